@@ -1,0 +1,23 @@
+//! Generates `tessera.h` into `OUT_DIR`, where a test compares it with the committed one.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    #[cfg(feature = "generate-header")]
+    generate_header();
+}
+
+#[cfg(feature = "generate-header")]
+fn generate_header() {
+    println!("cargo::rerun-if-changed=cbindgen.toml");
+    println!("cargo::rerun-if-changed=src");
+    let out_dir = std::env::var("OUT_DIR").expect("cargo sets OUT_DIR");
+    let config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is valid");
+    match cbindgen::Builder::new().with_config(config).with_src("src/lib.rs").generate() {
+        Ok(bindings) => {
+            bindings.write_to_file(format!("{out_dir}/tessera.h"));
+        }
+        // rustc explains a syntax error far better, and fails the build itself.
+        Err(cbindgen::Error::ParseSyntaxError { .. }) => {}
+        Err(error) => panic!("cbindgen failed: {error}"),
+    }
+}
