@@ -2,6 +2,9 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // The test runner needs it to find the C compiler, and only a build script is told.
+    let target = std::env::var("TARGET").expect("cargo sets TARGET");
+    println!("cargo::rustc-env=TESSERA_TARGET={target}");
     #[cfg(feature = "generate-header")]
     generate_header();
 }

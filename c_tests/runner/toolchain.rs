@@ -1,0 +1,115 @@
+//! The compilers and the library under test, as the environment chooses them.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::discover::Program;
+use crate::source::Language;
+use crate::{Result, cache};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sanitizer {
+    None,
+    Address,
+    Thread,
+}
+
+pub struct Compiler {
+    tool: cc::Tool,
+    version: String,
+}
+
+impl Compiler {
+    fn find(language: Language) -> Result<Self> {
+        let tool = cc::Build::new()
+            .cpp(language == Language::Cpp)
+            .target(env!("TESSERA_TARGET"))
+            .host(env!("TESSERA_TARGET"))
+            .opt_level(0)
+            .debug(false)
+            .warnings(false)
+            .no_default_flags(true)
+            .cargo_metadata(false)
+            .out_dir(env!("CARGO_TARGET_TMPDIR"))
+            .try_get_compiler()
+            .map_err(|error| format!("no C or C++ compiler (set CC and CXX): {error}"))?;
+        let version = cache::output_of(tool.to_command().arg("--version"))?;
+        Ok(Self { tool, version })
+    }
+
+    pub fn is_clang(&self) -> bool {
+        self.tool.is_like_clang()
+    }
+}
+
+pub struct Toolchain {
+    c: Compiler,
+    cpp: Compiler,
+    sanitizer: Sanitizer,
+    without_view: bool,
+    pub library_dir: PathBuf,
+}
+
+impl Toolchain {
+    pub fn from_environment() -> Result<Self> {
+        let sanitizer = match variable("TESSERA_SANITIZE").as_deref() {
+            None => Sanitizer::None,
+            Some("address") => Sanitizer::Address,
+            Some("thread") => Sanitizer::Thread,
+            Some(other) => {
+                return Err(format!("TESSERA_SANITIZE is `address` or `thread`, not `{other}`"));
+            }
+        };
+        // Cargo leaves the libraries beside this executable.
+        let library_dir = match variable("TESSERA_LIBRARY_DIR") {
+            Some(folder) => std::fs::canonicalize(folder),
+            None => std::env::current_exe().map(|path| path.with_file_name("")),
+        };
+        Ok(Self {
+            c: Compiler::find(Language::C)?,
+            cpp: Compiler::find(Language::Cpp)?,
+            sanitizer,
+            without_view: variable("TESSERA_NO_VIEW").is_some_and(|value| value != "0"),
+            library_dir: library_dir.map_err(|error| format!("the library's folder: {error}"))?,
+        })
+    }
+
+    /// Whether this configuration can show something about the program that the plain one cannot.
+    pub fn concerns(&self, program: &Program) -> bool {
+        (self.sanitizer != Sanitizer::Thread || program.uses_threads())
+            && (!self.without_view || (program.has_cpp() && !program.is_compile_only()))
+    }
+
+    pub fn compiler(&self, language: Language) -> &Compiler {
+        match language {
+            Language::C => &self.c,
+            Language::Cpp => &self.cpp,
+        }
+    }
+
+    /// The compiler with this configuration's flags, for compiling and for linking.
+    pub fn command(&self, language: Language) -> Command {
+        let mut command = self.compiler(language).tool.to_command();
+        command.args(match self.sanitizer {
+            Sanitizer::None => &[][..],
+            Sanitizer::Address => &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+            Sanitizer::Thread => &["-fsanitize=thread"],
+        });
+        if self.without_view {
+            command.arg("-DTESSERA_NO_VIEW");
+        }
+        command
+    }
+
+    /// Each configuration has a folder of its own, so that switching between them rebuilds nothing.
+    pub fn build_dir(&self) -> PathBuf {
+        let family = if self.cpp.is_clang() { "clang" } else { "gcc" };
+        let key = (&self.c.version, &self.cpp.version, self.without_view, &self.library_dir);
+        let name = format!("{family}-{:?}-{:016x}", self.sanitizer, cache::hash(&key));
+        PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name.to_lowercase())
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
