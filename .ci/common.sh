@@ -11,3 +11,38 @@ fail() {
 project_files() {
     git ls-files --cached --others --exclude-standard -- "$@"
 }
+
+# Sets `root` to the repository and moves to a new folder outside it, which goes when the check ends.
+enter_scratch() {
+    # shellcheck disable=SC2034 # The checks use it.
+    root=$PWD
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch"
+}
+
+# Shows a command's output only if it fails or warns, either of which fails the check.
+quietly() {
+    local output
+    if ! output=$("$@" 2>&1) || grep -qi 'warning' <<<"$output"; then
+        echo "$output" >&2
+        fail "failed or warned: $*"
+    fi
+}
+
+# refuses MESSAGE COMMAND…: the command must fail, and say MESSAGE.
+refuses() {
+    local message=$1 output
+    shift
+    output=$("$@" 2>&1) && fail "succeeded, and must not: $*"
+    # CMake wraps its messages.
+    tr -s '\n ' ' ' <<<"$output" | grep -F -- "$message" >/dev/null ||
+        fail "no \"$message\" from: $*"$'\n'"$output"
+}
+
+# Runs each line of the standard input as a shell command, on all cores. Warnings are failures.
+in_parallel() {
+    export -f quietly fail
+    # shellcheck disable=SC2016 # The inner shell expands it.
+    xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'quietly bash -c "$0"'
+}

@@ -138,7 +138,7 @@ impl Build {
             command.arg("-L").arg(libraries).arg("-ltessera");
             command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(libraries);
         }
-        command.args(["-pthread", "-ldl", "-lm"]);
+        command.args(&self.program.main.settings.link_flags).args(["-pthread", "-ldl", "-lm"]);
         cache::refresh(product, command, || inputs.clone(), run_tool)
     }
 }

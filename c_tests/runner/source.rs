@@ -53,6 +53,7 @@ pub struct Settings {
     pub flags: Vec<String>,
     pub gcc_flags: Vec<String>,
     pub clang_flags: Vec<String>,
+    pub link_flags: Vec<String>,
     pub arguments: Vec<String>,
     pub links_statically: bool,
     pub variants: Vec<Variant>,
@@ -67,6 +68,7 @@ impl Settings {
             ("flags", _) => self.flags.extend(words),
             ("gcc-flags", _) => self.gcc_flags.extend(words),
             ("clang-flags", _) => self.clang_flags.extend(words),
+            ("link-flags", _) => self.link_flags.extend(words),
             ("args", _) => self.arguments.extend(words),
             ("link", [kind]) if kind == "static" => self.links_statically = true,
             ("variant", [name, flags @ ..]) => {
