@@ -13,7 +13,8 @@
 #include <utility>
 #include <vector>
 
-using std::size_t;
+// For plain size_t. `using std::size_t` would change how GCC spells it, which breaks flecs.h.
+#include <stddef.h>
 
 namespace tessera::detail {
 
