@@ -1,0 +1,158 @@
+// Single operations on entities: create, get, add and remove, destroy.
+#pragma once
+
+#include "workloads/population.hpp"
+
+namespace bench {
+
+template <class World>
+class CreateTrial : public FreshWorldTrial<World> {
+public:
+    using FreshWorldTrial<World>::FreshWorldTrial;
+
+    void run() override {
+        World& world = this->population->world;
+        Slot slot = 0;
+        for (auto& handle : this->population->handles) {
+            handle = makeEntity<Build::Scattered, Position, Velocity>(world, slot++);
+        }
+    }
+};
+
+// Weighed, not timed. The empty world is left out, and so is the payload.
+template <class World>
+class OverheadTrial : public FreshWorldTrial<World> {
+public:
+    using FreshWorldTrial<World>::FreshWorldTrial;
+
+    void run() override { this->population->template fill<Build::Uniform>(); }
+    std::size_t payloadBytes() const override {
+        return this->size * (sizeof(Position) + sizeof(Velocity));
+    }
+};
+
+template <class World>
+class DestroyTrial : public FreshWorldTrial<World> {
+public:
+    explicit DestroyTrial(std::size_t entities)
+        : FreshWorldTrial<World>(entities), doomed(doomedSlots(entities)) {}
+
+    void prepare() override {
+        FreshWorldTrial<World>::prepare();
+        this->population->template fill<Build::Spawned>();
+        victims = this->population->handlesOf(doomed);
+    }
+
+    void run() override {
+        World& world = this->population->world;
+        for (const auto entity : victims) {
+            world.destroy(entity);
+        }
+    }
+
+    std::size_t operations() const override { return doomed.size(); }
+
+private:
+    std::vector<Slot> doomed;
+    std::vector<typename World::Entity> victims;
+};
+
+// Reads a Position for each of `keys`, through `Reader::read`.
+template <class Reader, class Key>
+class RandomReadTrial : public Trial {
+public:
+    explicit RandomReadTrial(std::size_t size) : passes(repeatsFor(500'000, size)) {}
+
+    void prepare() override { readAll(); }
+
+    void run() override {
+        for (std::size_t pass = 0; pass < passes; ++pass) {
+            readAll();
+            clobberMemory();
+        }
+    }
+
+    std::size_t operations() const override { return passes * keys.size(); }
+    std::uint64_t checksum() override { return total; }
+
+protected:
+    std::vector<Key> keys;
+
+private:
+    void readAll() {
+        std::uint64_t sum = 0;
+        for (const Key key : keys) {
+            sum += sample(static_cast<Reader*>(this)->read(key));
+        }
+        total += sum;
+    }
+
+    std::size_t passes;
+    std::uint64_t total = 0;
+};
+
+template <class World>
+class GetTrial : public RandomReadTrial<GetTrial<World>, typename World::Entity> {
+public:
+    explicit GetTrial(std::size_t size) : GetTrial::RandomReadTrial(size), population(size) {
+        population.template fill<Build::Spawned>();
+        this->keys = population.handlesOf(shuffledSlots(size));
+    }
+
+    const Position& read(typename World::Entity entity) {
+        return population.world.template read<Position>(entity);
+    }
+
+private:
+    Population<World> population;
+};
+
+// Everybody gains Burning in one random order, and all but 1% lose it in another.
+template <class World>
+class AddRemoveTrial : public Trial {
+public:
+    explicit AddRemoveTrial(std::size_t size) : population(size) {
+        population.template fill<Build::Spawned>();
+        gainers = population.handlesOf(shuffledSlots(size));
+        losers = population.handlesOf(doomedSlots(size));
+    }
+
+    void run() override {
+        World& world = population.world;
+        Slot turn = 0;
+        for (const auto entity : gainers) {
+            world.add(entity, Burning::of(turn++));
+        }
+        for (const auto entity : losers) {
+            world.template remove<Burning>(entity);
+        }
+    }
+
+    void release() override {
+        World& world = population.world;
+        for (const auto entity : population.handles) {
+            if (world.template has<Burning>(entity)) {
+                world.template remove<Burning>(entity);
+            }
+        }
+    }
+
+    std::size_t operations() const override { return gainers.size(); }
+    std::uint64_t checksum() override { return population.checksum(); }
+
+private:
+    Population<World> population;
+    std::vector<typename World::Entity> gainers;
+    std::vector<typename World::Entity> losers;
+};
+
+template <class World>
+void enterOperations(Contestant who) {
+    enter<CreateTrial<World>>("create", who);
+    enter<GetTrial<World>>("get", who);
+    enter<AddRemoveTrial<World>>("add-remove", who);
+    enter<DestroyTrial<World>>("destroy", who);
+    enter<OverheadTrial<World>>("memory-overhead", who);
+}
+
+} // namespace bench
