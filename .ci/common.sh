@@ -25,7 +25,7 @@ enter_scratch() {
 quietly() {
     local output
     if ! output=$("$@" 2>&1) || grep -qi 'warning' <<<"$output"; then
-        echo "$output" >&2
+        head -n 100 <<<"$output" >&2
         fail "failed or warned: $*"
     fi
 }
