@@ -36,6 +36,107 @@
 #endif
 
 /**
+ * The most terms in one loop.
+ */
+#define TSR_MAX_TERMS 32
+
+/**
+ * The most entities in a `tsr_run`.
+ */
+#define TSR_MAX_RUN 256
+
+/**
+ * The entity must lack the component. The term has no value.
+ */
+#define TSR_TERM_WITHOUT 1
+
+/**
+ * The entity may lack the component, and the value is then null.
+ */
+#define TSR_TERM_OPTIONAL 2
+
+/**
+ * The term only filters, and has no value.
+ */
+#define TSR_TERM_NO_VALUE 4
+
+/**
+ * A disabled component counts as present. Without this flag it counts as absent.
+ */
+#define TSR_TERM_INCLUDE_DISABLED 8
+
+/**
+ * Neighbouring indices, and arrays of values.
+ */
+#define TSR_SPAN_RUN 0
+
+/**
+ * A list of entities, and arrays of values.
+ */
+#define TSR_SPAN_DENSE 1
+
+/**
+ * A list of offsets into arrays of values.
+ */
+#define TSR_SPAN_LIST 2
+
+/**
+ * A row of pointers for each entity.
+ */
+#define TSR_SPAN_ROWS 3
+
+/**
+ * Indexed or pooled, chosen page by page. Values never move.
+ */
+#define TSR_LAYOUT_AUTO 0
+
+/**
+ * At the entity's index in pages of 256: for types that most entities have. Values never move.
+ */
+#define TSR_LAYOUT_INDEXED 1
+
+/**
+ * In a pool, found through a map: for rare or large types. Values never move.
+ */
+#define TSR_LAYOUT_POOLED 2
+
+/**
+ * In one array that can be sorted. Any add or removal of the type may move its values.
+ */
+#define TSR_LAYOUT_PACKED 3
+
+/**
+ * The type must not be copied, although it has no callback that would say so.
+ */
+#define TSR_TYPE_NOT_COPYABLE 1
+
+/**
+ * The type's bytes mean nothing, so unless it is packed it takes only a bit for each entity.
+ * A type of size zero is always so.
+ */
+#define TSR_TYPE_EMPTY 2
+
+/**
+ * Saves and snapshots leave the type out.
+ */
+#define TSR_TYPE_TRANSIENT 4
+
+/**
+ * The type's values outlive its module. It must be trivially copyable.
+ */
+#define TSR_TYPE_PERSISTENT 8
+
+/**
+ * The spelling is only for messages: other modules' types of that spelling are different ones.
+ */
+#define TSR_TYPE_LOCAL 16
+
+/**
+ * The most component types in one spawn or commit.
+ */
+#define TSR_MAX_SPAWN_TYPES 256
+
+/**
  * The major version of this header.
  */
 #define TSR_VERSION_MAJOR 0
@@ -55,9 +156,1734 @@
  */
 #define TSR_VERSION (((TSR_VERSION_MAJOR * 1000000) + (TSR_VERSION_MINOR * 1000)) + TSR_VERSION_PATCH)
 
+/**
+ * The layout of the `tsr_view_` structs in this header.
+ */
+#define TSR_VIEW_VERSION 1
+
+/**
+ * Spreads keys over a world's table.
+ */
+#define TSR_VIEW_HASH_FACTOR 11400714819323198485ull
+
+/**
+ * Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
+ * list of types. A `type_index` is a position in that list. Components never move.
+ */
+typedef struct tsr_manager tsr_manager;
+
+/**
+ * Values of one type in one array, at most one for each entity index. It never allocates after it
+ * is made. A removal moves the last value into the gap. Its callbacks may read it, and their
+ * changes get `TSR_ERR_BUSY`.
+ */
+typedef struct tsr_pool tsr_pool;
+
+/**
+ * Terms to loop over again and again. It keeps its matches while its types stay unchanged. It may
+ * outlive its world, and then answers `TSR_ERR_STALE`.
+ */
+typedef struct tsr_query tsr_query;
+
+/**
+ * Refers to one component, or one entity, for as long as that very one exists. It is counted,
+ * and may outlive its world.
+ */
+typedef struct tsr_reference tsr_reference;
+
+/**
+ * Values of one type that never move. Tickets go 0, 1, 2..., and the last freed is reused first.
+ * It holds up to 2^31 - 4.
+ */
+typedef struct tsr_registry tsr_registry;
+
+/**
+ * Entities, their components, and the systems that run on them.
+ */
+typedef struct tsr_world tsr_world;
+
+/**
+ * What a call did: `TSR_OK` or one of the numbers below, which never change.
+ */
+typedef int32_t tsr_status;
+
+/**
+ * An entity: its index in the low 32 bits, and its generation in the high 32.
+ */
+typedef uint64_t tsr_entity;
+
+/**
+ * A component type's id in one world. A world has at most 65,535.
+ */
+typedef uint32_t tsr_type;
+
+/**
+ * A world's count of structural changes. Being a type of its own lets a compiler see that
+ * writing to components leaves it alone.
+ */
+typedef struct tsr_changes {
+    /**
+     * Goes up when an entity is destroyed, or a component added, removed, moved or disabled.
+     */
+    uint64_t count;
+} tsr_changes;
+
+/**
+ * One condition of a loop. With no flags it asks for an enabled component, and its value.
+ */
+typedef struct tsr_term {
+    /**
+     * The component type. `TSR_NO_TYPE` stands for one that no entity has.
+     */
+    uint32_t type_id;
+    /**
+     * A combination of the `TSR_TERM_` flags.
+     */
+    uint32_t flags;
+} tsr_term;
+
+/**
+ * A loop. The caller owns it, may copy it, and may drop it at any time.
+ *
+ * Its body may change the world freely. An entity that matches throughout is visited once, one
+ * that starts to match at most once, and one created during the loop never. What a step handed
+ * out is good while `changes->count == seen`: compare them after each visit that may have changed
+ * the world, and if they differ, call `tsr_cursor_rewind` and take the next step.
+ */
+typedef struct tsr_cursor {
+    /**
+     * The world's counter.
+     */
+    const struct tsr_changes *changes;
+    /**
+     * Its value at the last step.
+     */
+    uint64_t seen;
+    /**
+     * The terms, which must stay in place while the loop runs.
+     */
+    const struct tsr_term *terms;
+    /**
+     * How many there are.
+     */
+    size_t term_count;
+    /**
+     * The library's.
+     */
+    uint64_t state[12];
+} tsr_cursor;
+
+/**
+ * Entities whose values lie side by side in every term.
+ */
+typedef struct tsr_run {
+    /**
+     * The number of entities, never zero.
+     */
+    size_t count;
+    /**
+     * For each term that has a value, in order: an array of `count`, or null if it is optional
+     * and these entities lack it.
+     */
+    void *values[TSR_MAX_TERMS];
+    /**
+     * The entities.
+     */
+    tsr_entity entities[TSR_MAX_RUN];
+} tsr_run;
+
+/**
+ * An entry of a span's `cells`.
+ */
+typedef union tsr_cell {
+    /**
+     * The entity that starts a row.
+     */
+    uint64_t entity;
+    /**
+     * A component or an array of them; null where an optional term finds none.
+     */
+    void *value;
+} tsr_cell;
+
+/**
+ * Some entities that match, in visiting order. Its `shape` says how to find the i-th of them;
+ * "array k" is `cells[k].value`, where k counts the terms that have a value.
+ *
+ * - `TSR_SPAN_RUN`: index `first + i`, generation `generations[i]`, element i of each array.
+ * - `TSR_SPAN_DENSE`: entity `entities[i]`, element i of each array.
+ * - `TSR_SPAN_LIST`: with j = `offsets[i]`: index `first + j`, generation `generations[j]`,
+ *   element j of each array.
+ * - `TSR_SPAN_ROWS`: `cells` holds a row for each entity: the entity, then each of its values.
+ */
+typedef struct tsr_span {
+    /**
+     * One of the `TSR_SPAN_` shapes.
+     */
+    uint32_t shape;
+    /**
+     * The entity index that a run or a list counts from.
+     */
+    uint32_t first;
+    /**
+     * The number of entities, never zero.
+     */
+    size_t count;
+    /**
+     * The arrays, or the rows.
+     */
+    const union tsr_cell *cells;
+    /**
+     * For a run or a list.
+     */
+    const uint32_t *generations;
+    /**
+     * For a list.
+     */
+    const uint8_t *offsets;
+    /**
+     * For a dense span.
+     */
+    const uint64_t *entities;
+} tsr_span;
+
+/**
+ * Room for one step of the fastest kind of loop. It needs no initialising, and must not move
+ * while its spans are in use.
+ */
+typedef struct tsr_batch {
+    /**
+     * The matches, in visiting order.
+     */
+    const struct tsr_span *spans;
+    /**
+     * The number of spans, never zero.
+     */
+    size_t span_count;
+    /**
+     * The library's.
+     */
+    uint64_t scratch[1408];
+} tsr_batch;
+
+/**
+ * A failure in words. The caller owns it, and a call that takes one always fills it in.
+ */
+typedef struct tsr_error {
+    /**
+     * What the call returned.
+     */
+    tsr_status status;
+    /**
+     * UTF-8 that ends in a zero byte; empty after a success.
+     */
+    char message[512];
+} tsr_error;
+
+/**
+ * Destroys `count` values that lie side by side.
+ */
+typedef void (*tsr_destroy_fn)(void *values, size_t count, void *user_data);
+
+/**
+ * Builds `count` copies in raw memory. If it fails, it leaves none of them built.
+ */
+typedef tsr_status (*tsr_copy_fn)(void *to, const void *from, size_t count, void *user_data);
+
+/**
+ * Moves `count` values into raw memory, and ends the originals. It must not use the container.
+ */
+typedef void (*tsr_move_fn)(void *to, void *from, size_t count, void *user_data);
+
+/**
+ * Is told of a component that has just been added, or is about to be removed.
+ */
+typedef tsr_status (*tsr_hook_fn)(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  void *value,
+                                  void *user_data);
+
+/**
+ * Adjusts a copy that `tsr_world_clone` has made, before it is added. A failure undoes the clone.
+ */
+typedef tsr_status (*tsr_clone_fn)(struct tsr_world *world,
+                                   void *value,
+                                   const void *source,
+                                   void *user_data);
+
+/**
+ * Says whether `left` goes before `right`. It may read the world, but not change it.
+ */
+typedef tsr_status (*tsr_less_fn)(struct tsr_world *world,
+                                  const void *left,
+                                  const void *right,
+                                  bool *is_less,
+                                  void *user_data);
+
+/**
+ * A component type. One without value callbacks is trivially copyable. A registry, a manager and
+ * a pool use only the fields up to `user_data`.
+ */
+typedef struct tsr_type_desc {
+    /**
+     * `sizeof(tsr_type_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * A multiple of the alignment, up to 256 MiB.
+     */
+    size_t size;
+    /**
+     * A power of two, up to 64 KiB.
+     */
+    size_t alignment;
+    /**
+     * A combination of the `TSR_TYPE_` flags.
+     */
+    uint32_t flags;
+    /**
+     * One of the `TSR_LAYOUT_` values.
+     */
+    uint32_t layout;
+    /**
+     * Null if there is nothing to do.
+     */
+    tsr_destroy_fn destroy;
+    /**
+     * Without it, a type that has another value callback cannot be copied.
+     */
+    tsr_copy_fn copy;
+    /**
+     * Needed to pack or replace values that are not trivially copyable.
+     */
+    tsr_move_fn relocate;
+    /**
+     * Passed to every callback.
+     */
+    void *user_data;
+    /**
+     * The name under which modules share the type and saves store it, up to 65,535 bytes.
+     */
+    const char *name;
+    /**
+     * What the compiler calls the type. Modules share a type that has the same spelling, size
+     * and alignment, unless they give it different names.
+     */
+    const char *spelling;
+    /**
+     * An address that stands for this type within its module. Two keys of one module are never
+     * the same type.
+     */
+    const void *key;
+    /**
+     * An address that stands for the executable or shared library that holds the callbacks.
+     */
+    const void *module;
+    /**
+     * Runs when a component has been added, with all the others of the same call.
+     */
+    tsr_hook_fn on_add;
+    /**
+     * Runs before a component is removed. Returning `TSR_ERR_VETOED`, or failing, stops
+     * `tsr_world_remove`; nothing stops the destruction of an entity.
+     */
+    tsr_hook_fn on_remove;
+    /**
+     * Runs on each copy made by `tsr_world_clone`.
+     */
+    tsr_clone_fn on_clone;
+    /**
+     * The order that a packed type is kept in.
+     */
+    tsr_less_fn less;
+} tsr_type_desc;
+
+/**
+ * Where memory comes from. All zeros means the system's allocator.
+ */
+typedef struct tsr_memory {
+    /**
+     * Returns null when there is no memory. `size` is never zero. It is used until everything
+     * made from the handle is freed, and from whichever threads make such things.
+     */
+    void *(*allocate)(size_t size, size_t alignment, void *user_data);
+    /**
+     * Gets the size and alignment that were asked for. Give both functions or neither.
+     */
+    void (*deallocate)(void *memory, size_t size, size_t alignment, void *user_data);
+    /**
+     * Passed to both.
+     */
+    void *user_data;
+    /**
+     * Is told of the bytes of a removed value: give it `__asan_poison_memory_region`.
+     */
+    void (*poison)(const void *start, size_t size);
+    /**
+     * Its opposite. Give both functions or neither.
+     */
+    void (*unpoison)(const void *start, size_t size);
+} tsr_memory;
+
+/**
+ * Options for a registry, a manager or a pool.
+ */
+typedef struct tsr_container_options {
+    /**
+     * `sizeof(tsr_container_options)`.
+     */
+    size_t struct_size;
+    /**
+     * Where its memory comes from.
+     */
+    struct tsr_memory memory;
+} tsr_container_options;
+
+/**
+ * Frees a callback's user data, once the library is done with it.
+ */
+typedef void (*tsr_release_fn)(void *user_data);
+
+/**
+ * An observer. It needs at least one hook.
+ */
+typedef struct tsr_observer_desc {
+    /**
+     * `sizeof(tsr_observer_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * Runs after the type's own add hook.
+     */
+    tsr_hook_fn on_add;
+    /**
+     * Runs after the type's own remove hook, while the component is still there. It has no veto.
+     */
+    tsr_hook_fn on_remove;
+    /**
+     * Runs once the observer is detached and not running. It does not run if attaching fails.
+     */
+    tsr_release_fn release;
+    /**
+     * Passed to all three.
+     */
+    void *user_data;
+    /**
+     * The module that holds the callbacks, as in `tsr_type_desc`.
+     */
+    const void *module;
+} tsr_observer_desc;
+
+/**
+ * An attached observer. It is never zero, and never used again.
+ */
+typedef uint64_t tsr_observer;
+
+/**
+ * A packed type's arrays. They are good until its next add, removal, sort or shrink.
+ */
+typedef struct tsr_packed_arrays {
+    /**
+     * The values, side by side.
+     */
+    void *values;
+    /**
+     * The entity of each value.
+     */
+    const tsr_entity *entities;
+    /**
+     * The length of both.
+     */
+    size_t count;
+} tsr_packed_arrays;
+
+/**
+ * Remembers where `tsr_world_entity_at` was in one type. Zero it before its first use.
+ */
+typedef struct tsr_seek {
+    /**
+     * The library's.
+     */
+    uint64_t state[4];
+} tsr_seek;
+
+/**
+ * What a world knows about a type.
+ */
+typedef struct tsr_type_info {
+    /**
+     * `sizeof(tsr_type_info)`, set by the caller.
+     */
+    size_t struct_size;
+    /**
+     * The declared name, or "". It lives as long as the type.
+     */
+    const char *name;
+    /**
+     * The compiler's name, or "". It lives as long as the type.
+     */
+    const char *spelling;
+    /**
+     * The size of a value.
+     */
+    size_t size;
+    /**
+     * The alignment of a value.
+     */
+    size_t alignment;
+    /**
+     * The `TSR_TYPE_` flags that apply, other than `TSR_TYPE_LOCAL`.
+     */
+    uint32_t flags;
+    /**
+     * One of the `TSR_LAYOUT_` values.
+     */
+    uint32_t layout;
+    /**
+     * The number of components, disabled ones included.
+     */
+    size_t count;
+    /**
+     * The bytes allocated for them, with their bookkeeping.
+     */
+    size_t memory_use;
+} tsr_type_info;
+
+/**
+ * One type's components for 256 entity indices. Not part of the stable ABI.
+ */
+typedef struct tsr_view_page {
+    /**
+     * Which indices have a visible component.
+     */
+    uint64_t live[4];
+    /**
+     * The 256 values of an indexed page, else null.
+     */
+    uint8_t *values;
+    /**
+     * The current generation of each index.
+     */
+    const uint32_t *generations;
+    /**
+     * Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
+     * a byte for each index that says which.
+     */
+    uint32_t *slots;
+    /**
+     * The slab that `values` or `slots` was cut from.
+     */
+    uint32_t slab;
+    /**
+     * The number of indices that are not free.
+     */
+    uint16_t occupied;
+    /**
+     * Whether `slots` has the thin form.
+     */
+    bool thin;
+    /**
+     * Whether the block lists types for each entity, because it holds many.
+     */
+    bool crowded;
+} tsr_view_page;
+
+/**
+ * One type's components. Not part of the stable ABI.
+ */
+typedef struct tsr_view_storage {
+    /**
+     * The page of index i is `pages[i / 256]`.
+     */
+    const struct tsr_view_page *pages;
+    /**
+     * The length of `pages`.
+     */
+    size_t page_count;
+    /**
+     * As in a registry's view, for pooled values.
+     */
+    const size_t *chunks;
+    /**
+     * The values of a packed type, else null.
+     */
+    uint8_t *packed;
+} tsr_view_storage;
+
+/**
+ * A type that a key is bound to. Not part of the stable ABI.
+ */
+typedef struct tsr_view_type {
+    /**
+     * The type's components.
+     */
+    const struct tsr_view_storage *storage;
+    /**
+     * The type's id.
+     */
+    uint32_t id;
+} tsr_view_type;
+
+/**
+ * A slot of a world's table of keys. Not part of the stable ABI.
+ */
+typedef struct tsr_view_key {
+    /**
+     * The key's address, or zero in a free slot.
+     */
+    uint64_t key;
+    /**
+     * What the key stands for.
+     */
+    struct tsr_view_type bound;
+} tsr_view_key;
+
+/**
+ * The entities of 256 indices. Not part of the stable ABI.
+ */
+typedef struct tsr_view_block {
+    /**
+     * Which indices have a living entity.
+     */
+    uint64_t alive[4];
+    /**
+     * The generation of each index; may be null while none is alive.
+     */
+    uint32_t *generations;
+} tsr_view_block;
+
+/**
+ * A world. Not part of the stable ABI.
+ */
+typedef struct tsr_view_world {
+    /**
+     * A key is in slot `(key * TSR_VIEW_HASH_FACTOR >> 32) & key_mask` or, wrapping around, in a
+     * later one before the next free slot.
+     */
+    const struct tsr_view_key *keys;
+    /**
+     * The number of slots, less one.
+     */
+    size_t key_mask;
+    /**
+     * The block of index i is `blocks[i / 256]`.
+     */
+    const struct tsr_view_block *blocks;
+    /**
+     * The length of `blocks`.
+     */
+    size_t block_count;
+} tsr_view_world;
+
+/**
+ * Where a registry keeps its values. Not part of the stable ABI.
+ */
+typedef struct tsr_view_registry {
+    /**
+     * One bit for each ticket below `ticket_end`.
+     */
+    const uint64_t *live;
+    /**
+     * No ticket from here up is valid.
+     */
+    size_t ticket_end;
+    /**
+     * A value lies at `chunks[floor(log2(ticket + 4)) - 2] + ticket * size`.
+     */
+    const size_t *chunks;
+    /**
+     * The number of valid tickets.
+     */
+    size_t count;
+} tsr_view_registry;
+
+/**
+ * Options for a world.
+ */
+typedef struct tsr_world_options {
+    /**
+     * `sizeof(tsr_world_options)`.
+     */
+    size_t struct_size;
+    /**
+     * Where its memory comes from.
+     */
+    struct tsr_memory memory;
+    /**
+     * As for `tsr_world_reserve_entities`.
+     */
+    size_t capacity;
+    /**
+     * The generation that each index starts at; the default is 1. An index is retired after
+     * generation 2^32 - 1, so a high start lets a test get there.
+     */
+    uint32_t first_generation;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} tsr_world_options;
+
+/**
+ * The handle that is never an entity.
+ */
+#define TSR_NULL_ENTITY 0
+
+/**
+ * Success.
+ */
+#define TSR_OK 0
+
+/**
+ * A pointer that must not be null was null.
+ */
+#define TSR_ERR_NULL_POINTER 1
+
+/**
+ * An argument makes no sense: a bad alignment, flag, struct size or reservation.
+ */
+#define TSR_ERR_INVALID_ARGUMENT 2
+
+/**
+ * The allocator gave no memory, or memory that is not aligned.
+ */
+#define TSR_ERR_OUT_OF_MEMORY 3
+
+/**
+ * A size or a count is above the library's limit.
+ */
+#define TSR_ERR_LIMIT 4
+
+/**
+ * The entity, ticket, reference or other handle is null, made up or gone.
+ */
+#define TSR_ERR_STALE 5
+
+/**
+ * There is no such component type.
+ */
+#define TSR_ERR_UNKNOWN_TYPE 6
+
+/**
+ * The component is there already. The first value stands.
+ */
+#define TSR_ERR_ALREADY_PRESENT 7
+
+/**
+ * The component is not there.
+ */
+#define TSR_ERR_ABSENT 8
+
+/**
+ * Not now: a callback, a reservation, a pin or a parallel section is in the way.
+ */
+#define TSR_ERR_BUSY 9
+
+/**
+ * The component's remove hook refused.
+ */
+#define TSR_ERR_VETOED 10
+
+/**
+ * A callback failed. A failed copy undoes the call; a failed add or remove hook does not.
+ */
+#define TSR_ERR_CALLBACK 11
+
+/**
+ * The type cannot be copied.
+ */
+#define TSR_ERR_NOT_COPYABLE 12
+
+/**
+ * The call is for packed types only.
+ */
+#define TSR_ERR_WRONG_LAYOUT 13
+
+/**
+ * A type's description clashes with one that is registered.
+ */
+#define TSR_ERR_CONFLICT 14
+
+/**
+ * The link would make an entity its own ancestor.
+ */
+#define TSR_ERR_CYCLE 15
+
+/**
+ * The pool is full.
+ */
+#define TSR_ERR_FULL 16
+
+/**
+ * An index or a position is past the end, or a buffer is too short.
+ */
+#define TSR_ERR_OUT_OF_RANGE 17
+
+/**
+ * This type cannot be added unset: reserve, build and commit instead.
+ */
+#define TSR_ERR_NEEDS_COMMIT 18
+
+/**
+ * This library, or this type, cannot do that.
+ */
+#define TSR_ERR_UNSUPPORTED 19
+
+/**
+ * The library found one of its own invariants broken, and has poisoned the handle.
+ */
+#define TSR_ERR_PANIC 20
+
+/**
+ * An earlier call returned `TSR_ERR_PANIC`. The handle can only be freed.
+ */
+#define TSR_ERR_POISONED 21
+
+/**
+ * Not an error: the loop has nothing more.
+ */
+#define TSR_DONE 22
+
+/**
+ * The name is in use.
+ */
+#define TSR_ERR_DUPLICATE_NAME 23
+
+/**
+ * Nothing has that name.
+ */
+#define TSR_ERR_UNKNOWN_NAME 24
+
+/**
+ * Reading or writing failed.
+ */
+#define TSR_ERR_IO 25
+
+/**
+ * The data is not a save, or is damaged.
+ */
+#define TSR_ERR_CORRUPT 26
+
+/**
+ * The save is of a newer format than this library reads.
+ */
+#define TSR_ERR_NEWER_VERSION 27
+
+/**
+ * A type has no name or no way to be saved, and is not transient.
+ */
+#define TSR_ERR_NOT_SAVABLE 28
+
+/**
+ * Saved data does not fit the type, or the world, that it is meant for.
+ */
+#define TSR_ERR_MISMATCH 29
+
+/**
+ * The id that is never a type.
+ */
+#define TSR_NO_TYPE 0
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Adds a copy of `source`, which may be another component, or null for a type of size zero.
+ * `value`, which may be null, gets its address; or null, if an add hook removed it again.
+ */
+TSR_API
+tsr_status tsr_world_add(struct tsr_world *world,
+                         tsr_entity entity,
+                         tsr_type type_id,
+                         const void *source,
+                         void **value);
+
+/**
+ * As `tsr_world_add`, but an entity that has the component keeps it, and `value` gets that one.
+ */
+TSR_API
+tsr_status tsr_world_add_or_get(struct tsr_world *world,
+                                tsr_entity entity,
+                                tsr_type type_id,
+                                const void *source,
+                                void **value);
+
+/**
+ * The fastest add: the component is there at once, and the caller writes its bytes before any
+ * other call. A type that is packed, not trivially copyable, or has an add hook or observer gets
+ * `TSR_ERR_NEEDS_COMMIT`.
+ */
+TSR_API
+tsr_status tsr_world_add_unset(struct tsr_world *world,
+                               tsr_entity entity,
+                               tsr_type type_id,
+                               void **value);
+
+/**
+ * Reserves a slot that nothing else sees. Build a value in it and commit, or cancel; any call may
+ * come between. Another add of that type to that entity gets `TSR_ERR_BUSY` meanwhile.
+ */
+TSR_API
+tsr_status tsr_world_reserve(struct tsr_world *world,
+                             tsr_entity entity,
+                             tsr_type type_id,
+                             void **slot);
+
+/**
+ * Adds the value built in a reserved slot, and runs its add hooks. `value` is as for
+ * `tsr_world_add`, and differs from the slot only for a packed type. If the entity has died
+ * (`TSR_ERR_STALE`), or a packed array is pinned or cannot grow, the value is destroyed.
+ */
+TSR_API
+tsr_status tsr_world_commit(struct tsr_world *world,
+                            tsr_entity entity,
+                            tsr_type type_id,
+                            void **value);
+
+/**
+ * Gives up a reserved slot that holds no built value.
+ */
+TSR_API tsr_status tsr_world_cancel(struct tsr_world *world, tsr_entity entity, tsr_type type_id);
+
+/**
+ * Gives a component a copy of `source` as its value, at the same address and without hooks. A
+ * type that is not trivially copyable needs its `copy` and `relocate` callbacks.
+ */
+TSR_API
+tsr_status tsr_world_replace(struct tsr_world *world,
+                             tsr_entity entity,
+                             tsr_type type_id,
+                             const void *source);
+
+/**
+ * Gets a component's address, which is good until it is removed, unless the type is packed.
+ */
+TSR_API
+tsr_status tsr_world_get(const struct tsr_world *world,
+                         tsr_entity entity,
+                         tsr_type type_id,
+                         void **value);
+
+/**
+ * Says whether a living entity has a component, enabled or not.
+ */
+TSR_API
+tsr_status tsr_world_has(const struct tsr_world *world,
+                         tsr_entity entity,
+                         tsr_type type_id,
+                         bool *present);
+
+/**
+ * Runs a component's remove hooks, and destroys it. It never allocates.
+ */
+TSR_API tsr_status tsr_world_remove(struct tsr_world *world, tsr_entity entity, tsr_type type_id);
+
+/**
+ * Enables or disables a component. A disabled one keeps its value, and is absent only to loops.
+ */
+TSR_API
+tsr_status tsr_world_set_enabled(struct tsr_world *world,
+                                 tsr_entity entity,
+                                 tsr_type type_id,
+                                 bool enabled);
+
+/**
+ * Says whether a component is enabled.
+ */
+TSR_API
+tsr_status tsr_world_is_enabled(const struct tsr_world *world,
+                                tsr_entity entity,
+                                tsr_type type_id,
+                                bool *enabled);
+
+/**
+ * Starts a loop in order of entity index. Without a required term it covers every entity.
+ */
+TSR_API
+tsr_status tsr_cursor_begin(struct tsr_cursor *cursor,
+                            const struct tsr_world *world,
+                            const struct tsr_term *terms,
+                            size_t term_count);
+
+/**
+ * Starts a loop in the array order of the packed type `order`, which must be a required term,
+ * and stay pinned (`tsr_world_pin`) while the loop runs. `TSR_NO_TYPE` gives index order.
+ */
+TSR_API
+tsr_status tsr_cursor_begin_ordered(struct tsr_cursor *cursor,
+                                    const struct tsr_world *world,
+                                    const struct tsr_term *terms,
+                                    size_t term_count,
+                                    tsr_type order);
+
+/**
+ * Gets the next run, or returns `TSR_DONE`.
+ */
+TSR_API tsr_status tsr_cursor_next_run(struct tsr_cursor *cursor, struct tsr_run *run);
+
+/**
+ * Gets the next batch of spans, or returns `TSR_DONE`. Where matches are scattered, this is much
+ * faster than a run at a time.
+ */
+TSR_API tsr_status tsr_cursor_next_batch(struct tsr_cursor *cursor, struct tsr_batch *batch);
+
+/**
+ * Takes back what the last step handed out after the entity `last`, which may be dead by now, so
+ * that the next step matches it again.
+ */
+TSR_API tsr_status tsr_cursor_rewind(struct tsr_cursor *cursor, tsr_entity last);
+
+/**
+ * Narrows what is left of a loop to part number `part` of `part_count`. The parts of copies of
+ * one cursor do not overlap, and together are the whole.
+ */
+TSR_API tsr_status tsr_cursor_slice(struct tsr_cursor *cursor, size_t part, size_t part_count);
+
+/**
+ * Counts the entities that the loop has yet to hand out.
+ */
+TSR_API tsr_status tsr_cursor_count(const struct tsr_cursor *cursor, size_t *count);
+
+/**
+ * Creates an entity without components.
+ */
+TSR_API tsr_status tsr_world_create(struct tsr_world *world, tsr_entity *entity);
+
+/**
+ * Creates `count` entities without components, or none.
+ */
+TSR_API
+tsr_status tsr_world_create_many(struct tsr_world *world,
+                                 tsr_entity *entities,
+                                 size_t count);
+
+/**
+ * Creates an entity with a copy of `values[i]` for each `types[i]`, or fails as a whole. Entities
+ * spawned with the same types are neighbours, which makes loops over them fastest. A value of
+ * size zero may be null. If only an add hook fails, the entity is still written.
+ */
+TSR_API
+tsr_status tsr_world_spawn(struct tsr_world *world,
+                           const tsr_type *types,
+                           const void *const *values,
+                           size_t count,
+                           tsr_entity *entity);
+
+/**
+ * The fastest spawn: as `tsr_world_add_unset` for each of `types`, whose addresses go to `values`.
+ */
+TSR_API
+tsr_status tsr_world_spawn_unset(struct tsr_world *world,
+                                 const tsr_type *types,
+                                 void **values,
+                                 size_t count,
+                                 tsr_entity *entity);
+
+/**
+ * Creates an entity and reserves a slot for each of `types`, whose addresses go to `values`.
+ * Build a value in each, then commit; or cancel.
+ */
+TSR_API
+tsr_status tsr_world_spawn_reserve(struct tsr_world *world,
+                                   const tsr_type *types,
+                                   void **values,
+                                   size_t count,
+                                   tsr_entity *entity);
+
+/**
+ * As `tsr_world_commit` for all of `types` together. If they cannot be added, the entity goes too.
+ */
+TSR_API
+tsr_status tsr_world_spawn_commit(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  const tsr_type *types,
+                                  size_t count);
+
+/**
+ * Gives up a spawn's reservations, which hold no built value, and destroys the entity.
+ */
+TSR_API
+tsr_status tsr_world_spawn_cancel(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  const tsr_type *types,
+                                  size_t count);
+
+/**
+ * Destroys an entity and its descendants, children first. All of an entity's remove hooks run
+ * before any of its values is destroyed. Until then it is valid, but changes to it get
+ * `TSR_ERR_BUSY`. It never allocates.
+ */
+TSR_API tsr_status tsr_world_destroy(struct tsr_world *world, tsr_entity entity);
+
+/**
+ * Destroys each of `entities` that is alive at its turn, and counts those in `destroyed`, which
+ * may be null. The array may be a packed type's own list of entities.
+ */
+TSR_API
+tsr_status tsr_world_destroy_many(struct tsr_world *world,
+                                  const tsr_entity *entities,
+                                  size_t count,
+                                  size_t *destroyed);
+
+/**
+ * Says whether a handle, which may be any number, is a living entity.
+ */
+TSR_API
+tsr_status tsr_world_is_valid(const struct tsr_world *world,
+                              tsr_entity entity,
+                              bool *valid);
+
+/**
+ * Gets the living entity that has this index.
+ */
+TSR_API
+tsr_status tsr_world_handle(const struct tsr_world *world,
+                            uint32_t index,
+                            tsr_entity *entity);
+
+/**
+ * Gets the number of living entities.
+ */
+TSR_API tsr_status tsr_world_entity_count(const struct tsr_world *world, size_t *count);
+
+/**
+ * Gives `target` a copy of each component of `source` whose type it lacks, or of none. Copies of
+ * disabled components are disabled; links are not copied.
+ */
+TSR_API
+tsr_status tsr_world_clone(struct tsr_world *world,
+                           tsr_entity source,
+                           tsr_entity target,
+                           struct tsr_error *error);
+
+/**
+ * Makes `child` a child of `parent`, ahead of its child `before`, or last if `before` is null.
+ * A null `parent` leaves `child` without one. Destroying a parent destroys its children.
+ */
+TSR_API
+tsr_status tsr_world_set_parent(struct tsr_world *world,
+                                tsr_entity child,
+                                tsr_entity parent,
+                                tsr_entity before);
+
+/**
+ * Gets an entity's parent, or the null entity.
+ */
+TSR_API
+tsr_status tsr_world_parent(const struct tsr_world *world,
+                            tsr_entity entity,
+                            tsr_entity *parent);
+
+/**
+ * Gets an entity's first child, or the null entity.
+ */
+TSR_API
+tsr_status tsr_world_first_child(const struct tsr_world *world,
+                                 tsr_entity entity,
+                                 tsr_entity *child);
+
+/**
+ * Gets the next child of an entity's parent, or the null entity.
+ */
+TSR_API
+tsr_status tsr_world_next_sibling(const struct tsr_world *world,
+                                  tsr_entity entity,
+                                  tsr_entity *sibling);
+
+/**
+ * Lists an entity's children in order: writes the first `capacity`, and counts them all.
+ */
+TSR_API
+tsr_status tsr_world_children(const struct tsr_world *world,
+                              tsr_entity entity,
+                              tsr_entity *children,
+                              size_t capacity,
+                              size_t *count);
+
+/**
+ * Lists `root` and its descendants in the same way, depth first and each before its children.
+ * A null `root` lists every entity that has a parent or a child, tree by tree.
+ */
+TSR_API
+tsr_status tsr_world_parents_first(const struct tsr_world *world,
+                                   tsr_entity root,
+                                   tsr_entity *entities,
+                                   size_t capacity,
+                                   size_t *count);
+
+/**
+ * Makes a manager without entities for an array of types. `options` may be null.
+ */
+TSR_API
+tsr_status tsr_manager_new(const struct tsr_type_desc *types,
+                           size_t type_count,
+                           const struct tsr_container_options *options,
+                           struct tsr_manager **manager,
+                           struct tsr_error *error);
+
+/**
+ * Destroys every component, and frees the manager.
+ */
+TSR_API tsr_status tsr_manager_free(struct tsr_manager *manager);
+
+/**
+ * Makes a deep copy with the same ids and tickets, used and free. `copies`, which may be null, has
+ * an entry for each type; one that is not null stands in for that type's own callback, and
+ * gets `user_data`.
+ */
+TSR_API
+tsr_status tsr_manager_clone(const struct tsr_manager *manager,
+                             const tsr_copy_fn *copies,
+                             void *user_data,
+                             struct tsr_manager **clone);
+
+/**
+ * Makes room for `capacity` entities in all, up to 2^31.
+ */
+TSR_API tsr_status tsr_manager_reserve(struct tsr_manager *manager, size_t capacity);
+
+/**
+ * Creates an entity without components.
+ */
+TSR_API tsr_status tsr_manager_create(struct tsr_manager *manager, size_t *id);
+
+/**
+ * Destroys an entity and its components. It never allocates.
+ */
+TSR_API tsr_status tsr_manager_destroy(struct tsr_manager *manager, size_t id);
+
+/**
+ * Says whether an id, which may be any number, is a living entity.
+ */
+TSR_API tsr_status tsr_manager_is_valid(const struct tsr_manager *manager, size_t id, bool *valid);
+
+/**
+ * Gets the number of living entities.
+ */
+TSR_API tsr_status tsr_manager_entity_count(const struct tsr_manager *manager, size_t *count);
+
+/**
+ * Adds a copy of `source`.
+ */
+TSR_API
+tsr_status tsr_manager_add(struct tsr_manager *manager,
+                           size_t id,
+                           size_t type_index,
+                           const void *source);
+
+/**
+ * As `tsr_world_add_unset`.
+ */
+TSR_API
+tsr_status tsr_manager_add_unset(struct tsr_manager *manager,
+                                 size_t id,
+                                 size_t type_index,
+                                 void **value);
+
+/**
+ * As `tsr_world_reserve`.
+ */
+TSR_API
+tsr_status tsr_manager_add_reserve(struct tsr_manager *manager,
+                                   size_t id,
+                                   size_t type_index,
+                                   void **slot);
+
+/**
+ * As `tsr_world_commit`.
+ */
+TSR_API
+tsr_status tsr_manager_add_commit(struct tsr_manager *manager,
+                                  size_t id,
+                                  size_t type_index);
+
+/**
+ * As `tsr_world_cancel`.
+ */
+TSR_API
+tsr_status tsr_manager_add_cancel(struct tsr_manager *manager,
+                                  size_t id,
+                                  size_t type_index);
+
+/**
+ * Destroys a component. It never allocates.
+ */
+TSR_API tsr_status tsr_manager_remove(struct tsr_manager *manager, size_t id, size_t type_index);
+
+/**
+ * Says whether a living entity has a component.
+ */
+TSR_API
+tsr_status tsr_manager_has(const struct tsr_manager *manager,
+                           size_t id,
+                           size_t type_index,
+                           bool *present);
+
+/**
+ * Gets a component's address, which is good until it is removed.
+ */
+TSR_API
+tsr_status tsr_manager_get(const struct tsr_manager *manager,
+                           size_t id,
+                           size_t type_index,
+                           void **value);
+
+/**
+ * Gets a component's ticket in its type's registry.
+ */
+TSR_API
+tsr_status tsr_manager_ticket(const struct tsr_manager *manager,
+                              size_t id,
+                              size_t type_index,
+                              size_t *ticket);
+
+/**
+ * As `tsr_registry_get`, on one type's registry.
+ */
+TSR_API
+tsr_status tsr_manager_registry_get(const struct tsr_manager *manager,
+                                    size_t type_index,
+                                    size_t ticket,
+                                    void **value);
+
+/**
+ * As `tsr_registry_size`, on one type's registry.
+ */
+TSR_API
+tsr_status tsr_manager_registry_size(const struct tsr_manager *manager,
+                                     size_t type_index,
+                                     size_t *size);
+
+/**
+ * As `tsr_registry_next`, on one type's registry.
+ */
+TSR_API
+tsr_status tsr_manager_registry_next(const struct tsr_manager *manager,
+                                     size_t type_index,
+                                     size_t start,
+                                     size_t *ticket);
+
+/**
+ * Attaches an observer to a type. Observers run in the order in which they were attached.
+ */
+TSR_API
+tsr_status tsr_world_observe(struct tsr_world *world,
+                             tsr_type type_id,
+                             const struct tsr_observer_desc *desc,
+                             tsr_observer *observer);
+
+/**
+ * Detaches an observer, which may be the one that is running.
+ */
+TSR_API tsr_status tsr_world_unobserve(struct tsr_world *world, tsr_observer observer);
+
+/**
+ * Makes a pool for `capacity` values, of entities whose index is below `index_count`; each is at
+ * most 2^31. The type must be trivially copyable or have `relocate`. `options` may be null.
+ */
+TSR_API
+tsr_status tsr_pool_new(const struct tsr_type_desc *desc,
+                        size_t capacity,
+                        size_t index_count,
+                        const struct tsr_container_options *options,
+                        struct tsr_pool **pool,
+                        struct tsr_error *error);
+
+/**
+ * Destroys the values, and frees the pool.
+ */
+TSR_API tsr_status tsr_pool_free(struct tsr_pool *pool);
+
+/**
+ * Gives an entity a copy of `source`. It replaces any value at that index, of any generation.
+ */
+TSR_API
+tsr_status tsr_pool_insert(struct tsr_pool *pool,
+                           tsr_entity entity,
+                           const void *source,
+                           void **value);
+
+/**
+ * Starts an insert. Build a value in the slot and commit, or cancel, before any other change.
+ */
+TSR_API tsr_status tsr_pool_insert_reserve(struct tsr_pool *pool, tsr_entity entity, void **slot);
+
+/**
+ * Finishes the insert, and gets where the value now is.
+ */
+TSR_API tsr_status tsr_pool_insert_commit(struct tsr_pool *pool, void **value);
+
+/**
+ * Gives up the insert, whose slot holds no built value.
+ */
+TSR_API tsr_status tsr_pool_insert_cancel(struct tsr_pool *pool);
+
+/**
+ * Gets an entity's value. That of another generation is `TSR_ERR_ABSENT`.
+ */
+TSR_API tsr_status tsr_pool_get(const struct tsr_pool *pool, tsr_entity entity, void **value);
+
+/**
+ * Destroys an entity's value.
+ */
+TSR_API tsr_status tsr_pool_remove(struct tsr_pool *pool, tsr_entity entity);
+
+/**
+ * Gets the values and their entities. The two addresses never change.
+ */
+TSR_API tsr_status tsr_pool_arrays(const struct tsr_pool *pool, struct tsr_packed_arrays *arrays);
+
+/**
+ * Makes a query from a copy of `terms`.
+ */
+TSR_API
+tsr_status tsr_query_new(struct tsr_world *world,
+                         const struct tsr_term *terms,
+                         size_t term_count,
+                         struct tsr_query **query);
+
+/**
+ * Frees a query. Its loops must not be continued.
+ */
+TSR_API tsr_status tsr_query_free(struct tsr_query *query);
+
+/**
+ * Lets the query keep its matches, if they have not changed since the last refresh. Call it
+ * before each loop. It changes only the query, and never what a loop visits.
+ */
+TSR_API tsr_status tsr_query_refresh(struct tsr_query *query);
+
+/**
+ * Starts a loop over the query, in order of entity index.
+ */
+TSR_API tsr_status tsr_query_begin(const struct tsr_query *query, struct tsr_cursor *cursor);
+
+/**
+ * Counts the entities that match.
+ */
+TSR_API tsr_status tsr_query_count(const struct tsr_query *query, size_t *count);
+
+/**
+ * Gets the query's world.
+ */
+TSR_API tsr_status tsr_query_world(const struct tsr_query *query, struct tsr_world **world);
+
+/**
+ * Makes a reference to an entity's component, or with `TSR_NO_TYPE` to the entity itself.
+ */
+TSR_API
+tsr_status tsr_reference_new(struct tsr_world *world,
+                             tsr_entity entity,
+                             tsr_type type_id,
+                             struct tsr_reference **reference);
+
+/**
+ * Takes one more share of a reference, which needs a `tsr_reference_free` of its own. Any thread
+ * may do either at any time.
+ */
+TSR_API tsr_status tsr_reference_retain(const struct tsr_reference *reference);
+
+/**
+ * Gives up one share of a reference.
+ */
+TSR_API tsr_status tsr_reference_free(const struct tsr_reference *reference);
+
+/**
+ * Gets where the component is now. Once it has been removed, even if another has taken its place,
+ * the answer is `TSR_ERR_STALE`. This reads the world.
+ */
+TSR_API tsr_status tsr_reference_get(const struct tsr_reference *reference, void **value);
+
+/**
+ * Gets the world and the entity that a reference belongs to, unless it is stale.
+ */
+TSR_API
+tsr_status tsr_reference_owner(const struct tsr_reference *reference,
+                               struct tsr_world **world,
+                               tsr_entity *entity);
+
+/**
+ * Makes an empty registry. `options` may be null.
+ */
+TSR_API
+tsr_status tsr_registry_new(const struct tsr_type_desc *desc,
+                            const struct tsr_container_options *options,
+                            struct tsr_registry **registry,
+                            struct tsr_error *error);
+
+/**
+ * Destroys the values in ticket order, and frees the registry.
+ */
+TSR_API tsr_status tsr_registry_free(struct tsr_registry *registry);
+
+/**
+ * Makes a deep copy with the same tickets, used and free. `copy`, which may be null, stands in for
+ * the type's own callback, and gets `user_data`.
+ */
+TSR_API
+tsr_status tsr_registry_clone(const struct tsr_registry *registry,
+                              tsr_copy_fn copy,
+                              void *user_data,
+                              struct tsr_registry **clone);
+
+/**
+ * Makes room for `capacity` values in all.
+ */
+TSR_API tsr_status tsr_registry_reserve(struct tsr_registry *registry, size_t capacity);
+
+/**
+ * Stores a copy of `source`, which may be one of the registry's own values.
+ */
+TSR_API
+tsr_status tsr_registry_store(struct tsr_registry *registry,
+                              const void *source,
+                              size_t *ticket);
+
+/**
+ * The fastest store: the ticket is valid at once, and the caller writes the value before any
+ * other call. A type that has a `destroy` callback gets `TSR_ERR_NEEDS_COMMIT`.
+ */
+TSR_API
+tsr_status tsr_registry_store_unset(struct tsr_registry *registry,
+                                    size_t *ticket,
+                                    void **value);
+
+/**
+ * Takes a ticket that is not valid yet. Build a value in its slot and commit, or cancel.
+ */
+TSR_API
+tsr_status tsr_registry_store_reserve(struct tsr_registry *registry,
+                                      size_t *ticket,
+                                      void **slot);
+
+/**
+ * Makes a reserved ticket valid.
+ */
+TSR_API tsr_status tsr_registry_store_commit(struct tsr_registry *registry, size_t ticket);
+
+/**
+ * Gives up a reserved ticket, whose slot holds no built value.
+ */
+TSR_API tsr_status tsr_registry_store_cancel(struct tsr_registry *registry, size_t ticket);
+
+/**
+ * Destroys a value, and frees its ticket. It never allocates.
+ */
+TSR_API tsr_status tsr_registry_remove(struct tsr_registry *registry, size_t ticket);
+
+/**
+ * Gets a value's address, which is good until it is removed.
+ */
+TSR_API
+tsr_status tsr_registry_get(const struct tsr_registry *registry,
+                            size_t ticket,
+                            void **value);
+
+/**
+ * Says whether a ticket, which may be any number, has a value.
+ */
+TSR_API
+tsr_status tsr_registry_is_valid(const struct tsr_registry *registry,
+                                 size_t ticket,
+                                 bool *valid);
+
+/**
+ * Gets the number of values.
+ */
+TSR_API tsr_status tsr_registry_size(const struct tsr_registry *registry, size_t *size);
+
+/**
+ * Gets the lowest valid ticket that is at least `start`, or returns `TSR_DONE`.
+ */
+TSR_API
+tsr_status tsr_registry_next(const struct tsr_registry *registry,
+                             size_t start,
+                             size_t *ticket);
+
+/**
+ * Gives the world a copy of `source` as its one value of that type. A singleton never moves, runs
+ * no hooks, survives `tsr_world_clear`, and is destroyed after every component.
+ */
+TSR_API
+tsr_status tsr_world_singleton_add(struct tsr_world *world,
+                                   tsr_type type_id,
+                                   const void *source,
+                                   void **value);
+
+/**
+ * Reserves a singleton's slot. Build a value in it and commit, or cancel.
+ */
+TSR_API
+tsr_status tsr_world_singleton_reserve(struct tsr_world *world,
+                                       tsr_type type_id,
+                                       void **slot);
+
+/**
+ * Makes the value built in the reserved slot the singleton.
+ */
+TSR_API tsr_status tsr_world_singleton_commit(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * Gives up the reserved slot, which holds no built value.
+ */
+TSR_API tsr_status tsr_world_singleton_cancel(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * Gets a singleton's address.
+ */
+TSR_API
+tsr_status tsr_world_singleton_get(const struct tsr_world *world,
+                                   tsr_type type_id,
+                                   void **value);
+
+/**
+ * Destroys a singleton.
+ */
+TSR_API tsr_status tsr_world_singleton_remove(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * A short description of any status. It is never null, and lives as long as the library.
+ */
+TSR_API const char *tsr_status_message(tsr_status status);
+
+/**
+ * Gets the number of components of a type, disabled ones included.
+ */
+TSR_API
+tsr_status tsr_world_component_count(const struct tsr_world *world,
+                                     tsr_type type_id,
+                                     size_t *count);
+
+/**
+ * Gets the entity of a type's component number `position`: in array order if the type is packed,
+ * else in index order. With a `seek`, which may be null, rising positions take constant time.
+ */
+TSR_API
+tsr_status tsr_world_entity_at(const struct tsr_world *world,
+                               tsr_type type_id,
+                               size_t position,
+                               struct tsr_seek *seek,
+                               tsr_entity *entity);
+
+/**
+ * Gets a packed type's arrays. While a pin keeps holes in them, it returns `TSR_ERR_BUSY`.
+ */
+TSR_API
+tsr_status tsr_world_packed_arrays(const struct tsr_world *world,
+                                   tsr_type type_id,
+                                   struct tsr_packed_arrays *arrays);
+
+/**
+ * Holds a packed type's order still, for a loop that follows it: until the matching unpin,
+ * removals leave holes, and adds and sorts of the type get `TSR_ERR_BUSY`. Pins nest.
+ */
+TSR_API tsr_status tsr_world_pin(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * Ends a pin. The last one closes the holes.
+ */
+TSR_API tsr_status tsr_world_unpin(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * Sorts a packed type by `less`, or if that is null by the type's own. It is stable, and
+ * near-linear on nearly sorted values. If `less` fails, the order stays as it was; if it
+ * contradicts itself, the order is unspecified.
+ */
+TSR_API
+tsr_status tsr_world_sort(struct tsr_world *world,
+                          tsr_type type_id,
+                          tsr_less_fn less,
+                          void *user_data);
+
+/**
+ * Puts packed types in a common order: the entities that have them all come first in each array,
+ * by index. Until one of them changes, a loop over exactly these types runs at array speed.
+ */
+TSR_API tsr_status tsr_world_arrange(struct tsr_world *world, const tsr_type *types, size_t count);
+
+/**
+ * Says whether a packed type is as its last sort left it: not added to, removed from or marked
+ * dirty since. `change_id` goes up each time one of those happens.
+ */
+TSR_API
+tsr_status tsr_world_sort_state(const struct tsr_world *world,
+                                tsr_type type_id,
+                                bool *sorted,
+                                uint64_t *change_id);
+
+/**
+ * Records that a packed type's values have changed in a way that may affect their order.
+ */
+TSR_API tsr_status tsr_world_mark_dirty(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * Registers a type, or finds the one with the same key, name or spelling. A known type that has
+ * no name takes the one given. Storage is made on first use.
+ */
+TSR_API
+tsr_status tsr_world_register_type(struct tsr_world *world,
+                                   const struct tsr_type_desc *desc,
+                                   tsr_type *type_id,
+                                   struct tsr_error *error);
+
+/**
+ * Finds the type that registering `desc` would give, without changing the world.
+ */
+TSR_API
+tsr_status tsr_world_find_type(const struct tsr_world *world,
+                               const struct tsr_type_desc *desc,
+                               tsr_type *type_id,
+                               struct tsr_error *error);
+
+/**
+ * Finds a type by its declared name.
+ */
+TSR_API
+tsr_status tsr_world_type_named(const struct tsr_world *world,
+                                const char *name,
+                                tsr_type *type_id);
+
+/**
+ * Makes a registered key known to `tsr_world_type_of_key`. A language binding does this last, so
+ * that a type whose set-up failed half-way is set up again at its next use.
+ */
+TSR_API tsr_status tsr_world_bind_key(struct tsr_world *world, const void *key);
+
+/**
+ * Finds the type of a bound key, in constant time.
+ */
+TSR_API
+tsr_status tsr_world_type_of_key(const struct tsr_world *world,
+                                 const void *key,
+                                 tsr_type *type_id);
+
+/**
+ * Lists the world's types in rising order: writes the first `capacity`, and counts them all.
+ */
+TSR_API
+tsr_status tsr_world_types(const struct tsr_world *world,
+                           tsr_type *types,
+                           size_t capacity,
+                           size_t *count);
+
+/**
+ * Lists an entity's component types, in the same way.
+ */
+TSR_API
+tsr_status tsr_world_component_types(const struct tsr_world *world,
+                                     tsr_entity entity,
+                                     tsr_type *types,
+                                     size_t capacity,
+                                     size_t *count);
+
+/**
+ * Describes a type. Set `info->struct_size` first.
+ */
+TSR_API
+tsr_status tsr_world_type_info(const struct tsr_world *world,
+                               tsr_type type_id,
+                               struct tsr_type_info *info);
 
 /**
  * The version of the linked library: major * 1,000,000 + minor * 1,000 + patch.
@@ -69,6 +1895,108 @@ TSR_API uint32_t tsr_version(void);
  * `TSR_VERSION`. A newer library serves every older header.
  */
 TSR_API bool tsr_version_supports(uint32_t header_version);
+
+/**
+ * Gets a world's view, which stays in place and up to date for the world's life.
+ */
+TSR_API
+tsr_status tsr_view_of_world(const struct tsr_world *world,
+                             uint32_t version,
+                             const struct tsr_view_world **view);
+
+/**
+ * Gets a registry's view, likewise.
+ */
+TSR_API
+tsr_status tsr_view_of_registry(const struct tsr_registry *registry,
+                                uint32_t version,
+                                const struct tsr_view_registry **view);
+
+/**
+ * Gets the view of a manager's entities, likewise.
+ */
+TSR_API
+tsr_status tsr_view_of_manager(const struct tsr_manager *manager,
+                               uint32_t version,
+                               const struct tsr_view_world **view);
+
+/**
+ * Gets the view of one of a manager's types, by entity, likewise. Its pages are never thin.
+ */
+TSR_API
+tsr_status tsr_view_of_manager_storage(const struct tsr_manager *manager,
+                                       uint32_t version,
+                                       size_t type_index,
+                                       const struct tsr_view_storage **view);
+
+/**
+ * Gets the view of one of a manager's types, by ticket, likewise.
+ */
+TSR_API
+tsr_status tsr_view_of_manager_registry(const struct tsr_manager *manager,
+                                        uint32_t version,
+                                        size_t type_index,
+                                        const struct tsr_view_registry **view);
+
+/**
+ * Makes an empty world. `options` may be null.
+ */
+TSR_API tsr_status tsr_world_new(const struct tsr_world_options *options, struct tsr_world **world);
+
+/**
+ * Frees a world: its systems and observers, then its entities, then its singletons, newest first.
+ * Remove hooks run, and observers do not. From inside a callback it returns `TSR_ERR_BUSY`.
+ */
+TSR_API tsr_status tsr_world_free(struct tsr_world *world);
+
+/**
+ * Stores a pointer for the host. The C++ layer keeps its `World` here.
+ */
+TSR_API tsr_status tsr_world_set_user_data(struct tsr_world *world, void *user_data);
+
+/**
+ * Gets that pointer, which is null at first.
+ */
+TSR_API tsr_status tsr_world_user_data(const struct tsr_world *world, void **user_data);
+
+/**
+ * A hint: makes room for `capacity` entities in all, up to 2^31.
+ */
+TSR_API tsr_status tsr_world_reserve_entities(struct tsr_world *world, size_t capacity);
+
+/**
+ * Destroys every entity and ends running loops. Their handles stay stale; types, observers,
+ * systems and singletons stay. Meanwhile, callbacks' creates and adds get `TSR_ERR_BUSY`.
+ */
+TSR_API tsr_status tsr_world_clear(struct tsr_world *world);
+
+/**
+ * Gives back memory that is not in use. Stale handles stay stale, and only packed values move.
+ */
+TSR_API tsr_status tsr_world_shrink(struct tsr_world *world);
+
+/**
+ * Gets the bytes allocated for entities and components, with their bookkeeping.
+ */
+TSR_API tsr_status tsr_world_memory_use(const struct tsr_world *world, size_t *bytes);
+
+/**
+ * Allocates from the world's allocator, for a callback's user data. `alignment` is a power of two.
+ */
+TSR_API
+tsr_status tsr_world_allocate(const struct tsr_world *world,
+                              size_t size,
+                              size_t alignment,
+                              void **memory);
+
+/**
+ * Frees such memory, given the same size and alignment, before the world has been freed.
+ */
+TSR_API
+tsr_status tsr_world_deallocate(const struct tsr_world *world,
+                                void *memory,
+                                size_t size,
+                                size_t alignment);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -2,4 +2,16 @@
 //!
 //! The public interface is the C ABI in [`ffi`]; `include/` holds its C and C++ headers.
 
+mod containers;
+mod entity;
+mod error;
 pub mod ffi;
+mod gate;
+mod memory;
+mod query;
+mod save;
+mod storage;
+mod systems;
+mod value;
+mod view;
+mod world;

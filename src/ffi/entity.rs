@@ -1,0 +1,245 @@
+//! Creating, finding and destroying entities.
+
+use std::ffi::c_void;
+
+use super::boundary::{change, change_into, inspect_into, returning};
+use super::pointers::{array, check_array, put};
+use super::{explaining, tsr_error, tsr_status, tsr_type, tsr_world};
+use crate::entity::{Entity, MAX_ENTITIES};
+use crate::error::{Error, Result};
+use crate::world::{MAX_SPAWN_TYPES, State};
+
+/// An entity: its index in the low 32 bits, and its generation in the high 32.
+pub type tsr_entity = u64;
+
+/// The handle that is never an entity.
+pub const TSR_NULL_ENTITY: tsr_entity = 0;
+
+/// The most component types in one spawn or commit.
+pub const TSR_MAX_SPAWN_TYPES: usize = 256;
+const _: () = assert!(TSR_MAX_SPAWN_TYPES == MAX_SPAWN_TYPES);
+
+/// Creates an entity without components.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_create(
+    world: *mut tsr_world,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
+}
+
+/// Creates `count` entities without components, or none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_create_many(
+    world: *mut tsr_world,
+    entities: *mut tsr_entity,
+    count: usize,
+) -> tsr_status {
+    let mut next = entities;
+    // SAFETY: the caller keeps the header's conventions, and `count` entities are written.
+    unsafe {
+        change(world, |world| {
+            check_array(entities, count, MAX_ENTITIES)?;
+            world.create_many(count, |entity| {
+                next.write(entity.0);
+                next = next.add(1);
+            })
+        })
+    }
+}
+
+/// Creates an entity with a copy of `values[i]` for each `types[i]`, or fails as a whole. Entities
+/// spawned with the same types are neighbours, which makes loops over them fastest. A value of
+/// size zero may be null. If only an add hook fails, the entity is still written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_spawn(
+    world: *mut tsr_world,
+    types: *const tsr_type,
+    values: *const *const c_void,
+    count: usize,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(entity, |out| {
+            change(world, |world| {
+                let types = array(types, count, MAX_SPAWN_TYPES)?;
+                let values = array(values.cast(), count, MAX_SPAWN_TYPES)?;
+                world.spawn(types, values, |entity| *out = entity.0)
+            })
+        })
+    }
+}
+
+/// # Safety
+/// `types` and `values` are null or arrays of `count`.
+#[inline(always)]
+unsafe fn spawn_slots(
+    types: *const tsr_type,
+    mut values: *mut *mut c_void,
+    count: usize,
+    spawn: impl FnOnce(&[tsr_type], &mut dyn FnMut(*mut u8)) -> Result<Entity>,
+) -> Result<tsr_entity> {
+    check_array(values, count, MAX_SPAWN_TYPES)?;
+    // SAFETY: the caller's promise; a spawn reports at most one slot for each type.
+    unsafe {
+        let mut found = |slot: *mut u8| {
+            values.write(slot.cast());
+            values = values.add(1);
+        };
+        Ok(spawn(array(types, count, MAX_SPAWN_TYPES)?, &mut found)?.0)
+    }
+}
+
+/// The fastest spawn: as `tsr_world_add_unset` for each of `types`, whose addresses go to `values`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_spawn_unset(
+    world: *mut tsr_world,
+    types: *const tsr_type,
+    values: *mut *mut c_void,
+    count: usize,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        change_into(world, entity, |world| {
+            spawn_slots(types, values, count, |types, found| {
+                State::spawn_unset(world, types, found)
+            })
+        })
+    }
+}
+
+/// Creates an entity and reserves a slot for each of `types`, whose addresses go to `values`.
+/// Build a value in each, then commit; or cancel.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_spawn_reserve(
+    world: *mut tsr_world,
+    types: *const tsr_type,
+    values: *mut *mut c_void,
+    count: usize,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        change_into(world, entity, |world| {
+            spawn_slots(types, values, count, |types, found| world.spawn_reserve(types, found))
+        })
+    }
+}
+
+/// As `tsr_world_commit` for all of `types` together. If they cannot be added, the entity goes too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_spawn_commit(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    types: *const tsr_type,
+    count: usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        change(world, |world| {
+            world.spawn_commit(Entity(entity), array(types, count, MAX_SPAWN_TYPES)?)
+        })
+    }
+}
+
+/// Gives up a spawn's reservations, which hold no built value, and destroys the entity.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_spawn_cancel(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    types: *const tsr_type,
+    count: usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        change(world, |world| {
+            world.spawn_cancel(Entity(entity), array(types, count, MAX_SPAWN_TYPES)?)
+        })
+    }
+}
+
+/// Destroys an entity and its descendants, children first. All of an entity's remove hooks run
+/// before any of its values is destroyed. Until then it is valid, but changes to it get
+/// `TSR_ERR_BUSY`. It never allocates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_destroy(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.destroy(Entity(entity))) }
+}
+
+/// Destroys each of `entities` that is alive at its turn, and counts those in `destroyed`, which
+/// may be null. The array may be a packed type's own list of entities.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_destroy_many(
+    world: *mut tsr_world,
+    entities: *const tsr_entity,
+    count: usize,
+    destroyed: *mut usize,
+) -> tsr_status {
+    let mut total = 0;
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        let status = change(world, |world| {
+            check_array(entities, count, usize::MAX)?;
+            world.destroy_many(entities.cast(), count, &mut total)
+        });
+        put(destroyed, total);
+        status
+    }
+}
+
+/// Says whether a handle, which may be any number, is a living entity.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_is_valid(
+    world: *const tsr_world,
+    entity: tsr_entity,
+    valid: *mut bool,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { inspect_into(world, valid, |state| Ok(state.entities().is_alive(Entity(entity)))) }
+}
+
+/// Gets the living entity that has this index.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_handle(
+    world: *const tsr_world,
+    index: u32,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    let find = |state: &State| Ok(state.entities().at(index as usize).ok_or(Error::Stale)?.0);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { inspect_into(world, entity, find) }
+}
+
+/// Gets the number of living entities.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_entity_count(
+    world: *const tsr_world,
+    count: *mut usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { inspect_into(world, count, |state| Ok(state.entities().len())) }
+}
+
+/// Gives `target` a copy of each component of `source` whose type it lacks, or of none. Copies of
+/// disabled components are disabled; links are not copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_clone(
+    world: *mut tsr_world,
+    source: tsr_entity,
+    target: tsr_entity,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explaining(error, |why| {
+            change(world, |world| world.clone_components(Entity(source), Entity(target), why))
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! Read-only views, over which the C++ headers inline their reads. They are no part of the stable
+//! ABI: a header asks for its own version, and makes plain calls if it is refused.
+
+use std::mem::offset_of;
+
+use super::boundary::{Handle, inspect_into};
+use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
+use crate::containers::{Registry, manager_type};
+use crate::error::{Error, Result, require};
+use crate::memory::HASH_FACTOR;
+use crate::storage::Storage;
+use crate::view::{RegistryView, StorageView, WorldView};
+use crate::world::State;
+
+/// The layout of the `tsr_view_` structs in this header.
+pub const TSR_VIEW_VERSION: u32 = 1;
+/// Spreads keys over a world's table.
+pub const TSR_VIEW_HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
+const _: () = assert!(TSR_VIEW_HASH_FACTOR == HASH_FACTOR);
+
+/// Gives the address of a view, which `find` works out from the object's.
+///
+/// # Safety
+/// As for `inspect_into`.
+unsafe fn view_of<H: Handle, V>(
+    handle: *const H,
+    version: u32,
+    out: *mut *const V,
+    find: impl FnOnce(&H::Object, *const H::Object) -> Result<*const V>,
+) -> tsr_status {
+    // SAFETY: the caller's promise, and the handle has been checked by then.
+    unsafe {
+        inspect_into(handle, out, |object| {
+            require(version == TSR_VIEW_VERSION, Error::Unsupported)?;
+            find(object, (*handle).gate().as_ptr())
+        })
+    }
+}
+
+fn manager_storage(state: &State, position: usize) -> Result<*const Storage> {
+    Ok(state.contents.storages.start().wrapping_add(manager_type(state, position)? as usize))
+}
+
+/// Gets a world's view, which stays in place and up to date for the world's life.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_world(
+    world: *const tsr_world,
+    version: u32,
+    view: *mut *const WorldView,
+) -> tsr_status {
+    let offset = offset_of!(State, view);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { view_of(world, version, view, |_, at| Ok(at.wrapping_byte_add(offset).cast())) }
+}
+
+/// Gets a registry's view, likewise.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_registry(
+    registry: *const tsr_registry,
+    version: u32,
+    view: *mut *const RegistryView,
+) -> tsr_status {
+    let offset = offset_of!(Registry, tickets.view);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { view_of(registry, version, view, |_, at| Ok(at.wrapping_byte_add(offset).cast())) }
+}
+
+/// Gets the view of a manager's entities, likewise.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_manager(
+    manager: *const tsr_manager,
+    version: u32,
+    view: *mut *const WorldView,
+) -> tsr_status {
+    let offset = offset_of!(State, view);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { view_of(manager, version, view, |_, at| Ok(at.wrapping_byte_add(offset).cast())) }
+}
+
+/// Gets the view of one of a manager's types, by entity, likewise. Its pages are never thin.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_manager_storage(
+    manager: *const tsr_manager,
+    version: u32,
+    type_index: usize,
+    view: *mut *const StorageView,
+) -> tsr_status {
+    let find = |state: &State, _| manager_storage(state, type_index).map(Storage::view_address);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { view_of(manager, version, view, find) }
+}
+
+/// Gets the view of one of a manager's types, by ticket, likewise.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_manager_registry(
+    manager: *const tsr_manager,
+    version: u32,
+    type_index: usize,
+    view: *mut *const RegistryView,
+) -> tsr_status {
+    let offset = offset_of!(Storage, tickets.view);
+    let find =
+        |state: &State, _| Ok(manager_storage(state, type_index)?.wrapping_byte_add(offset).cast());
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { view_of(manager, version, view, find) }
+}

@@ -1,0 +1,15 @@
+//! Fallible containers over an allocator that the host may supply.
+
+mod bits;
+mod boxed;
+mod buf;
+mod heap;
+mod slabs;
+mod table;
+
+pub(crate) use bits::{BitSet, Mask, PAGE, ones};
+pub(crate) use boxed::{Boxed, Shared};
+pub(crate) use buf::Buf;
+pub(crate) use heap::{Allocator, Bytes, Heap, Sanitizer, array_layout};
+pub(crate) use slabs::{Piece, Slabs};
+pub(crate) use table::{HASH_FACTOR, Table, hash_bytes};

@@ -1,0 +1,14 @@
+//! Finding the entities that have some components and lack others. Nothing here writes to a world.
+
+mod batch;
+mod cache;
+mod matcher;
+mod runs;
+
+pub(crate) use batch::{Batch, SPAN_DENSE, SPAN_LIST, SPAN_ROWS, SPAN_RUN};
+pub use batch::{Cell, Span};
+pub(crate) use cache::Query;
+pub use matcher::Term;
+pub(crate) use matcher::{
+    INCLUDE_DISABLED, MAX_TERMS, Matcher, NO_VALUE, OPTIONAL, Progress, WITHOUT,
+};

@@ -1,0 +1,15 @@
+//! Where values live. Nothing here runs foreign code: it hands out addresses and [`Move`]s.
+//!
+//! [`Move`]: crate::value::Move
+
+mod column;
+mod contents;
+mod directory;
+mod packed;
+mod page;
+mod tickets;
+
+pub(crate) use column::{Layout, Storage, ValueCursor};
+pub(crate) use contents::Contents;
+pub(crate) use packed::Packed;
+pub(crate) use tickets::Tickets;

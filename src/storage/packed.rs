@@ -1,0 +1,171 @@
+//! Values in one array without gaps, beside the list of their entities.
+
+use std::alloc::Layout;
+
+use crate::entity::Entity;
+use crate::error::Result;
+use crate::memory::{Buf, Bytes, Heap, array_layout};
+use crate::value::{Move, Shape};
+
+pub(crate) struct Packed {
+    shape: Shape,
+    values: Bytes,
+    capacity: usize,
+    /// A removed value leaves a hole until `fill_hole`: its index, with generation zero.
+    entities: Buf<Entity>,
+    holes: Buf<u32>,
+    /// Arrays that were outgrown while a callback was using a value in them.
+    outgrown: Buf<Bytes>,
+    pub(crate) sorted: bool,
+    pub(crate) change_id: u64,
+}
+
+impl Packed {
+    pub(crate) fn new(heap: &Heap, shape: Shape) -> Self {
+        let nothing =
+            Layout::from_size_align(0, shape.align).expect("a shape's alignment is valid");
+        Self {
+            shape,
+            values: Bytes::new(heap, nothing).expect("no bytes need no allocation"),
+            capacity: 0,
+            entities: Buf::new(heap),
+            holes: Buf::new(heap),
+            outgrown: Buf::new(heap),
+            sorted: true,
+            change_id: 0,
+        }
+    }
+
+    /// Holes included.
+    #[inline]
+    pub(crate) fn entities(&self) -> &Buf<Entity> {
+        &self.entities
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    pub(crate) fn has_holes(&self) -> bool {
+        !self.holes.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.entities.len() == self.capacity
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot(&self, position: usize) -> *mut u8 {
+        self.values.as_ptr().wrapping_add(position * self.shape.size)
+    }
+
+    pub(crate) fn mark_dirty(&mut self) {
+        self.sorted = false;
+        self.change_id += 1;
+    }
+
+    /// Switches to an array of `capacity` slots, and returns the old one, which has the values.
+    pub(crate) fn replace_array(&mut self, capacity: usize, keep_old: bool) -> Result<Bytes> {
+        assert!(capacity >= self.entities.len());
+        let layout = array_layout(self.shape.size, self.shape.align, capacity)?;
+        let values = Bytes::new(self.entities.heap(), layout)?;
+        self.outgrown.reserve(usize::from(keep_old))?;
+        self.entities.reserve_total(capacity)?;
+        self.holes.reserve_total(capacity)?;
+        self.capacity = capacity;
+        Ok(std::mem::replace(&mut self.values, values))
+    }
+
+    /// The next values from `position` on that are still in the `old` array, and where they end.
+    pub(crate) fn next_move_from(&self, old: *mut u8, position: usize) -> Option<(Move, usize)> {
+        let is_hole = |entity: &Entity| entity.generation() == 0;
+        let first = position + self.entities[position..].iter().position(|it| !is_hole(it))?;
+        let rest = &self.entities[first..];
+        let hole = if self.has_holes() { rest.iter().position(is_hole) } else { None };
+        let (from, count) = (old.wrapping_add(first * self.shape.size), hole.unwrap_or(rest.len()));
+        Some((Move { from, to: self.slot(first), count }, first + count))
+    }
+
+    pub(crate) fn keep_outgrown(&mut self, old: Bytes) {
+        self.outgrown.push_reserved(old);
+    }
+
+    pub(crate) fn free_outgrown(&mut self) {
+        self.outgrown.clear();
+    }
+
+    /// The slot that `push` will give, made ready for writing.
+    pub(crate) fn upcoming_slot(&self) -> *mut u8 {
+        assert!(!self.is_full(), "room was reserved");
+        let slot = self.slot(self.entities.len());
+        self.entities.heap().unpoison(slot, self.shape.size);
+        slot
+    }
+
+    /// Appends an entity, whose value belongs in the `upcoming_slot`, and returns its position.
+    pub(crate) fn push(&mut self, entity: Entity) -> usize {
+        self.entities.push_reserved(entity);
+        self.mark_dirty();
+        self.entities.len() - 1
+    }
+
+    pub(crate) fn set_entity(&mut self, position: usize, entity: Entity) {
+        self.entities[position] = entity;
+    }
+
+    pub(crate) fn punch_hole(&mut self, position: usize) {
+        self.entities[position] = Entity::new(self.entities[position].index(), 0);
+        self.holes.push_reserved(position as u32);
+        self.mark_dirty();
+    }
+
+    /// Gives a hole to the last value: its entity, its new position, and the move to carry out.
+    /// Without a hole left to fill, only trims the end.
+    pub(crate) fn fill_hole(&mut self) -> Option<(Entity, usize, Move)> {
+        while self.entities.last().is_some_and(|last| last.generation() == 0) {
+            self.entities.pop();
+        }
+        let hole = std::iter::from_fn(|| self.holes.pop())
+            .map(|hole| hole as usize)
+            .find(|&hole| hole < self.entities.len())?;
+        let last = self.entities.pop().expect("a value follows the hole");
+        self.entities[hole] = last;
+        let moved = Move { from: self.slot(self.entities.len()), to: self.slot(hole), count: 1 };
+        Some((last, hole, moved))
+    }
+
+    /// Tells the sanitizer that the array used to reach `old_len`.
+    pub(crate) fn poison_tail(&self, old_len: usize) {
+        let len = self.entities.len();
+        self.entities.heap().poison(self.slot(len), (old_len - len) * self.shape.size);
+    }
+
+    /// Trims the lists to the array, which has no holes and is full.
+    pub(crate) fn shrink_lists(&mut self) {
+        let mut holes = Buf::new(self.holes.heap());
+        if self.is_full() && !self.has_holes() && holes.reserve_total(self.capacity).is_ok() {
+            self.holes = holes;
+            self.entities.shrink();
+        }
+    }
+
+    /// Takes the entities of `source`, which has no holes, with nothing built in their slots.
+    pub(crate) fn mirror(&mut self, source: &Self) -> Result {
+        assert!(!source.has_holes());
+        self.entities.clear();
+        self.holes.clear();
+        if self.capacity < source.entities.len() {
+            self.replace_array(source.capacity, false)?;
+        }
+        self.entities.assign(&source.entities)?;
+        self.entities.heap().unpoison(self.values.as_ptr(), self.values.len());
+        (self.sorted, self.change_id) = (source.sorted, source.change_id);
+        Ok(())
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        self.values.len() + self.entities.allocated_bytes() + self.holes.allocated_bytes()
+    }
+}
