@@ -1,0 +1,139 @@
+// Adding values to a world: straight into their slots, with no exception crossing the core.
+#ifndef TESSERA_DETAIL_BUILD_HPP
+#define TESSERA_DETAIL_BUILD_HPP
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "component.hpp"
+
+namespace tessera::detail {
+
+template <class T, class... Args>
+TESSERA_NOINLINE tsr_status buildInPlace(tsr_world* world, tsr_entity entity, tsr_type type,
+                                         void*& value, Args&&... args) {
+    void* slot = nullptr;
+    const tsr_status status = tsr_world_reserve(world, entity, type, &slot);
+    if (status != TSR_OK) {
+        return status;
+    }
+    OnFailure undo([=] { tsr_world_cancel(world, entity, type); });
+    construct<T>(slot, std::forward<Args>(args)...);
+    undo.dismiss();
+    return settle(world, tsr_world_commit(world, entity, type, &value));
+}
+
+/// Whether building a `T` runs none of the user's code, and so can follow the add.
+template <class T, class... Args>
+inline constexpr bool isInert =
+    isPlain<T> && !isPacked<T> && std::is_trivially_constructible_v<T, Args...>;
+
+/// Whether `T` is a small aggregate that these numbers fill, so that it can be built on the stack
+/// and copied in: no default member initialiser is left to take its address.
+template <class T, class... Args>
+constexpr bool isFilledBy() {
+    if constexpr (isPlain<T> && std::is_aggregate_v<T> && isInert<T, const T&>) {
+        constexpr std::size_t given = (sizeof(Args) + ... + 0);
+        return sizeof(T) <= 128 && (std::is_arithmetic_v<std::remove_reference_t<Args>> && ...) &&
+               (given == sizeof(T) || std::is_trivially_default_constructible_v<T>);
+    } else {
+        return false;
+    }
+}
+
+/// Adds a `T`, and sets `value`, which is null, to where it is.
+template <class T, class... Args>
+TESSERA_INLINE tsr_status build(tsr_world* world, tsr_entity entity, tsr_type type, void*& value,
+                                Args&&... args) {
+    if constexpr (isInert<T, Args...>) {
+        const tsr_status status = tsr_world_add_unset(world, entity, type, &value);
+        if (TESSERA_LIKELY(status == TSR_OK)) {
+            construct<T>(value, static_cast<Args&&>(args)...);
+        }
+        if (TESSERA_LIKELY(status != TSR_ERR_NEEDS_COMMIT)) {
+            return status;
+        }
+        return buildInPlace<T>(world, entity, type, value, static_cast<Args&&>(args)...);
+    } else if constexpr (isFilledBy<T, Args...>()) {
+        alignas(T) unsigned char bytes[sizeof(T)];
+        const T& filled = *construct<T>(bytes, static_cast<Args&&>(args)...);
+        return build<T>(world, entity, type, value, filled);
+    } else {
+        return buildInPlace<T>(world, entity, type, value, static_cast<Args&&>(args)...);
+    }
+}
+
+/// The values of a spawn that have been built so far.
+class Spawning {
+public:
+    Spawning(tsr_world* world, tsr_entity entity, const tsr_type* types, void* const* slots,
+             const tsr_destroy_fn* destructors, std::size_t count) noexcept
+        : world_(world), entity_(entity), types_(types), slots_(slots), destructors_(destructors),
+          count_(count) {}
+    Spawning(const Spawning&) = delete;
+    Spawning& operator=(const Spawning&) = delete;
+
+    /// Undoes the spawn, unless every value was built.
+    ~Spawning() {
+        if (built_ != count_) {
+            while (built_-- != 0) {
+                destructors_[built_](slots_[built_], 1, nullptr);
+            }
+            tsr_world_spawn_cancel(world_, entity_, types_, count_);
+        }
+    }
+
+    template <class Value>
+    void add(Value&& value) {
+        construct<std::decay_t<Value>>(slots_[built_], std::forward<Value>(value));
+        ++built_;
+    }
+
+private:
+    tsr_world* world_;
+    tsr_entity entity_;
+    const tsr_type* types_;
+    void* const* slots_;
+    const tsr_destroy_fn* destructors_;
+    std::size_t count_;
+    std::size_t built_ = 0;
+};
+
+template <class... Values>
+TESSERA_NOINLINE Entity spawnInPlace(tsr_world* world, const tsr_type* types, Values&&... values) {
+    constexpr std::size_t count = sizeof...(Values);
+    void* slots[count];
+    tsr_entity entity = TSR_NULL_ENTITY;
+    if (tsr_world_spawn_reserve(world, types, slots, count, &entity) != TSR_OK) {
+        return {};
+    }
+    const tsr_destroy_fn destructors[] = {&destroyValues<std::decay_t<Values>>...};
+    Spawning spawning(world, entity, types, slots, destructors, count);
+    (spawning.add(std::forward<Values>(values)), ...);
+    const tsr_status status = settle(world, tsr_world_spawn_commit(world, entity, types, count));
+    return status == TSR_OK || status == TSR_ERR_CALLBACK ? Entity(entity) : Entity();
+}
+
+/// Creates an entity with one value or more. It is null if that is refused.
+template <class... Values>
+TESSERA_INLINE Entity spawn(tsr_world* world, const tsr_type* types, Values&&... values) {
+    if constexpr ((isInert<std::decay_t<Values>, Values> && ...)) {
+        void* slots[sizeof...(Values)];
+        tsr_entity entity = TSR_NULL_ENTITY;
+        const tsr_status status =
+            tsr_world_spawn_unset(world, types, slots, sizeof...(Values), &entity);
+        if (TESSERA_LIKELY(status == TSR_OK)) {
+            void** slot = slots;
+            (construct<std::decay_t<Values>>(*slot++, static_cast<Values&&>(values)), ...);
+        }
+        if (TESSERA_LIKELY(status != TSR_ERR_NEEDS_COMMIT)) {
+            return Entity(entity);
+        }
+    }
+    return spawnInPlace(world, types, static_cast<Values&&>(values)...);
+}
+
+} // namespace tessera::detail
+
+#endif

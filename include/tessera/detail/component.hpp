@@ -1,0 +1,135 @@
+// Describing a C++ type to a world: its values, and the hooks found on it.
+#ifndef TESSERA_DETAIL_COMPONENT_HPP
+#define TESSERA_DETAIL_COMPONENT_HPP
+
+#include <type_traits>
+#include <utility>
+
+#include "../entity.hpp"
+#include "binding.hpp"
+#include "identity.hpp"
+
+namespace tessera::detail {
+
+template <class T>
+using InitializeHook = decltype(std::declval<T&>().Initialize(std::declval<World*>()));
+template <class T>
+using InitializeEntityHook =
+    decltype(std::declval<T&>().Initialize(std::declval<World*>(), Entity()));
+template <class T>
+using RemoveHook = decltype(std::declval<T&>().onRemove());
+template <class T>
+using CloneHook = decltype(std::declval<T&>().onClone(std::declval<const T&>()));
+
+/// `Self` is `World`, named late because it is not complete here.
+template <class T, class Self>
+tsr_status initialize(tsr_world* handle, tsr_entity entity, void* value, void* /*user*/) noexcept {
+    // A world made in C may have no World of its own.
+    Self visitor = Self::borrow(handle);
+    World* world = bindingOf(handle)->world;
+    return calledBack(handle, [&] {
+        if constexpr (compiles<InitializeEntityHook, T>) {
+            static_cast<T*>(value)->Initialize(world, Entity(entity));
+        } else {
+            static_cast<T*>(value)->Initialize(world);
+        }
+        return TSR_OK;
+    });
+}
+
+template <class T>
+tsr_status askToRemove(tsr_world* world, tsr_entity /*entity*/, void* value,
+                       void* /*user*/) noexcept {
+    return calledBack(world, [&] {
+        if constexpr (std::is_void_v<RemoveHook<T>>) {
+            static_cast<T*>(value)->onRemove();
+            return TSR_OK;
+        } else {
+            return static_cast<T*>(value)->onRemove() ? TSR_OK : TSR_ERR_VETOED;
+        }
+    });
+}
+
+template <class T>
+tsr_status finishClone(tsr_world* world, void* value, const void* source, void* /*user*/) noexcept {
+    return calledBack(world, [&] {
+        static_cast<T*>(value)->onClone(*static_cast<const T*>(source));
+        return TSR_OK;
+    });
+}
+
+/// A type's user data is its world.
+template <class T>
+tsr_status copyComponents(void* to, const void* from, std::size_t count, void* world) noexcept {
+    return calledBack(static_cast<tsr_world*>(world),
+                      [&] { return copyValues<T>(to, from, count); });
+}
+
+template <class T, class Less>
+tsr_status compare(tsr_world* world, const void* left, const void* right, bool* isLess,
+                   Less&& less) noexcept {
+    return calledBack(world, [&] {
+        *isLess = less(*static_cast<const T*>(left), *static_cast<const T*>(right));
+        return TSR_OK;
+    });
+}
+
+template <class T>
+tsr_status compareBySortCompare(tsr_world* world, const void* left, const void* right, bool* isLess,
+                                void* /*user*/) noexcept {
+    return compare<T>(world, left, right, isLess, [](const T& a, const T& b) {
+        if constexpr (compiles<MemberSortCompare, T>) {
+            // The member may be neither static nor const.
+            return const_cast<T&>(a).SortCompare(a, b);
+        } else {
+            return SortCompare(a, b);
+        }
+    });
+}
+
+template <class T, class Less>
+tsr_status compareWith(tsr_world* world, const void* left, const void* right, bool* isLess,
+                       void* less) noexcept {
+    return compare<T>(world, left, right, isLess, *static_cast<Less*>(less));
+}
+
+template <class T, class Self>
+tsr_type_desc describeComponent(tsr_world* world) noexcept {
+    static_assert(isPacked<T> || !isSorted<T>, "a type with SortCompare must be packed");
+    static_assert(isPlain<T> || !isPersistent<T>, "a persistent type must be trivially copyable");
+    tsr_type_desc desc = describeValue<T, isPacked<T>>();
+    desc.user_data = world;
+    if constexpr (isCopyable<T> && !isBytewise<T>) {
+        desc.flags = 0;
+        desc.copy = &copyComponents<T>;
+    }
+    if constexpr (isPacked<T> && !isPlain<T>) {
+        desc.relocate = &relocateValues<T>;
+    }
+    if constexpr (hasHook<InitializeHook, T>() || hasHook<InitializeEntityHook, T>()) {
+        desc.on_add = &initialize<T, Self>;
+    }
+    if constexpr (hasHook<RemoveHook, T>()) {
+        desc.on_remove = &askToRemove<T>;
+    }
+    if constexpr (hasHook<CloneHook, T>()) {
+        desc.on_clone = &finishClone<T>;
+    }
+    if constexpr (isSorted<T>) {
+        desc.less = &compareBySortCompare<T>;
+    }
+    addIdentity<T>(desc);
+    return desc;
+}
+
+template <class T, class Callback>
+tsr_status notify(tsr_world* world, tsr_entity entity, void* value, void* closure) noexcept {
+    return calledBack(world, [&] {
+        static_cast<Closure<Callback>*>(closure)->value(Entity(entity), *static_cast<T*>(value));
+        return TSR_OK;
+    });
+}
+
+} // namespace tessera::detail
+
+#endif

@@ -1,0 +1,80 @@
+// What differs between compilers and builds.
+#ifndef TESSERA_DETAIL_CONFIG_HPP
+#define TESSERA_DETAIL_CONFIG_HPP
+
+#include "../../tessera.h"
+
+#if defined(__GNUC__)
+#define TESSERA_INLINE inline __attribute__((always_inline))
+#define TESSERA_COLD inline __attribute__((cold))
+#define TESSERA_NOINLINE __attribute__((noinline))
+// Writes nothing, so that a loop around the call may keep what it has loaded.
+#define TESSERA_PURE __attribute__((pure))
+#define TESSERA_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
+#else
+#define TESSERA_INLINE inline
+#define TESSERA_COLD inline
+#define TESSERA_NOINLINE
+#define TESSERA_PURE
+#define TESSERA_LIKELY(condition) (condition)
+#endif
+
+// One copy for each executable or shared library.
+#if defined(__GNUC__) && !defined(_WIN32)
+#define TESSERA_PER_MODULE __attribute__((visibility("hidden")))
+#else
+#define TESSERA_PER_MODULE
+#endif
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define TESSERA_EXCEPTIONS 1
+#else
+#define TESSERA_EXCEPTIONS 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__)
+#define TESSERA_ASAN 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define TESSERA_ASAN 1
+#endif
+#endif
+
+#ifdef TESSERA_ASAN
+extern "C" {
+// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer's own interface
+void __asan_poison_memory_region(void const volatile* start, size_t size);
+void __asan_unpoison_memory_region(void const volatile* start, size_t size);
+// NOLINTEND(bugprone-reserved-identifier)
+}
+#endif
+
+namespace tessera::detail {
+
+#ifdef TESSERA_NO_VIEW
+// No library has this version, so every read takes the path of a header that is refused.
+inline constexpr uint32_t viewVersion = 0;
+#else
+inline constexpr uint32_t viewVersion = TSR_VIEW_VERSION;
+#endif
+
+/// Under AddressSanitizer, makes the use of a removed value an error.
+inline tsr_memory withSanitizer(tsr_memory memory) {
+#ifdef TESSERA_ASAN
+    // The runtime's own functions, which outlive any plugin. They differ by a `volatile`.
+    using Any = void (*)();
+    using Marker = void (*)(const void*, size_t);
+    memory.poison = reinterpret_cast<Marker>(reinterpret_cast<Any>(&__asan_poison_memory_region));
+    memory.unpoison =
+        reinterpret_cast<Marker>(reinterpret_cast<Any>(&__asan_unpoison_memory_region));
+#endif
+    return memory;
+}
+
+inline tsr_container_options containerOptions() {
+    return {sizeof(tsr_container_options), withSanitizer({})};
+}
+
+} // namespace tessera::detail
+
+#endif

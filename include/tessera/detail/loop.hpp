@@ -1,0 +1,347 @@
+// Running a loop's body, inlined, over the batches that the core matches.
+#ifndef TESSERA_DETAIL_LOOP_HPP
+#define TESSERA_DETAIL_LOOP_HPP
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "../entity.hpp"
+#include "../terms.hpp"
+
+namespace tessera {
+namespace detail {
+template <class Body, class Values, class Indices>
+struct RunVisitor;
+}
+
+/// The entities of one run of `eachRun`.
+class EntityRun {
+public:
+    TESSERA_INLINE std::size_t size() const noexcept { return size_; }
+
+    TESSERA_INLINE Entity operator[](std::size_t at) const noexcept {
+        return listed_ != nullptr ? Entity(listed_[at])
+                                  : Entity(first_ + static_cast<uint32_t>(at), generations_[at]);
+    }
+
+private:
+    template <class Body, class Values, class Indices>
+    friend struct detail::RunVisitor;
+
+    TESSERA_INLINE EntityRun(std::size_t size, uint32_t first, const uint32_t* generations,
+                             const tsr_entity* listed) noexcept
+        : size_(size), first_(first), generations_(generations), listed_(listed) {}
+
+    std::size_t size_;
+    uint32_t first_;
+    const uint32_t* generations_;
+    const tsr_entity* listed_;
+};
+
+namespace detail {
+
+/// How the visit of a span ended: in one of these two ways, or else in a change to the world by
+/// the visit of the entity with this index.
+using Visited = uint64_t;
+inline constexpr Visited wholeSpan = ~Visited{0};
+inline constexpr Visited stopped = wholeSpan - 1;
+
+/// Steps through a cursor's spans. It is the part of every loop that is not a template.
+class Walk {
+public:
+    tsr_cursor cursor;
+
+    /// The cursor is for the caller to begin. The batch needs no initialising.
+    Walk() noexcept {} // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
+    Walk(const Walk&) = delete;
+    Walk& operator=(const Walk&) = delete;
+
+    /// Begins on types that the world may not have yet. `terms` is room for their ids.
+    TESSERA_NOINLINE tsr_status begin(const tsr_world* world, const TermSpec* specs,
+                                      tsr_term* terms, std::size_t count,
+                                      bool inFirstTermsOrder) noexcept {
+        world_ = world;
+        specs_ = specs;
+        terms_ = terms;
+        for (std::size_t at = 0; at < count; ++at) {
+            terms[at] = {findType(world, specs[at].key, specs[at].identity), specs[at].flags};
+        }
+        const tsr_type order = inFirstTermsOrder ? terms[0].type_id : TSR_NO_TYPE;
+        return tsr_cursor_begin_ordered(&cursor, world, terms, count, order);
+    }
+
+    /// The next span, or null, given how the visit of the last one ended.
+    TESSERA_INLINE const tsr_span* next(Visited last) noexcept {
+        return last == wholeSpan && span_ != end_ ? span_++ : nextBatch(last);
+    }
+
+private:
+    TESSERA_NOINLINE const tsr_span* nextBatch(Visited last) noexcept {
+        if (last == stopped) {
+            return nullptr;
+        }
+        if (last != wholeSpan) {
+            // Only the index matters, and the entity's generation may be gone by now.
+            tsr_cursor_rewind(&cursor, Entity(static_cast<uint32_t>(last), 1).bits());
+            findNewTypes();
+        }
+        if (tsr_cursor_next_batch(&cursor, &batch_) != TSR_OK) {
+            return nullptr;
+        }
+        span_ = batch_.spans + 1;
+        end_ = batch_.spans + batch_.span_count;
+        return batch_.spans;
+    }
+
+    /// The body may have been the first to use a type that a term excludes or allows.
+    void findNewTypes() noexcept {
+        for (std::size_t at = 0; specs_ != nullptr && at < cursor.term_count; ++at) {
+            if (terms_[at].type_id == TSR_NO_TYPE) {
+                terms_[at].type_id = findType(world_, specs_[at].key, specs_[at].identity);
+            }
+        }
+    }
+
+    const tsr_span* span_ = nullptr;
+    const tsr_span* end_ = nullptr;
+    const tsr_world* world_ = nullptr;
+    const TermSpec* specs_ = nullptr;
+    tsr_term* terms_ = nullptr;
+    tsr_batch batch_;
+};
+
+/// Calls a body, and says whether the loop goes on: a body stops it by returning false.
+template <class Body, class... Args>
+TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
+    if constexpr (std::is_same_v<decltype(body(static_cast<Args&&>(args)...)), bool>) {
+        return body(static_cast<Args&&>(args)...);
+    } else {
+        body(static_cast<Args&&>(args)...);
+        return true;
+    }
+}
+
+// A macro, so that an unoptimised build pays for no call and reads no entity that is not wanted.
+#define TESSERA_VISIT(entity, index, ...)                                                          \
+    if constexpr (!takesValuesAlone) {                                                             \
+        if (!proceed(body, entity, __VA_ARGS__)) {                                                 \
+            return stopped;                                                                        \
+        }                                                                                          \
+    } else if constexpr (std::is_same_v<decltype(body(__VA_ARGS__)), bool>) {                      \
+        if (!body(__VA_ARGS__)) {                                                                  \
+            return stopped;                                                                        \
+        }                                                                                          \
+    } else {                                                                                       \
+        body(__VA_ARGS__);                                                                         \
+    }                                                                                              \
+    if (changes->count != seen) {                                                                  \
+        return index;                                                                              \
+    }
+
+/// Visits one entity at a time. After each, it reads nothing of the span until it has seen that
+/// the world is unchanged.
+template <class Body, class Values, class Indices>
+struct EntityVisitor;
+
+template <class Body, class... Values, std::size_t... K>
+struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
+    static constexpr bool takesValuesAlone =
+        std::is_invocable_v<Body&, typename Values::Argument...>;
+    static_assert(
+        std::disjunction_v<std::bool_constant<takesValuesAlone>,
+                           std::is_invocable<Body&, Entity, typename Values::Argument...>>,
+        "a loop's body takes each term's value, after an optional tessera::Entity");
+
+    template <bool MayBeDense>
+    static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
+                                        uint64_t seen, Body& body) {
+        const std::size_t count = span.count;
+        if (span.shape != TSR_SPAN_ROWS) {
+            return arrays<MayBeDense>(span, changes, seen, body,
+                                      typename Values::Array{static_cast<typename Values::Pointer>(
+                                          span.cells[K].value)}...);
+        }
+        const tsr_cell* row = span.cells;
+        for (std::size_t at = 0; at < count; ++at, row += 1 + sizeof...(K)) {
+            const tsr_entity entity = row->entity;
+            TESSERA_VISIT(Entity(entity), static_cast<uint32_t>(entity),
+                          typename Values::Array{
+                              static_cast<typename Values::Pointer>(row[1 + K].value)}[0]...)
+        }
+        return wholeSpan;
+    }
+
+    template <bool MayBeDense>
+    static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
+                                         uint64_t seen, Body& body,
+                                         typename Values::Array... values) {
+        const std::size_t count = span.count;
+        const uint32_t first = span.first;
+        [[maybe_unused]] const uint32_t* generations = span.generations;
+        if (span.shape == TSR_SPAN_RUN) {
+            for (std::size_t at = 0; at < count; ++at) {
+                TESSERA_VISIT(Entity(first + static_cast<uint32_t>(at), generations[at]),
+                              first + at, values[at]...)
+            }
+        } else if (!MayBeDense || span.shape == TSR_SPAN_LIST) {
+            const uint8_t* offsets = span.offsets;
+            for (std::size_t at = 0; at < count; ++at) {
+                const std::size_t offset = offsets[at];
+                TESSERA_VISIT(Entity(first + static_cast<uint32_t>(offset), generations[offset]),
+                              first + offset, values[offset]...)
+            }
+        } else if constexpr (MayBeDense) {
+            const tsr_entity* entities = span.entities;
+            for (std::size_t at = 0; at < count; ++at) {
+                const tsr_entity entity = entities[at];
+                TESSERA_VISIT(Entity(entity), static_cast<uint32_t>(entity), values[at]...)
+            }
+        }
+        return wholeSpan;
+    }
+};
+
+#undef TESSERA_VISIT
+
+/// Visits a run at a time. Entities that are not neighbours are runs of one.
+template <class Body, class... Values, std::size_t... K>
+struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
+    static constexpr bool takesCount =
+        std::is_invocable_v<Body&, std::size_t, typename Values::Pointer...>;
+    static_assert(
+        std::disjunction_v<std::bool_constant<takesCount>,
+                           std::is_invocable<Body&, EntityRun, typename Values::Pointer...>>,
+        "the body of eachRun takes a size_t or a tessera::EntityRun, then a pointer for each term");
+
+    static TESSERA_INLINE bool call(Body& body, EntityRun run, typename Values::Pointer... values) {
+        if constexpr (takesCount) {
+            return proceed(body, run.size(), values...);
+        } else {
+            return proceed(body, run, values...);
+        }
+    }
+
+    template <bool MayBeDense>
+    static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
+                                        uint64_t seen, Body& body) {
+        const std::size_t count = span.count;
+        if (span.shape != TSR_SPAN_ROWS) {
+            return arrays(span, changes, seen, body,
+                          static_cast<typename Values::Pointer>(span.cells[K].value)...);
+        }
+        const tsr_cell* row = span.cells;
+        for (std::size_t at = 0; at < count; ++at, row += 1 + sizeof...(K)) {
+            const tsr_entity entity = row->entity;
+            if (!call(body, EntityRun(1, 0, nullptr, &entity),
+                      static_cast<typename Values::Pointer>(row[1 + K].value)...)) {
+                return stopped;
+            }
+            if (changes->count != seen) {
+                return static_cast<uint32_t>(entity);
+            }
+        }
+        return wholeSpan;
+    }
+
+    static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
+                                         uint64_t seen, Body& body,
+                                         typename Values::Pointer... values) {
+        const std::size_t count = span.count;
+        const uint32_t first = span.first;
+        const uint32_t* generations = span.generations;
+        if (span.shape != TSR_SPAN_LIST) {
+            const EntityRun run(count, first, generations, span.entities);
+            const Visited last =
+                span.entities != nullptr ? run[count - 1].index() : first + count - 1;
+            return !call(body, run, values...) ? stopped
+                   : changes->count != seen    ? last
+                                               : wholeSpan;
+        }
+        const uint8_t* offsets = span.offsets;
+        for (std::size_t at = 0; at < count; ++at) {
+            const uint32_t offset = offsets[at];
+            const EntityRun run(1, first + offset, generations + offset, nullptr);
+            if (!call(body, run, advance<Values>(values, offset)...)) {
+                return stopped;
+            }
+            if (changes->count != seen) {
+                return first + offset;
+            }
+        }
+        return wholeSpan;
+    }
+
+    template <class Value>
+    static TESSERA_INLINE typename Value::Pointer advance(typename Value::Pointer values,
+                                                          std::size_t by) noexcept {
+        return (Value::flags & TSR_TERM_OPTIONAL) != 0 && values == nullptr ? nullptr : values + by;
+    }
+};
+
+template <class... Values>
+std::index_sequence_for<Values...> indicesOf(List<Values...>);
+
+/// Runs `body` over a walk that has begun on `Terms`.
+template <template <class, class, class> class Visitor, class... Terms, class Body>
+TESSERA_INLINE void run(Walk& walk, Body& body) {
+    static_assert(sizeof...(Terms) <= TSR_MAX_TERMS, "a loop has at most 32 terms");
+    using Values = ValueTerms<Terms...>;
+    using Spans = Visitor<Body, Values, decltype(indicesOf(Values{}))>;
+    const tsr_changes* changes = walk.cursor.changes;
+    Visited last = wholeSpan;
+    while (const tsr_span* span = walk.next(last)) {
+        last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
+                                                                            walk.cursor.seen, body);
+    }
+}
+
+/// Runs `body` over the matches of `Terms`, in index order or else in the first term's.
+template <template <class, class, class> class Visitor, class... Terms, class Body>
+TESSERA_INLINE void runOnWorld(const tsr_world* world, bool inFirstTermsOrder, Body& body) {
+    const TermSpec specs[] = {specOf<Terms>()..., {}};
+    tsr_term terms[sizeof...(Terms) + 1];
+    Walk walk;
+    walk.begin(world, specs, terms, sizeof...(Terms), inFirstTermsOrder);
+    run<Visitor, Terms...>(walk, body);
+}
+
+/// Holds a packed type's order still while it lives.
+class Pin {
+public:
+    Pin(tsr_world* world, tsr_type type) noexcept
+        : world_(world), type_(type), held_(tsr_world_pin(world, type) == TSR_OK) {}
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin() {
+        if (held_) {
+            tsr_world_unpin(world_, type_);
+        }
+    }
+
+    explicit operator bool() const noexcept { return held_; }
+
+private:
+    tsr_world* world_;
+    tsr_type type_;
+    bool held_;
+};
+
+/// Says whether the loop could run.
+template <template <class, class, class> class Visitor, class Lead, class... Terms, class Body>
+bool runInOrder(tsr_world* world, Body& body) {
+    static_assert(isPacked<ComponentOf<Lead>>, "a loop can follow only a packed type's order");
+    static_assert((TermTraits<Lead>::flags & (TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL)) == 0,
+                  "the term whose order a loop follows must be required");
+    const tsr_type lead = findType(world, specOf<Lead>().key, specOf<Lead>().identity);
+    const Pin pin(world, lead);
+    if (pin) {
+        runOnWorld<Visitor, Lead, Terms...>(world, true, body);
+    }
+    return pin || (world != nullptr && lead == TSR_NO_TYPE);
+}
+
+} // namespace detail
+} // namespace tessera
+
+#endif

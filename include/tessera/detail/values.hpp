@@ -1,0 +1,157 @@
+// Building values in place, and the callbacks through which the core handles them.
+#ifndef TESSERA_DETAIL_VALUES_HPP
+#define TESSERA_DETAIL_VALUES_HPP
+
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#include "config.hpp"
+
+namespace tessera::detail {
+
+/// Whether copying the bytes is copying the value.
+template <class T>
+inline constexpr bool isBytewise =
+    std::is_trivially_copyable_v<T>&& std::is_copy_constructible_v<T>;
+
+#if defined(__GNUC__)
+#pragma GCC diagnostic push
+// An aggregate may be given fewer values than it has fields, and needs no inner braces.
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+#endif
+template <class T, class... Args>
+TESSERA_INLINE T* construct(void* slot, Args&&... args) {
+    if constexpr (std::is_constructible_v<T, Args...>) {
+        return ::new (slot) T(static_cast<Args&&>(args)...);
+    } else {
+        return ::new (slot) T{static_cast<Args&&>(args)...};
+    }
+}
+#if defined(__GNUC__)
+#pragma GCC diagnostic pop
+#endif
+
+/// Calls `undo` unless it is dismissed: the way to clean up that also compiles without exceptions.
+template <class Undo>
+class OnFailure {
+public:
+    explicit OnFailure(Undo undo) noexcept : undo_(undo) {}
+    OnFailure(const OnFailure&) = delete;
+    OnFailure& operator=(const OnFailure&) = delete;
+    ~OnFailure() {
+        if (armed_) {
+            undo_();
+        }
+    }
+
+    void dismiss() noexcept { armed_ = false; }
+
+private:
+    Undo undo_;
+    bool armed_ = true;
+};
+
+/// Runs `work`, which returns a status, on behalf of the core. An exception is kept in `pending`
+/// for the C++ caller to rethrow; one that is there already is out of the way meanwhile.
+template <class Work>
+tsr_status guarded([[maybe_unused]] std::exception_ptr& pending, Work&& work) noexcept {
+#if TESSERA_EXCEPTIONS
+    std::exception_ptr earlier = std::exchange(pending, nullptr);
+    try {
+        const tsr_status status = work();
+        pending = std::move(earlier);
+        return status;
+    } catch (...) {
+        pending = std::current_exception();
+        return TSR_ERR_CALLBACK;
+    }
+#else
+    return work();
+#endif
+}
+
+inline void rethrow([[maybe_unused]] std::exception_ptr& pending) {
+#if TESSERA_EXCEPTIONS
+    if (pending) {
+        std::rethrow_exception(std::exchange(pending, nullptr));
+    }
+#endif
+}
+
+template <class T>
+void destroyValues(void* values, std::size_t count, void* /*user*/) noexcept {
+    for (std::size_t at = 0; at < count; ++at) {
+        static_cast<T*>(values)[at].~T();
+    }
+}
+
+template <class T>
+void relocateValues(void* to, void* from, std::size_t count, void* /*user*/) noexcept {
+    for (std::size_t at = 0; at < count; ++at) {
+        T& source = static_cast<T*>(from)[at];
+        ::new (static_cast<void*>(static_cast<T*>(to) + at)) T(std::move(source));
+        source.~T(); // NOLINT(bugprone-use-after-move)
+    }
+}
+
+/// If a copy throws, none is left.
+template <class T>
+tsr_status copyValues(void* to, const void* from, std::size_t count) {
+    std::size_t built = 0;
+    OnFailure undo([&] { destroyValues<T>(to, built, nullptr); });
+    for (; built < count; ++built) {
+        // A struct that holds a vector of unique_ptr claims a copy that fails to compile here.
+        // In a World, give its tessera::ComponentTraits `static constexpr bool copyable = false;`.
+        ::new (static_cast<void*>(static_cast<T*>(to) + built))
+            T(static_cast<const T*>(from)[built]);
+    }
+    undo.dismiss();
+    return TSR_OK;
+}
+
+/// The size and alignment of `T`, and whether it is bytewise. It instantiates none of its members.
+template <class T>
+tsr_type_desc describeShape() noexcept {
+    tsr_type_desc desc{};
+    desc.struct_size = sizeof desc;
+    desc.size = sizeof(T); // NOLINT(bugprone-sizeof-expression): T may be a pointer
+    desc.alignment = alignof(T);
+    desc.flags = isBytewise<T> ? 0U : TSR_TYPE_NOT_COPYABLE;
+    return desc;
+}
+
+/// With its destructor, and its move if `Moves`. Copies are for each container to add.
+template <class T, bool Moves = false>
+tsr_type_desc describeValue() noexcept {
+    static_assert(std::is_object_v<T> && !std::is_array_v<T>,
+                  "a component must be an object type, and not an array: wrap one in a struct");
+    tsr_type_desc desc = describeShape<T>();
+    if constexpr (!std::is_trivially_destructible_v<T>) {
+        desc.destroy = &destroyValues<T>;
+    }
+    if constexpr (Moves && !isBytewise<T>) {
+        static_assert(std::is_move_constructible_v<T>, "a packed type must be move-constructible");
+        desc.relocate = &relocateValues<T>;
+    }
+    return desc;
+}
+
+/// Throws `std::bad_alloc`, or in a build without exceptions stops the program.
+[[noreturn]] TESSERA_COLD void outOfMemory() {
+#if TESSERA_EXCEPTIONS
+    throw std::bad_alloc();
+#else
+    std::fputs("tessera: out of memory\n", stderr);
+    std::abort();
+#endif
+}
+
+} // namespace tessera::detail
+
+#endif

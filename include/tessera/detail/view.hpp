@@ -1,0 +1,97 @@
+// Reads, inlined over the views that the core publishes.
+#ifndef TESSERA_DETAIL_VIEW_HPP
+#define TESSERA_DETAIL_VIEW_HPP
+
+#include <cstddef>
+#include <cstdint>
+
+#include "config.hpp"
+
+namespace tessera::detail {
+
+inline constexpr std::size_t pageSize = 256;
+inline constexpr std::size_t thinSlots = 32;
+
+// What a handle without a view reads: every lookup misses, and falls back to a call.
+TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{};
+TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0, nullptr, 0};
+TESSERA_PER_MODULE inline constexpr tsr_view_storage noStorageView{};
+TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
+
+TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {
+    return (words[bit / 64] >> bit % 64 & 1) != 0;
+}
+
+TESSERA_INLINE void* pooledValue(const std::size_t* chunks, std::size_t ticket,
+                                 std::size_t size) noexcept {
+#if defined(__GNUC__)
+    const auto highestBit = static_cast<std::size_t>(__builtin_clzll(ticket + 4) ^ 63);
+#else
+    std::size_t highestBit = 2;
+    while ((ticket + 4) >> (highestBit + 1) != 0) {
+        ++highestBit;
+    }
+#endif
+    return reinterpret_cast<void*>(chunks[highestBit - 2] + ticket * size);
+}
+
+TESSERA_INLINE bool hasTicket(const tsr_view_registry* view, std::size_t ticket) noexcept {
+    return ticket < view->ticket_end && hasBit(view->live, ticket);
+}
+
+/// The page in which `index` has a component, or null.
+TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
+                                             std::size_t index) noexcept {
+    if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
+        const tsr_view_page* page = view->pages + index / pageSize;
+        if (TESSERA_LIKELY((page->live[index / 64 % 4] >> index % 64 & 1) != 0)) {
+            return page;
+        }
+    }
+    return nullptr;
+}
+
+/// The entity's component, or null.
+TESSERA_INLINE void* findValue(const tsr_view_storage* view, tsr_entity entity,
+                               std::size_t size) noexcept {
+    const std::size_t offset = entity % pageSize;
+    const tsr_view_page* page = livePage(view, static_cast<std::uint32_t>(entity));
+    if (!TESSERA_LIKELY(page != nullptr && page->generations[offset] == entity >> 32)) {
+        return nullptr;
+    }
+    if (TESSERA_LIKELY(page->values != nullptr)) {
+        return page->values + offset * size;
+    }
+    const auto* ranks = reinterpret_cast<const unsigned char*>(page->slots + thinSlots);
+    const std::size_t slot = page->slots[page->thin ? ranks[offset] : offset];
+    return view->packed != nullptr ? view->packed + slot * size
+                                   : pooledValue(view->chunks, slot, size);
+}
+
+/// The block in which `index` is alive, or null.
+TESSERA_INLINE const tsr_view_block* liveBlock(const tsr_view_world* view,
+                                               std::size_t index) noexcept {
+    const std::size_t number = index / pageSize;
+    const bool alive =
+        number < view->block_count && hasBit(view->blocks[number].alive, index % pageSize);
+    return alive ? view->blocks + number : nullptr;
+}
+
+/// The type that a key is bound to, or null.
+TESSERA_INLINE const tsr_view_type* boundType(const tsr_view_world* view,
+                                              const void* key) noexcept {
+    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(key);
+    auto position = static_cast<std::size_t>(address * TSR_VIEW_HASH_FACTOR >> 32);
+    const tsr_view_key* slot = view->keys + (position & view->key_mask);
+    while (!TESSERA_LIKELY(slot->key == address)) {
+        if (slot->key == 0) {
+            return nullptr;
+        }
+        slot = view->keys + (++position & view->key_mask);
+    }
+    return &slot->bound;
+}
+
+} // namespace tessera::detail
+
+#endif

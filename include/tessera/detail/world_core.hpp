@@ -1,0 +1,157 @@
+// The part of World that owns the handle, and knows its types.
+#ifndef TESSERA_DETAIL_WORLD_CORE_HPP
+#define TESSERA_DETAIL_WORLD_CORE_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "../entity.hpp"
+#include "../result.hpp"
+#include "../save/world_methods.hpp"
+#include "../systems/world_methods.hpp"
+#include "component.hpp"
+
+namespace tessera {
+
+struct WorldOptions {
+    /// A hint: the number of entities to make room for.
+    std::size_t capacity = 0;
+    /// The host's allocator. All zeros is the system's.
+    tsr_memory memory{};
+    /// The generation that each index starts at.
+    std::uint32_t firstGeneration = 1;
+};
+
+namespace detail {
+
+/// `Self` is `World`.
+template <class Self>
+class WorldCore {
+public:
+    WorldCore(const WorldCore&) = delete;
+    WorldCore& operator=(const WorldCore&) = delete;
+
+    /// The world for the C interface. It is null once moved from; every call is then refused.
+    tsr_world* native() noexcept { return handle_; }
+    const tsr_world* native() const noexcept { return handle_; }
+
+    /// Registers `T` ahead of its first use. Saves need the name, and modules share `T` by it.
+    template <class T>
+    Outcome registerComponent(const char* name = nullptr) {
+        tsr_error error{};
+        const Result<TypeId> type = registerType<std::remove_cv_t<T>>(name, &error);
+        return type || error.status == TSR_OK ? Outcome(type.status()) : Outcome(error);
+    }
+
+    /// The id of `T`, or `TSR_NO_TYPE` if the world has not seen it.
+    template <class T>
+    TypeId typeId() const noexcept {
+        using Component = std::remove_cv_t<T>;
+        const tsr_view_type* bound = boundType(view_, &typeTag<Component>);
+        return TESSERA_LIKELY(bound) ? bound->id
+                                     : findType(handle_, &typeTag<Component>, &identify<Component>);
+    }
+
+    /// The id of `T`, which is registered if need be.
+    template <class T>
+    TESSERA_INLINE Result<TypeId> useComponent() {
+        const tsr_view_type* bound = boundType(view_, &typeTag<std::remove_cv_t<T>>);
+        if (TESSERA_LIKELY(bound)) {
+            return bound->id;
+        }
+        return firstUse<std::remove_cv_t<T>>();
+    }
+
+protected:
+    WorldCore() noexcept = default;
+    ~WorldCore() = default;
+
+    void open(const WorldOptions& given) {
+        tsr_world_options options{};
+        options.struct_size = sizeof options;
+        options.memory = withSanitizer(given.memory);
+        options.capacity = given.capacity;
+        options.first_generation = given.firstGeneration;
+        tsr_world* made = nullptr;
+        [[maybe_unused]] const tsr_status status = tsr_world_new(&options, &made);
+#if TESSERA_EXCEPTIONS
+        if (status == TSR_ERR_OUT_OF_MEMORY) {
+            outOfMemory();
+        }
+        BoolResult(static_cast<Status>(status)).throwIfFailed();
+#endif
+        attach(made, true);
+    }
+
+    void attach(tsr_world* handle, bool owned) noexcept {
+        handle_ = handle;
+        owned_ = owned;
+        viewed_ = tsr_view_of_world(handle, viewVersion, &view_) == TSR_OK;
+        if (!viewed_) {
+            view_ = &noWorldView;
+        }
+        binding_.world = static_cast<Self*>(this);
+        if (bindingOf(handle) == nullptr) {
+            tsr_world_set_user_data(handle, &binding_);
+        }
+    }
+
+    /// Lets go of the handle without freeing it.
+    tsr_world* letGo() noexcept {
+        if (bindingOf(handle_) == &binding_) {
+            tsr_world_set_user_data(handle_, nullptr);
+        }
+        view_ = &noWorldView;
+        viewed_ = false;
+        return std::exchange(handle_, nullptr);
+    }
+
+    void close() noexcept {
+        // Destructors may still use this object while the world is being freed.
+        if (owned_ && tsr_world_free(handle_) == TSR_OK) {
+            handle_ = nullptr;
+        }
+        letGo();
+    }
+
+    TESSERA_INLINE bool succeeded(tsr_status status) {
+        return settle(handle_, status) == TSR_OK;
+    }
+
+    const tsr_view_world* view_ = &noWorldView;
+    tsr_world* handle_ = nullptr;
+    bool viewed_ = false;
+    bool owned_ = false;
+
+private:
+    template <class T>
+    TESSERA_NOINLINE Result<TypeId> firstUse() {
+        TypeId id = TSR_NO_TYPE;
+        if (tsr_world_type_of_key(handle_, &typeTag<T>, &id) == TSR_OK) {
+            return id;
+        }
+        return registerType<T>(nullptr, nullptr);
+    }
+
+    template <class T>
+    Result<TypeId> registerType(const char* name, tsr_error* error) {
+        tsr_type_desc desc = describeComponent<T, Self>(handle_);
+        desc.name = name != nullptr ? name : desc.name;
+        TypeId id = TSR_NO_TYPE;
+        tsr_status status = tsr_world_register_type(handle_, &desc, &id, error);
+        Self& world = static_cast<Self&>(*this);
+        status = status != TSR_OK ? status : describeForSaves<T>(world, id, error);
+        status = status != TSR_OK ? status : addDefaultSystems<T>(world, id);
+        status = status != TSR_OK ? status : tsr_world_bind_key(handle_, desc.key);
+        return status == TSR_OK ? Result<TypeId>(id) : static_cast<Status>(status);
+    }
+
+    Binding binding_;
+};
+
+} // namespace detail
+} // namespace tessera
+
+#endif

@@ -1,0 +1,132 @@
+// Entities that know their world: EntityRef, and GameObject, which owns one.
+#ifndef TESSERA_GAME_OBJECT_HPP
+#define TESSERA_GAME_OBJECT_HPP
+
+#include <utility>
+
+#include "world.hpp"
+
+namespace tessera {
+namespace detail {
+
+/// The calls of `World` that concern one entity, for a `Self` that has `world()` and `entity()`.
+template <class Self>
+class EntityMethods {
+public:
+    bool isValid() const noexcept {
+        return on([](World& world, Entity entity) { return world.isValid(entity); });
+    }
+    explicit operator bool() const noexcept { return isValid(); }
+
+    template <class T, class... Args>
+    T* emplace(Args&&... args) const {
+        return on([&](World& world, Entity entity) {
+            return world.emplace<T>(entity, std::forward<Args>(args)...);
+        });
+    }
+    template <class T, class... Args>
+    T* emplaceOrGet(Args&&... args) const {
+        return on([&](World& world, Entity entity) {
+            return world.emplaceOrGet<T>(entity, std::forward<Args>(args)...);
+        });
+    }
+    template <class T>
+    T* get() const noexcept {
+        return on([](World& world, Entity entity) { return world.get<T>(entity); });
+    }
+    template <class T>
+    bool has() const noexcept {
+        return get<T>() != nullptr;
+    }
+    template <class T>
+    bool remove() const {
+        return on([](World& world, Entity entity) { return world.remove<T>(entity); });
+    }
+    template <class T>
+    Reference<T> reference() const noexcept {
+        return on([](World& world, Entity entity) { return world.reference<T>(entity); });
+    }
+    bool destroy() const {
+        return on([](World& world, Entity entity) { return world.destroy(entity); });
+    }
+
+private:
+    /// Without a world, the result is null or false.
+    template <class Call>
+    std::invoke_result_t<Call, World&, Entity> on(Call call) const {
+        const Self& self = static_cast<const Self&>(*this);
+        if (World* world = self.world()) {
+            return call(*world, self.entity());
+        }
+        return {};
+    }
+};
+
+} // namespace detail
+
+/// An entity and a pointer to its `World`, which must stay in place while this is used.
+class EntityRef : public detail::EntityMethods<EntityRef> {
+public:
+    EntityRef() noexcept = default;
+    EntityRef(World& world, Entity entity) noexcept : world_(&world), entity_(entity) {}
+
+    World* world() const noexcept { return world_; }
+    Entity entity() const noexcept { return entity_; }
+    operator Entity() const noexcept { return entity_; }
+
+private:
+    World* world_ = nullptr;
+    Entity entity_;
+};
+
+/// Owns an entity, and destroys it when it goes. It is empty once that entity has been destroyed
+/// in any other way, or the world is gone.
+class GameObject : public detail::EntityMethods<GameObject> {
+public:
+    GameObject() noexcept = default;
+
+    /// Creates an entity.
+    explicit GameObject(World& world) noexcept {
+        const Entity created = world.create();
+        share_ = detail::Share(world.native(), created, TSR_NO_TYPE);
+        if (!entity()) {
+            tsr_world_destroy(world.native(), created.bits());
+        }
+    }
+
+    /// Takes over an entity.
+    GameObject(World& world, Entity owned) noexcept : share_(world.native(), owned, TSR_NO_TYPE) {}
+
+    GameObject(GameObject&&) noexcept = default;
+    GameObject& operator=(GameObject&& other) noexcept {
+        GameObject taken(std::move(other));
+        std::swap(share_, taken.share_);
+        return *this;
+    }
+
+    /// An exception from a remove hook has nowhere to go from here, and is dropped.
+    ~GameObject() {
+        const detail::Share::Owner owner = share_.owner();
+        if (owner.world != nullptr) {
+            detail::calledBack(owner.world,
+                               [&] { return tsr_world_destroy(owner.world, owner.entity); });
+        }
+    }
+
+    World* world() const noexcept {
+        const detail::Binding* binding = detail::bindingOf(share_.owner().world);
+        return binding != nullptr ? binding->world : nullptr;
+    }
+    Entity entity() const noexcept { return Entity(share_.owner().entity); }
+    operator Entity() const noexcept { return entity(); }
+
+    /// Gives the entity up without destroying it.
+    Entity release() noexcept { return Entity(std::exchange(share_, {}).owner().entity); }
+
+private:
+    detail::Share share_;
+};
+
+} // namespace tessera
+
+#endif

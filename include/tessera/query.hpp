@@ -1,0 +1,151 @@
+// Query<Terms...>: a loop to run again and again.
+#ifndef TESSERA_QUERY_HPP
+#define TESSERA_QUERY_HPP
+
+#include <cstddef>
+#include <tuple>
+#include <utility>
+
+#include "detail/loop.hpp"
+
+namespace tessera {
+
+class World;
+
+namespace detail {
+
+struct QueryEnd {};
+
+/// Gives a tuple of the entity and each term's value. The world may be changed between steps.
+template <class Values, class Indices = decltype(indicesOf(Values{}))>
+class QueryIterator;
+
+template <class... Values, std::size_t... K>
+class QueryIterator<List<Values...>, std::index_sequence<K...>> {
+public:
+    explicit QueryIterator(const tsr_query* query) noexcept {
+        tsr_query_begin(query, &cursor_);
+        nextRun();
+    }
+
+    std::tuple<Entity, typename Values::Argument...> operator*() const noexcept {
+        return {
+            Entity(run_.entities[at_]),
+            typename Values::Array{static_cast<typename Values::Pointer>(run_.values[K])}[at_]...};
+    }
+
+    QueryIterator& operator++() noexcept {
+        if (cursor_.changes->count != cursor_.seen) {
+            tsr_cursor_rewind(&cursor_, run_.entities[at_]);
+            nextRun();
+        } else if (++at_ == run_.count) {
+            nextRun();
+        }
+        return *this;
+    }
+
+    bool operator==(QueryEnd /*end*/) const noexcept { return done_; }
+    bool operator!=(QueryEnd /*end*/) const noexcept { return !done_; }
+
+private:
+    void nextRun() noexcept {
+        at_ = 0;
+        done_ = tsr_cursor_next_run(&cursor_, &run_) != TSR_OK;
+    }
+
+    tsr_cursor cursor_{};
+    tsr_run run_{};
+    std::size_t at_ = 0;
+    bool done_ = true;
+};
+
+} // namespace detail
+
+/// The terms of a loop, as for `World::each`, and the matches for as long as they hold. Only its
+/// non-const calls refresh those, so threads may share a const one. If it could not be made, or
+/// its world is gone, it tests as false and matches nothing.
+template <class... Terms>
+class Query {
+public:
+    Query() noexcept = default;
+    Query(Query&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+    Query& operator=(Query&& other) noexcept {
+        Query taken(std::move(other));
+        std::swap(handle_, taken.handle_);
+        return *this;
+    }
+    ~Query() { tsr_query_free(handle_); }
+
+    explicit operator bool() const noexcept { return world() != nullptr; }
+
+    tsr_query* native() noexcept { return handle_; }
+    const tsr_query* native() const noexcept { return handle_; }
+
+    std::size_t count() const noexcept {
+        std::size_t matches = 0;
+        tsr_query_count(handle_, &matches);
+        return matches;
+    }
+
+    template <class Body>
+    void each(Body&& body) {
+        tsr_query_refresh(handle_);
+        run<detail::EntityVisitor>(body);
+    }
+    template <class Body>
+    void each(Body&& body) const {
+        run<detail::EntityVisitor>(body);
+    }
+
+    template <class Body>
+    void eachRun(Body&& body) {
+        tsr_query_refresh(handle_);
+        run<detail::RunVisitor>(body);
+    }
+    template <class Body>
+    void eachRun(Body&& body) const {
+        run<detail::RunVisitor>(body);
+    }
+
+    /// As `World::eachInOrder`.
+    template <class Body>
+    bool eachInOrder(Body&& body) {
+        return detail::runInOrder<detail::EntityVisitor, Terms...>(world(), body);
+    }
+
+    /// `for (auto [entity, position, velocity] : query)`
+    auto begin() const noexcept {
+        return detail::QueryIterator<detail::ValueTerms<Terms...>>(handle_);
+    }
+    detail::QueryEnd end() const noexcept { return {}; }
+
+private:
+    friend class World;
+
+    explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
+
+    tsr_world* world() const noexcept {
+        tsr_world* found = nullptr;
+        tsr_query_world(handle_, &found);
+        return found;
+    }
+
+    template <template <class, class, class> class Visitor, class Body>
+    TESSERA_INLINE void run(Body& body) const {
+        detail::Walk walk;
+        tsr_query_begin(handle_, &walk.cursor);
+        detail::run<Visitor, Terms...>(walk, body);
+    }
+
+    tsr_query* handle_ = nullptr;
+};
+
+template <class T>
+using TypeView = Query<T>;
+
+template <class... Ts>
+using TypeBinding = Query<Ts...>;
+
+} // namespace tessera
+
+#endif

@@ -1,0 +1,132 @@
+// SparseSet<T>: direct access to all the components of one type.
+#ifndef TESSERA_SPARSE_SET_HPP
+#define TESSERA_SPARSE_SET_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "entity.hpp"
+#include "traits.hpp"
+
+namespace tessera {
+
+class World;
+
+/// Whether a packed type is as its last sort left it.
+enum class DataFlag { Sorted, Dirty };
+
+/// A light handle on one type's components, disabled ones included; it must not outlive the world.
+/// It is used like a pointer, which is null if the world has not seen the type. Positions are in
+/// array order for a packed type and in index order for any other, so removals shift them: to
+/// change the world while looping, use `each`.
+template <class T>
+class SparseSet {
+public:
+    struct End {};
+
+    class Iterator {
+    public:
+        T& operator*() const noexcept { return *value_; }
+        T* operator->() const noexcept { return value_; }
+        Iterator& operator++() noexcept {
+            value_ = set_.get(set_.entityAt(++position_));
+            return *this;
+        }
+        bool operator==(End /*end*/) const noexcept { return value_ == nullptr; }
+        bool operator!=(End /*end*/) const noexcept { return value_ != nullptr; }
+
+    private:
+        friend class SparseSet;
+
+        explicit Iterator(const SparseSet& set) noexcept
+            : set_(set), value_(set_.get(set_.entityAt(0))) {}
+
+        SparseSet set_;
+        T* value_;
+        std::size_t position_ = 0;
+    };
+
+    SparseSet() noexcept = default;
+
+    explicit operator bool() const noexcept { return type_ != TSR_NO_TYPE; }
+    const SparseSet* operator->() const noexcept { return this; }
+    SparseSet operator*() const noexcept { return *this; }
+
+    std::size_t size() const noexcept {
+        std::size_t count = 0;
+        tsr_world_component_count(world_, type_, &count);
+        return count;
+    }
+
+    /// Null past the end. Rising positions take constant time, because the handle remembers its
+    /// place: give each thread a copy.
+    Entity entityAt(std::size_t position) const noexcept {
+        tsr_entity entity = TSR_NULL_ENTITY;
+        tsr_world_entity_at(world_, type_, position, &seek_, &entity);
+        return Entity(entity);
+    }
+
+    bool contains(Entity entity) const noexcept { return get(entity) != nullptr; }
+
+    T* get(Entity entity) const noexcept {
+        void* value = nullptr;
+        tsr_world_get(world_, entity.bits(), type_, &value);
+        return static_cast<T*>(value);
+    }
+
+    Iterator begin() const noexcept { return Iterator(*this); }
+    End end() const noexcept { return {}; }
+
+    /// A packed type's values. Empty while a loop in its order has left holes among them.
+    Span<T> values() const noexcept {
+        const tsr_packed_arrays found = arrays();
+        return {static_cast<T*>(found.values), found.count};
+    }
+
+    /// The entity of each of `values()`.
+    Span<const Entity> entities() const noexcept { return detail::entitiesOf(arrays()); }
+
+    /// A packed type is dirty once it has been added to, removed from or marked, until its next
+    /// sort.
+    DataFlag getDataFlag() const noexcept {
+        return sortState().sorted ? DataFlag::Sorted : DataFlag::Dirty;
+    }
+
+    /// Goes up each time a packed type is made dirty.
+    std::uint64_t getDataFlagId() const noexcept { return sortState().changeId; }
+
+private:
+    friend class World;
+
+    struct SortState {
+        bool sorted = true;
+        std::uint64_t changeId = 0;
+    };
+
+    SparseSet(const tsr_world* world, TypeId type) noexcept : world_(world), type_(type) {}
+
+    tsr_packed_arrays arrays() const noexcept {
+        static_assert(detail::isPacked<std::remove_cv_t<T>>,
+                      "only a packed type's values are contiguous");
+        tsr_packed_arrays found{};
+        tsr_world_packed_arrays(world_, type_, &found);
+        return found;
+    }
+
+    SortState sortState() const noexcept {
+        static_assert(detail::isPacked<std::remove_cv_t<T>>, "only a packed type has an order");
+        SortState state;
+        const bool known =
+            tsr_world_sort_state(world_, type_, &state.sorted, &state.changeId) == TSR_OK;
+        return known ? state : SortState();
+    }
+
+    const tsr_world* world_ = nullptr;
+    TypeId type_ = TSR_NO_TYPE;
+    mutable tsr_seek seek_{};
+};
+
+} // namespace tessera
+
+#endif

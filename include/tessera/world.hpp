@@ -1,0 +1,499 @@
+// World: entities, their components, and the loops over them.
+#ifndef TESSERA_WORLD_HPP
+#define TESSERA_WORLD_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "detail/build.hpp"
+#include "detail/world_core.hpp"
+#include "query.hpp"
+#include "reference.hpp"
+#include "sparse_set.hpp"
+
+namespace tessera {
+
+/// An attached observer, for `World::detach`. The default is none.
+struct Observer {
+    tsr_observer id = 0;
+
+    explicit operator bool() const noexcept { return id != 0; }
+};
+
+/// A refused call returns null or false, and changes nothing. The only exceptions that leave a
+/// member are those of the user's own code. Any number of threads may use a const world at once.
+class World : public detail::WorldCore<World>,
+              public detail::SystemMethods<World>,
+              public detail::SaveMethods<World> {
+public:
+    /// Throws `std::bad_alloc` if there is no memory; without exceptions, `native()` is then null.
+    World() { open({}); }
+    explicit World(const WorldOptions& options) { open(options); }
+    explicit World(std::size_t capacity) { open({capacity, {}, 1}); }
+
+    /// Components, references and queries stay good; pointers to the old `World` object do not.
+    World(World&& other) noexcept { attach(other.letGo(), other.owned_); }
+    World& operator=(World&& other) noexcept {
+        if (this != &other) {
+            close();
+            attach(other.letGo(), other.owned_);
+        }
+        return *this;
+    }
+    ~World() { close(); }
+
+    /// Wraps a world that C code owns. The wrapper must not outlive it.
+    static World borrow(tsr_world* world) noexcept { return {world, Borrowed{}}; }
+
+    // Entities
+
+    TESSERA_INLINE Entity create() noexcept {
+        tsr_entity entity = TSR_NULL_ENTITY;
+        tsr_world_create(handle_, &entity);
+        return Entity(entity);
+    }
+
+    /// Creates `count` entities, or none.
+    bool create(Entity* entities, std::size_t count) noexcept {
+        return tsr_world_create_many(handle_, reinterpret_cast<tsr_entity*>(entities), count) ==
+               TSR_OK;
+    }
+
+    /// Creates an entity with these components, or nothing. Entities spawned with the same types
+    /// are neighbours, which makes loops over them fastest.
+    template <class... Values>
+    TESSERA_INLINE Entity spawn(Values&&... values) {
+        if constexpr (sizeof...(Values) == 0) {
+            return create();
+        } else {
+            const TypeId types[] = {useComponent<std::decay_t<Values>>().valueOr(TSR_NO_TYPE)...};
+            return detail::spawn(handle_, types, static_cast<Values&&>(values)...);
+        }
+    }
+
+    /// Destroys an entity and its descendants.
+    TESSERA_INLINE bool destroy(Entity entity) {
+        return happened(tsr_world_destroy(handle_, entity.bits()));
+    }
+
+    /// Destroys those of `entities` that are alive, and counts them.
+    std::size_t destroy(const Entity* entities, std::size_t count) {
+        std::size_t destroyed = 0;
+        succeeded(tsr_world_destroy_many(handle_, reinterpret_cast<const tsr_entity*>(entities),
+                                         count, &destroyed));
+        return destroyed;
+    }
+
+    TESSERA_INLINE bool isValid(Entity entity) const noexcept {
+        if (const tsr_view_block* block = detail::liveBlock(view_, entity.index())) {
+            return block->generations[entity.index() % detail::pageSize] == entity.generation();
+        }
+        return !viewed_ && entity && handle(entity.index()) == entity;
+    }
+
+    /// The living entity with this index, or null.
+    Entity handle(std::uint32_t index) const noexcept {
+        return Entity(ask<tsr_entity>(tsr_world_handle, index));
+    }
+
+    std::size_t entityCount() const noexcept { return ask<std::size_t>(tsr_world_entity_count); }
+
+    /// Gives `target` a copy of each component of `source` whose type it lacks, or of none.
+    Outcome clone(Entity source, Entity target) {
+        tsr_error error;
+        succeeded(tsr_world_clone(handle_, source.bits(), target.bits(), &error));
+        return Outcome(error);
+    }
+
+    // Components
+
+    /// Builds a `T` in place. Null if that is refused, or if an add hook removed it again.
+    template <class T, class... Args>
+    TESSERA_INLINE T* emplace(Entity entity, Args&&... args) {
+        void* value = nullptr;
+        detail::build<std::remove_cv_t<T>>(handle_, entity.bits(),
+                                           useComponent<T>().valueOr(TSR_NO_TYPE), value,
+                                           static_cast<Args&&>(args)...);
+        return static_cast<T*>(value);
+    }
+
+    /// As `emplace`, and says why not.
+    template <class T, class... Args>
+    Result<T*> tryEmplace(Entity entity, Args&&... args) {
+        const Result<TypeId> type = useComponent<T>();
+        if (!type) {
+            return type.status();
+        }
+        void* value = nullptr;
+        const tsr_status status = detail::build<std::remove_cv_t<T>>(
+            handle_, entity.bits(), *type, value, std::forward<Args>(args)...);
+        if (status != TSR_OK || value == nullptr) {
+            return status != TSR_OK ? static_cast<Status>(status) : Status::Absent;
+        }
+        return static_cast<T*>(value);
+    }
+
+    template <class T, class... Args>
+    T* emplaceOrGet(Entity entity, Args&&... args) {
+        T* existing = get<T>(entity);
+        return existing != nullptr ? existing : emplace<T>(entity, std::forward<Args>(args)...);
+    }
+
+    /// Move-assigns a new value to a component that is there. No hook runs.
+    template <class T, class... Args>
+    T* replace(Entity entity, Args&&... args) {
+        if (!has<T>(entity)) {
+            return nullptr;
+        }
+        alignas(T) unsigned char bytes[sizeof(T)]; // NOLINT(bugprone-sizeof-expression)
+        T* fresh = detail::construct<T>(bytes, std::forward<Args>(args)...);
+        const detail::OnFailure always([fresh] { fresh->~T(); });
+        // The constructor, and then the assignment, may remove or move the component.
+        if (T* value = get<T>(entity)) {
+            *value = std::move(*fresh);
+        }
+        return get<T>(entity);
+    }
+
+    /// The component, enabled or not. The pointer is good until it is removed, unless `T` is
+    /// packed.
+    template <class T>
+    TESSERA_INLINE T* get(Entity entity) noexcept {
+        return static_cast<T*>(find<std::remove_cv_t<T>>(entity));
+    }
+    template <class T>
+    TESSERA_INLINE const T* get(Entity entity) const noexcept {
+        return static_cast<const T*>(find<std::remove_cv_t<T>>(entity));
+    }
+
+    template <class T>
+    TESSERA_INLINE bool has(Entity entity) const noexcept {
+        return find<std::remove_cv_t<T>>(entity) != nullptr;
+    }
+
+    /// False if the component is not there, or its `onRemove` said no.
+    template <class T>
+    TESSERA_INLINE bool remove(Entity entity) {
+        return remove(entity, typeId<T>());
+    }
+
+    /// A disabled component keeps its value, and is absent only to loops.
+    template <class T>
+    bool enable(Entity entity, bool enabled = true) noexcept {
+        return enable(entity, typeId<T>(), enabled);
+    }
+    template <class T>
+    bool disable(Entity entity) noexcept {
+        return enable<T>(entity, false);
+    }
+    template <class T>
+    bool isEnabled(Entity entity) const noexcept {
+        return isEnabled(entity, typeId<T>());
+    }
+
+    template <class T>
+    Reference<T> reference(Entity entity) noexcept {
+        return Reference<T>(has<T>(entity) ? detail::Share(handle_, entity, typeId<T>())
+                                           : detail::Share());
+    }
+
+    /// Calls `callback(Entity, T&)` after each add of `T`.
+    template <class T, class Callback>
+    Observer onAdd(Callback&& callback) {
+        return observe<T>(&tsr_observer_desc::on_add, std::forward<Callback>(callback));
+    }
+
+    /// Calls `callback(Entity, T&)` before each removal of `T`, except when the world itself goes.
+    template <class T, class Callback>
+    Observer onRemove(Callback&& callback) {
+        return observe<T>(&tsr_observer_desc::on_remove, std::forward<Callback>(callback));
+    }
+
+    bool detach(Observer observer) noexcept {
+        return tsr_world_unobserve(handle_, observer.id) == TSR_OK;
+    }
+
+    // Components, by run-time type id
+
+    bool has(Entity entity, TypeId type) const noexcept { return raw(entity, type) != nullptr; }
+    void* raw(Entity entity, TypeId type) noexcept {
+        return ask<void*>(tsr_world_get, entity.bits(), type);
+    }
+    const void* raw(Entity entity, TypeId type) const noexcept {
+        return ask<void*>(tsr_world_get, entity.bits(), type);
+    }
+    TESSERA_INLINE bool remove(Entity entity, TypeId type) {
+        return succeeded(tsr_world_remove(handle_, entity.bits(), type));
+    }
+    bool enable(Entity entity, TypeId type, bool enabled = true) noexcept {
+        return tsr_world_set_enabled(handle_, entity.bits(), type, enabled) == TSR_OK;
+    }
+    bool disable(Entity entity, TypeId type) noexcept { return enable(entity, type, false); }
+    bool isEnabled(Entity entity, TypeId type) const noexcept {
+        return ask<bool>(tsr_world_is_enabled, entity.bits(), type);
+    }
+
+    template <class Ids = std::vector<TypeId>>
+    Ids componentTypeIds(Entity entity) const {
+        return list<Ids, tsr_type>(tsr_world_component_types, entity.bits());
+    }
+
+    /// Every type that the world has seen.
+    template <class Ids = std::vector<TypeId>>
+    Ids typeIds() const {
+        return list<Ids, tsr_type>(tsr_world_types);
+    }
+
+    /// A type's names, layout, count and memory use. It is all zeros for an unknown id.
+    tsr_type_info typeInfo(TypeId type) const noexcept {
+        tsr_type_info info{};
+        info.struct_size = sizeof info;
+        return tsr_world_type_info(handle_, type, &info) == TSR_OK ? info : tsr_type_info{};
+    }
+
+    // Loops
+
+    /// Calls `body` with each term's value, after the `Entity` if it takes one, for every entity
+    /// that matches, in index order. It may change the world, and stops the loop by returning
+    /// false.
+    template <class... Terms, class Body>
+    void each(Body&& body) {
+        detail::runOnWorld<detail::EntityVisitor, Terms...>(handle_, false, body);
+    }
+    template <class... Terms, class Body>
+    void each(Body&& body) const {
+        detail::runOnWorld<detail::EntityVisitor, typename detail::ReadOnly<Terms>::Type...>(
+            handle_, false, body);
+    }
+
+    /// Calls `body` with a count (or an `EntityRun`) and an array for each term. A change to the
+    /// world is noticed when the body returns, and ends the use of what it was given.
+    template <class... Terms, class Body>
+    void eachRun(Body&& body) {
+        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, false, body);
+    }
+    template <class... Terms, class Body>
+    void eachRun(Body&& body) const {
+        detail::runOnWorld<detail::RunVisitor, typename detail::ReadOnly<Terms>::Type...>(
+            handle_, false, body);
+    }
+
+    /// As `each`, in the order of the first term, which is packed. Meanwhile, adds and sorts of
+    /// that type are refused. It is false if it could not run, as in a parallel section.
+    template <class... Terms, class Body>
+    bool eachInOrder(Body&& body) {
+        return detail::runInOrder<detail::EntityVisitor, Terms...>(handle_, body);
+    }
+
+    template <class... Terms>
+    Query<Terms...> query() {
+        bool known = true;
+        [[maybe_unused]] const auto idOf = [&known](Result<TypeId> type) {
+            known = known && type;
+            return type.valueOr(TSR_NO_TYPE);
+        };
+        const tsr_term terms[] = {
+            {idOf(useComponent<detail::ComponentOf<Terms>>()), detail::TermTraits<Terms>::flags}...,
+            {}};
+        tsr_query* made = nullptr;
+        if (known) {
+            tsr_query_new(handle_, terms, sizeof...(Terms), &made);
+        }
+        return Query<Terms...>(made);
+    }
+
+    // One type as a whole
+
+    template <class T>
+    SparseSet<T> getSparseSet() noexcept {
+        return {handle_, typeId<T>()};
+    }
+    template <class T>
+    SparseSet<const T> getSparseSet() const noexcept {
+        return {handle_, typeId<T>()};
+    }
+
+    template <class T>
+    std::size_t count() const noexcept {
+        return ask<std::size_t>(tsr_world_component_count, typeId<T>());
+    }
+
+    /// Sorts a packed type, stably. If `less` throws, the order stays as it was.
+    template <class T, class Less>
+    bool sort(Less less) {
+        return succeeded(
+            tsr_world_sort(handle_, packedId<T>(), &detail::compareWith<T, Less>, &less));
+    }
+
+    /// Sorts by the type's `SortCompare`, as `update` does.
+    template <class T>
+    bool sort() {
+        static_assert(detail::isSorted<T>, "sort needs a comparator, or a type with SortCompare");
+        return succeeded(tsr_world_sort(handle_, packedId<T>(), nullptr, nullptr));
+    }
+
+    template <class T>
+    bool markDirty() {
+        return tsr_world_mark_dirty(handle_, packedId<T>()) == TSR_OK;
+    }
+
+    /// Puts packed types in a common order. Until one of them changes, a loop over exactly these
+    /// types runs at array speed.
+    template <class T, class... Others>
+    bool arrange() {
+        const TypeId types[] = {packedId<T>(), packedId<Others>()...};
+        return tsr_world_arrange(handle_, types, 1 + sizeof...(Others)) == TSR_OK;
+    }
+
+    // Singletons: at most one of each type. They never move, run no hooks, and are destroyed last.
+
+    template <class T, class... Args>
+    T* emplaceSingleton(Args&&... args) {
+        const TypeId type = useComponent<T>().valueOr(TSR_NO_TYPE);
+        void* slot = nullptr;
+        if (tsr_world_singleton_reserve(handle_, type, &slot) != TSR_OK) {
+            return nullptr;
+        }
+        detail::OnFailure undo([&] { tsr_world_singleton_cancel(handle_, type); });
+        T* value = detail::construct<T>(slot, std::forward<Args>(args)...);
+        undo.dismiss();
+        tsr_world_singleton_commit(handle_, type);
+        return value;
+    }
+
+    template <class T>
+    T* singleton() noexcept {
+        return static_cast<T*>(ask<void*>(tsr_world_singleton_get, typeId<T>()));
+    }
+    template <class T>
+    const T* singleton() const noexcept {
+        return static_cast<const T*>(ask<void*>(tsr_world_singleton_get, typeId<T>()));
+    }
+
+    template <class T>
+    bool removeSingleton() noexcept {
+        return tsr_world_singleton_remove(handle_, typeId<T>()) == TSR_OK;
+    }
+
+    // Parents and children
+
+    /// Puts `child` ahead of `parent`'s child `before`, or else last. A null parent detaches it.
+    bool setParent(Entity child, Entity parent, Entity before = {}) noexcept {
+        return tsr_world_set_parent(handle_, child.bits(), parent.bits(), before.bits()) == TSR_OK;
+    }
+
+    Entity parent(Entity entity) const noexcept {
+        return Entity(ask<tsr_entity>(tsr_world_parent, entity.bits()));
+    }
+    Entity firstChild(Entity entity) const noexcept {
+        return Entity(ask<tsr_entity>(tsr_world_first_child, entity.bits()));
+    }
+    Entity nextSibling(Entity entity) const noexcept {
+        return Entity(ask<tsr_entity>(tsr_world_next_sibling, entity.bits()));
+    }
+
+    template <class Entities = std::vector<Entity>>
+    Entities children(Entity entity) const {
+        return list<Entities, tsr_entity>(tsr_world_children, entity.bits());
+    }
+
+    /// Calls `body(Entity)` for `root` and its descendants, each before its children, skipping
+    /// those destroyed meanwhile. A null root stands for every entity that has a parent or a child.
+    template <class Body, class Entities = std::vector<Entity>>
+    void eachParentsFirst(Entity root, Body&& body) const {
+        for (const Entity entity :
+             list<Entities, tsr_entity>(tsr_world_parents_first, root.bits())) {
+            if (isValid(entity) && !detail::proceed(body, entity)) {
+                return;
+            }
+        }
+    }
+
+    // The world as a whole
+
+    /// A hint: makes room for this many entities in all.
+    bool reserve(std::size_t capacity) noexcept {
+        return tsr_world_reserve_entities(handle_, capacity) == TSR_OK;
+    }
+
+    /// Destroys every entity, and ends running loops. Observers, systems and singletons stay.
+    bool clear() { return happened(tsr_world_clear(handle_)); }
+
+    /// Gives back the memory that is not in use. Only packed values move.
+    bool shrink() noexcept { return tsr_world_shrink(handle_) == TSR_OK; }
+
+    /// The bytes allocated for all entities and components, or for one type's.
+    std::size_t memoryUse() const noexcept { return ask<std::size_t>(tsr_world_memory_use); }
+    template <class T>
+    std::size_t memoryUse() const noexcept {
+        return typeInfo(typeId<T>()).memory_use;
+    }
+
+private:
+    struct Borrowed {};
+
+    World(tsr_world* world, Borrowed /*tag*/) noexcept { attach(world, false); }
+
+    /// For calls that a hook's failure does not stop.
+    TESSERA_INLINE bool happened(tsr_status status) {
+        return succeeded(status) || status == TSR_ERR_CALLBACK;
+    }
+
+    template <class T>
+    TESSERA_INLINE void* find(Entity entity) const noexcept {
+        const tsr_view_type* bound = detail::boundType(view_, &detail::typeTag<T>);
+        if (TESSERA_LIKELY(bound)) {
+            return detail::findValue(bound->storage, entity.bits(),
+                                     sizeof(T)); // NOLINT(bugprone-sizeof-expression)
+        }
+        return detail::getByCall(handle_, entity.bits(), &detail::typeTag<T>, &detail::identify<T>);
+    }
+
+    /// The result of a read, which is zero if it is refused.
+    template <class Answer, class Call, class... Args>
+    Answer ask(Call call, Args... args) const noexcept {
+        Answer answer{};
+        call(handle_, args..., &answer);
+        return answer;
+    }
+
+    /// The container is a parameter so that only its users pay for compiling it.
+    template <class Container, class Item, class Call, class... Args>
+    Container list(Call call, Args... args) const {
+        static_assert(sizeof(typename Container::value_type) == sizeof(Item));
+        Container items(ask<std::size_t>(call, args..., nullptr, std::size_t{0}));
+        ask<std::size_t>(call, args..., reinterpret_cast<Item*>(items.data()), items.size());
+        return items;
+    }
+
+    template <class T>
+    TypeId packedId() {
+        static_assert(detail::isPacked<T>, "only a packed type has an order");
+        return useComponent<T>().valueOr(TSR_NO_TYPE);
+    }
+
+    template <class T, class Callback>
+    Observer observe(tsr_hook_fn tsr_observer_desc::*hook, Callback&& callback) {
+        using Closure = detail::Closure<std::decay_t<Callback>>;
+        const TypeId type = useComponent<T>().valueOr(TSR_NO_TYPE);
+        tsr_observer_desc desc{};
+        desc.struct_size = sizeof desc;
+        desc.*hook = &detail::notify<T, std::decay_t<Callback>>;
+        desc.release = &Closure::release;
+        desc.user_data = Closure::make(handle_, std::forward<Callback>(callback));
+        desc.module = &detail::moduleTag;
+        Observer observer;
+        if (desc.user_data != nullptr &&
+            tsr_world_observe(handle_, type, &desc, &observer.id) != TSR_OK) {
+            Closure::release(desc.user_data);
+        }
+        return observer;
+    }
+};
+
+} // namespace tessera
+
+#endif
