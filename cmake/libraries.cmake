@@ -12,17 +12,18 @@ list(JOIN exports "\n" export_lines)
 
 if(WIN32)
     set(definitions "${PROJECT_BINARY_DIR}/tessera.def")
-    set(stub "${PROJECT_BINARY_DIR}/stub.c")
     file(GENERATE OUTPUT "${definitions}" CONTENT "EXPORTS\n${export_lines}\n")
-    file(GENERATE OUTPUT "${stub}" CONTENT "typedef int tessera_stub;\n")
-    add_custom_command(OUTPUT "${stub}.c" DEPENDS "${core_archive}" VERBATIM
-                       COMMAND "${CMAKE_COMMAND}" -E copy "${stub}" "${stub}.c")
-    add_custom_target(tessera_core DEPENDS "${stub}.c")
+    # A library needs a source. This one is renewed with the archive, so that both are made again.
+    set(stub "${PROJECT_BINARY_DIR}/stub.c")
+    file(GENERATE OUTPUT "${stub}.in" CONTENT "typedef int tessera_stub;\n")
+    add_custom_command(OUTPUT "${stub}" DEPENDS "${core_archive}" VERBATIM
+                       COMMAND "${CMAKE_COMMAND}" -E copy "${stub}.in" "${stub}")
+    add_custom_target(tessera_core DEPENDS "${stub}")
 
-    add_library(tessera_shared SHARED "${stub}.c" "${definitions}")
+    add_library(tessera_shared SHARED "${stub}" "${definitions}")
     target_link_libraries(tessera_shared PRIVATE "${core_archive}")
     # There is no partial link here, so the static library is cargo's archive as it stands.
-    add_library(tessera_static STATIC "${stub}.c")
+    add_library(tessera_static STATIC "${stub}")
     add_custom_command(TARGET tessera_static POST_BUILD VERBATIM
         COMMAND "${CMAKE_COMMAND}" -E copy "${core_archive}" "$<TARGET_FILE:tessera_static>")
     target_compile_definitions(tessera_static INTERFACE TSR_STATIC)
