@@ -54,12 +54,12 @@ get_filename_component(core_archive "${cargo_dir}/${TESSERA_RUST_TARGET}/dist/${
 
 # Always optimised, whatever the build type. It runs on every build, since cargo knows best what is
 # out of date. --locked keeps it from writing to the source tree. Make names a job server that it
-# does not pass on, which cargo would warn about.
+# does not pass on, which cargo would warn about. A newer Rust's lints are not the host's concern.
 add_custom_target(tessera_cargo
     COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS "RUSTC=${TESSERA_RUSTC}"
             "${TESSERA_CARGO}" rustc --locked --lib --crate-type staticlib --profile dist
             ${feature_flags} ${target_flags} --target-dir "${cargo_dir}"
-            --manifest-path "${PROJECT_SOURCE_DIR}/Cargo.toml"
+            --manifest-path "${PROJECT_SOURCE_DIR}/Cargo.toml" -- --cap-lints allow
     BYPRODUCTS "${core_archive}"
     COMMENT "Building Tessera's core"
     USES_TERMINAL VERBATIM)
