@@ -162,11 +162,6 @@
 #define TSR_VIEW_VERSION 1
 
 /**
- * Spreads keys over a world's table.
- */
-#define TSR_VIEW_HASH_FACTOR 11400714819323198485ull
-
-/**
  * Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
  * list of types. A `type_index` is a position in that list. Components never move.
  */
@@ -715,7 +710,7 @@ typedef struct tsr_view_storage {
  */
 typedef struct tsr_view_type {
     /**
-     * The type's components.
+     * The type's components. It is never null: a free slot has a storage without pages.
      */
     const struct tsr_view_storage *storage;
     /**
@@ -757,10 +752,14 @@ typedef struct tsr_view_block {
  */
 typedef struct tsr_view_world {
     /**
-     * A key is in slot `(key * TSR_VIEW_HASH_FACTOR >> 32) & key_mask` or, wrapping around, in a
+     * A key is in slot `(key * key_factor >> 32) & key_mask` or, wrapping around, in a
      * later one before the next free slot.
      */
     const struct tsr_view_key *keys;
+    /**
+     * Chosen so that few keys collide.
+     */
+    uint64_t key_factor;
     /**
      * The number of slots, less one.
      */
@@ -1950,7 +1949,7 @@ TSR_API tsr_status tsr_world_new(const struct tsr_world_options *options, struct
 TSR_API tsr_status tsr_world_free(struct tsr_world *world);
 
 /**
- * Stores a pointer for the host. The C++ layer keeps its `World` here.
+ * Stores a pointer for the host.
  */
 TSR_API tsr_status tsr_world_set_user_data(struct tsr_world *world, void *user_data);
 
@@ -1958,6 +1957,16 @@ TSR_API tsr_status tsr_world_set_user_data(struct tsr_world *world, void *user_d
  * Gets that pointer, which is null at first.
  */
 TSR_API tsr_status tsr_world_user_data(const struct tsr_world *world, void **user_data);
+
+/**
+ * Stores the C++ layer's way back to its `World`. Other code must leave it alone.
+ */
+TSR_API tsr_status tsr_world_set_binding(struct tsr_world *world, void *binding);
+
+/**
+ * Gets that pointer, which is null at first.
+ */
+TSR_API tsr_status tsr_world_binding(const struct tsr_world *world, void **binding);
 
 /**
  * A hint: makes room for `capacity` entities in all, up to 2^31.

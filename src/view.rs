@@ -1,6 +1,8 @@
 //! What the core publishes so that callers can inline reads. A change to any struct here needs a
 //! new `TSR_VIEW_VERSION`.
 
+use std::ptr;
+
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -63,13 +65,25 @@ pub struct BlockView {
 }
 
 /// A type that a key is bound to. Not part of the stable ABI.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BoundType {
-    /// The type's components.
+    /// The type's components. It is never null: a free slot has a storage without pages.
     pub(crate) storage: *const StorageView,
     /// The type's id.
     pub(crate) id: u32,
+}
+
+impl Default for BoundType {
+    fn default() -> Self {
+        const NO_PAGES: &StorageView = &StorageView {
+            pages: ptr::null(),
+            page_count: 0,
+            chunks: ptr::null(),
+            packed: ptr::null_mut(),
+        };
+        Self { storage: NO_PAGES, id: 0 }
+    }
 }
 
 /// A slot of a world's table of keys. Not part of the stable ABI.
@@ -85,9 +99,11 @@ pub struct KeySlot {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct WorldView {
-    /// A key is in slot `(key * TSR_VIEW_HASH_FACTOR >> 32) & key_mask` or, wrapping around, in a
+    /// A key is in slot `(key * key_factor >> 32) & key_mask` or, wrapping around, in a
     /// later one before the next free slot.
     pub(crate) keys: *const KeySlot,
+    /// Chosen so that few keys collide.
+    pub(crate) key_factor: u64,
     /// The number of slots, less one.
     pub(crate) key_mask: usize,
     /// The block of index i is `blocks[i / 256]`.

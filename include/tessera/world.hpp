@@ -69,7 +69,7 @@ public:
         if constexpr (sizeof...(Values) == 0) {
             return create();
         } else {
-            const TypeId types[] = {useComponent<std::decay_t<Values>>().valueOr(TSR_NO_TYPE)...};
+            const TypeId types[] = {usedId<std::decay_t<Values>>()...};
             return detail::spawn(handle_, types, static_cast<Values&&>(values)...);
         }
     }
@@ -114,8 +114,7 @@ public:
     template <class T, class... Args>
     TESSERA_INLINE T* emplace(Entity entity, Args&&... args) {
         void* value = nullptr;
-        detail::build<std::remove_cv_t<T>>(handle_, entity.bits(),
-                                           useComponent<T>().valueOr(TSR_NO_TYPE), value,
+        detail::build<std::remove_cv_t<T>>(handle_, entity.bits(), usedId<T>(), value,
                                            static_cast<Args&&>(args)...);
         return static_cast<T*>(value);
     }
@@ -352,7 +351,7 @@ public:
 
     template <class T, class... Args>
     T* emplaceSingleton(Args&&... args) {
-        const TypeId type = useComponent<T>().valueOr(TSR_NO_TYPE);
+        const TypeId type = usedId<T>();
         void* slot = nullptr;
         if (tsr_world_singleton_reserve(handle_, type, &slot) != TSR_OK) {
             return nullptr;
@@ -444,12 +443,7 @@ private:
 
     template <class T>
     TESSERA_INLINE void* find(Entity entity) const noexcept {
-        const tsr_view_type* bound = detail::boundType(view_, &detail::typeTag<T>);
-        if (TESSERA_LIKELY(bound)) {
-            return detail::findValue(bound->storage, entity.bits(),
-                                     sizeof(T)); // NOLINT(bugprone-sizeof-expression)
-        }
-        return detail::getByCall(handle_, entity.bits(), &detail::typeTag<T>, &detail::identify<T>);
+        return detail::findValue<T>(handle_, view_, entity.bits());
     }
 
     /// The result of a read, which is zero if it is refused.
@@ -472,13 +466,13 @@ private:
     template <class T>
     TypeId packedId() {
         static_assert(detail::isPacked<T>, "only a packed type has an order");
-        return useComponent<T>().valueOr(TSR_NO_TYPE);
+        return usedId<T>();
     }
 
     template <class T, class Callback>
     Observer observe(tsr_hook_fn tsr_observer_desc::*hook, Callback&& callback) {
         using Closure = detail::Closure<std::decay_t<Callback>>;
-        const TypeId type = useComponent<T>().valueOr(TSR_NO_TYPE);
+        const TypeId type = usedId<T>();
         tsr_observer_desc desc{};
         desc.struct_size = sizeof desc;
         desc.*hook = &detail::notify<T, std::decay_t<Callback>>;

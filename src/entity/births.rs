@@ -26,11 +26,13 @@ impl Births {
     }
 
     #[inline(always)]
+    pub(crate) fn is_prepared(&self, index: usize) -> bool {
+        self.blocks.get(index / PAGE).is_some_and(|block| block.stamps.is_some())
+    }
+
+    #[inline(always)]
     pub(crate) fn prepare(&mut self, block: usize) -> Result {
-        match self.blocks.get(block) {
-            Some(BlockBirths { stamps: Some(_), .. }) => Ok(()),
-            _ => self.allocate(block),
-        }
+        if self.is_prepared(block * PAGE) { Ok(()) } else { self.allocate(block) }
     }
 
     #[cold]

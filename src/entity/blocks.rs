@@ -113,7 +113,7 @@ impl Entities {
 
     #[inline(always)]
     pub(crate) fn is_alive(&self, entity: Entity) -> bool {
-        self.at(entity.index()) == Some(entity)
+        self.at(entity.index()).is_some_and(|found| found.generation() == entity.generation())
     }
 
     #[inline(always)]
@@ -148,16 +148,28 @@ impl Entities {
     }
 
     #[inline(always)]
+    pub(crate) fn find_kind(&self, types: &[TypeId]) -> Option<KindId> {
+        self.kinds.find(types)
+    }
+
+    /// The lowest free index in the kind's own blocks, which `fill` can take with no plan.
+    #[inline(always)]
+    pub(crate) fn free_index_of(&self, kind: KindId) -> Option<usize> {
+        let block = self.kinds.all.get(kind)?.blocks_with_room.first()?;
+        Some(block * PAGE + self.blocks.get(block)?.taken.first_unset())
+    }
+
+    #[inline(always)]
     pub(crate) fn plan(&mut self, kind: KindId) -> Result<Vacancy> {
-        match self.kinds.all[kind].blocks_with_room.first() {
-            Some(block) => Ok(Vacancy { index: self.lowest_free(block), owner: kind, kind }),
+        match self.free_index_of(kind) {
+            Some(index) => Ok(Vacancy { index, owner: kind, kind }),
             None => self.plan_elsewhere(kind),
         }
     }
 
     #[inline(always)]
     fn lowest_free(&self, block: usize) -> usize {
-        block * PAGE + self.blocks[block].taken.first_unset().expect("the block has room")
+        block * PAGE + self.blocks[block].taken.first_unset()
     }
 
     #[inline(never)]
@@ -262,28 +274,46 @@ impl Entities {
         if self.blocks[number].owner as usize != owner {
             self.hand_over(number, owner);
         }
-        let block = &mut self.blocks[number];
-        block.taken.set(index);
-        block.in_use += 1;
-        if block.in_use == ADOPTABLE_AT + 1 {
-            self.adoptable.remove(number);
-        }
-        if block.taken.0[index / 64 % 4] == u64::MAX && block.taken == Mask::FULL {
-            self.adoptable.remove(number);
-            self.kinds.all[owner].blocks_with_room.remove(number);
-        }
         if let Some(counting) = &mut self.counting
             && counting.freed.pop().is_none()
         {
             counting.next += 1;
         }
-        Mask::set_in(&mut self.views[number].alive, index);
-        self.alive += 1;
-        let entity = Entity::new(index, self.generations_mut(number)[index % PAGE]);
+        let entity = self.fill(owner, index);
         if kind != owner {
             self.kinds.all[kind].strays.push_reserved(entity);
         }
         entity
+    }
+
+    /// Brings a free index of one of `owner`'s blocks to life.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, owner: KindId, index: usize) -> Entity {
+        let (block, view) = (&mut self.blocks[index / PAGE], &mut self.views[index / PAGE]);
+        block.taken.set(index);
+        block.in_use += 1;
+        Mask::set_in(&mut view.alive, index);
+        // SAFETY: a block that has an owner has its 256 generations.
+        let entity = Entity::new(index, unsafe { *view.generations.add(index % PAGE) });
+        self.alive += 1;
+        if block.in_use == ADOPTABLE_AT + 1 || block.taken.0[index / 64 % 4] == u64::MAX {
+            self.withdraw(owner, index / PAGE);
+        }
+        entity
+    }
+
+    /// Stops offering a block that may have filled, or risen above a quarter.
+    #[inline(never)]
+    fn withdraw(&mut self, owner: KindId, number: usize) {
+        let block = &self.blocks[number];
+        // Word by word: a wider load would wait for the store just made, and all before it.
+        let full = block.taken.has(block.taken.first_unset());
+        if block.in_use == ADOPTABLE_AT + 1 || full && block.in_use <= ADOPTABLE_AT {
+            self.adoptable.remove(number);
+        }
+        if full {
+            self.kinds.all[owner].blocks_with_room.remove(number);
+        }
     }
 
     #[cold]
@@ -319,18 +349,37 @@ impl Entities {
     }
 
     /// Makes the entity's handle stale. Its index stays reserved until `release`.
-    #[inline(always)]
     pub(crate) fn kill(&mut self, index: usize) {
-        Mask::unset_in(&mut self.views[index / PAGE].alive, index);
+        self.advance(index);
+    }
+
+    /// Returns the slot's next generation.
+    #[inline(always)]
+    fn advance(&mut self, index: usize) -> u32 {
+        let view = &mut self.views[index / PAGE];
+        assert!(Mask::is_set(&view.alive, index));
+        Mask::unset_in(&mut view.alive, index);
         self.alive -= 1;
-        let generation = &mut self.generations_mut(index / PAGE)[index % PAGE];
+        // SAFETY: a block with a living entity has its 256 generations, and `self` is exclusive.
+        let generation = unsafe { &mut *view.generations.add(index % PAGE) };
         *generation = generation.wrapping_add(1);
+        *generation
     }
 
     #[inline(always)]
+    pub(crate) fn kill_and_release(&mut self, index: usize) {
+        let retired = self.advance(index) == 0;
+        self.free_slot(index, retired);
+    }
+
     pub(crate) fn release(&mut self, index: usize) {
+        let retired = self.generations_mut(index / PAGE)[index % PAGE] == 0;
+        self.free_slot(index, retired);
+    }
+
+    #[inline(always)]
+    fn free_slot(&mut self, index: usize, retired: bool) {
         let number = index / PAGE;
-        let retired = self.generations_mut(number)[index % PAGE] == 0;
         if self.counting.is_some() {
             return self.release_counted(index);
         }
@@ -348,6 +397,7 @@ impl Entities {
     }
 
     /// Counted ids carry no generation, so their slots are never retired.
+    #[inline(never)]
     fn release_counted(&mut self, index: usize) {
         let generation = &mut self.generations_mut(index / PAGE)[index % PAGE];
         *generation = (*generation).max(1);

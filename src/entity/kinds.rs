@@ -34,14 +34,35 @@ pub(super) struct Kinds {
     by_hash: Table<KindId>,
 }
 
-/// The same for every order of `types`.
+/// The same for every order of `types`. It is even if all the ids are below 64, and then stands
+/// for that set alone.
 #[inline(always)]
 fn hash(types: &[TypeId]) -> u64 {
+    let (mut set, mut all) = (0u64, 0);
+    for &id in types {
+        set |= 1 << (id % 64);
+        all |= id;
+        // Keeps a loop over a few ids from being vectorised, which costs more than it saves.
+        if all >= 64 {
+            return hash_of_large_ids(types);
+        }
+    }
+    // Tables look mostly at the low half. No kind has type 0, whose bit stays clear.
+    if set & 1 == 0 { set ^ set >> 32 & !1 } else { 1 }
+}
+
+#[inline(never)]
+fn hash_of_large_ids(types: &[TypeId]) -> u64 {
     let scatter = |id: &TypeId| {
         let product = u64::from(*id).wrapping_mul(HASH_FACTOR);
         product ^ product >> 29
     };
     types.iter().map(scatter).fold(0, u64::wrapping_add) | 1
+}
+
+#[inline(never)]
+fn has_all(types: &[TypeId], wanted: &[TypeId]) -> bool {
+    wanted.iter().all(|id| types.iter().any(|other| other == id))
 }
 
 impl Kinds {
@@ -52,15 +73,21 @@ impl Kinds {
     }
 
     #[inline(always)]
+    pub(super) fn find(&self, types: &[TypeId]) -> Option<KindId> {
+        let key = hash(types);
+        self.by_hash
+            .find(key, |&kind| {
+                let known = &self.all[kind].types;
+                known.len() == types.len() && (key & 1 == 0 || has_all(types, known))
+            })
+            .copied()
+    }
+
     pub(super) fn find_or_add(&mut self, types: &[TypeId]) -> Result<KindId> {
         if types.is_empty() {
             return Ok(BARE);
         }
-        let found = self.by_hash.all(hash(types)).copied().find(|&kind| {
-            let known = &self.all[kind].types;
-            known.len() == types.len() && known.iter().all(|id| types.iter().any(|it| it == id))
-        });
-        found.map_or_else(|| self.add(types), Ok)
+        self.find(types).map_or_else(|| self.add(types), Ok)
     }
 
     #[cold]

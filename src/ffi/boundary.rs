@@ -62,6 +62,31 @@ pub(crate) unsafe fn change<H: Handle>(
     unsafe { with_handle(handle, |handle| call(&mut handle.gate().enter()?)) }
 }
 
+/// Tries a shortcut, which does nothing where it gives `None`; then `general` runs instead. That is
+/// kept out of line, so that the shortcut pays for none of its registers or checks.
+///
+/// # Safety
+/// As for `change`.
+#[inline(always)]
+pub(crate) unsafe fn quickly<H: Handle>(
+    handle: *mut H,
+    shortcut: impl FnOnce(&mut H::Object) -> Option<()>,
+    general: impl FnOnce() -> tsr_status,
+) -> tsr_status {
+    // SAFETY: the caller's promise; `enter` refuses a frozen or poisoned object.
+    if let Ok(mut object) = unsafe { borrow(handle).and_then(|handle| handle.gate().enter()) } {
+        match catch_unwind(AssertUnwindSafe(|| shortcut(&mut object))) {
+            Ok(Some(())) => return TSR_OK,
+            Ok(None) => {}
+            Err(_) => {
+                object.gate().poison();
+                return TSR_ERR_PANIC;
+            }
+        }
+    }
+    general()
+}
+
 /// Gives `call` a place for its result, which reaches `out`; without one, zero does.
 ///
 /// # Safety

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::boundary::{change, change_into, inspect_into};
-use super::pointers::put;
+use super::boundary::{change, change_into, inspect_into, quickly};
+use super::pointers::{put, put_found};
 use super::{tsr_entity, tsr_status, tsr_type, tsr_world};
 use crate::entity::Entity;
 use crate::error::{Error, Result};
@@ -82,9 +82,26 @@ pub unsafe extern "C" fn tsr_world_add_unset(
     type_id: tsr_type,
     value: *mut *mut c_void,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        world: *mut tsr_world,
+        entity: tsr_entity,
+        type_id: tsr_type,
+        value: *mut *mut c_void,
+    ) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe {
+            change_into(world, value, |world| Ok(world.add_unset(Entity(entity), type_id)?.cast()))
+        }
+    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change_into(world, value, |world| Ok(world.add_unset(Entity(entity), type_id)?.cast()))
+        quickly(
+            world,
+            |state| put_found(value.cast(), || state.add_quickly::<false>(Entity(entity), type_id)),
+            || general(world, entity, type_id, value),
+        )
     }
 }
 
@@ -171,8 +188,24 @@ pub unsafe extern "C" fn tsr_world_remove(
     entity: tsr_entity,
     type_id: tsr_type,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        world: *mut tsr_world,
+        entity: tsr_entity,
+        type_id: tsr_type,
+    ) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe { change(world, |world| world.remove(Entity(entity), type_id)) }
+    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.remove(Entity(entity), type_id)) }
+    unsafe {
+        quickly(
+            world,
+            |state| state.remove_quickly::<false>(Entity(entity), type_id),
+            || general(world, entity, type_id),
+        )
+    }
 }
 
 /// Enables or disables a component. A disabled one keeps its value, and is absent only to loops.

@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{change, change_into, inspect_into, returning};
-use super::pointers::{array, check_array, put};
+use super::boundary::{change, change_into, inspect_into, quickly, returning};
+use super::pointers::{array, check_array, put, put_found};
 use super::{explaining, tsr_error, tsr_status, tsr_type, tsr_world};
 use crate::entity::{Entity, MAX_ENTITIES};
 use crate::error::{Error, Result};
@@ -25,8 +25,20 @@ pub unsafe extern "C" fn tsr_world_create(
     world: *mut tsr_world,
     entity: *mut tsr_entity,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(world: *mut tsr_world, entity: *mut tsr_entity) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
+    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
+    unsafe {
+        quickly(
+            world,
+            |state| put_found(entity, || Some(state.create_quickly()?.0)),
+            || general(world, entity),
+        )
+    }
 }
 
 /// Creates `count` entities without components, or none.
@@ -72,24 +84,32 @@ pub unsafe extern "C" fn tsr_world_spawn(
     }
 }
 
+/// The rest of the caller's array of addresses.
+struct Slots(*mut *mut c_void);
+
+impl Slots {
+    /// # Safety
+    /// The array has room for another.
+    #[inline(always)]
+    unsafe fn push(&mut self, slot: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.write(slot.cast()) };
+        self.0 = self.0.wrapping_add(1);
+    }
+}
+
 /// # Safety
-/// `types` and `values` are null or arrays of `count`.
+/// `types` and `values` are null or arrays of `count`. The `Slots` have room for one for each type.
 #[inline(always)]
 unsafe fn spawn_slots(
     types: *const tsr_type,
-    mut values: *mut *mut c_void,
+    values: *mut *mut c_void,
     count: usize,
-    spawn: impl FnOnce(&[tsr_type], &mut dyn FnMut(*mut u8)) -> Result<Entity>,
+    spawn: impl FnOnce(&[tsr_type], &mut Slots) -> Result<Entity>,
 ) -> Result<tsr_entity> {
     check_array(values, count, MAX_SPAWN_TYPES)?;
-    // SAFETY: the caller's promise; a spawn reports at most one slot for each type.
-    unsafe {
-        let mut found = |slot: *mut u8| {
-            values.write(slot.cast());
-            values = values.add(1);
-        };
-        Ok(spawn(array(types, count, MAX_SPAWN_TYPES)?, &mut found)?.0)
-    }
+    // SAFETY: the caller's promise.
+    Ok(spawn(unsafe { array(types, count, MAX_SPAWN_TYPES) }?, &mut Slots(values))?.0)
 }
 
 /// The fastest spawn: as `tsr_world_add_unset` for each of `types`, whose addresses go to `values`.
@@ -101,13 +121,36 @@ pub unsafe extern "C" fn tsr_world_spawn_unset(
     count: usize,
     entity: *mut tsr_entity,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        world: *mut tsr_world,
+        types: *const tsr_type,
+        values: *mut *mut c_void,
+        count: usize,
+        entity: *mut tsr_entity,
+    ) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe {
+            change_into(world, entity, |world| {
+                spawn_slots(types, values, count, |types, slots| {
+                    world.spawn_unset(types, |slot| slots.push(slot))
+                })
+            })
+        }
+    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change_into(world, entity, |world| {
-            spawn_slots(types, values, count, |types, found| {
-                State::spawn_unset(world, types, found)
-            })
-        })
+        quickly(
+            world,
+            |state| {
+                let spawn = |types: &_, slots: &mut Slots| {
+                    state.spawn_quickly(types, |slot| slots.push(slot)).ok_or(Error::Unsupported)
+                };
+                put_found(entity, || spawn_slots(types, values, count, spawn).ok())
+            },
+            || general(world, types, values, count, entity),
+        )
     }
 }
 
@@ -124,7 +167,9 @@ pub unsafe extern "C" fn tsr_world_spawn_reserve(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         change_into(world, entity, |world| {
-            spawn_slots(types, values, count, |types, found| world.spawn_reserve(types, found))
+            spawn_slots(types, values, count, |types, slots| {
+                world.spawn_reserve(types, |slot| slots.push(slot))
+            })
         })
     }
 }
@@ -169,8 +214,16 @@ pub unsafe extern "C" fn tsr_world_destroy(
     world: *mut tsr_world,
     entity: tsr_entity,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(world: *mut tsr_world, entity: tsr_entity) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe { change(world, |world| world.destroy(Entity(entity))) }
+    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.destroy(Entity(entity))) }
+    unsafe {
+        quickly(world, |state| state.destroy_quickly(Entity(entity)), || general(world, entity))
+    }
 }
 
 /// Destroys each of `entities` that is alive at its turn, and counts those in `destroyed`, which

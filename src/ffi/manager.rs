@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{Handle, change, change_into, create, free, inspect_into};
-use super::pointers::{check_array, struct_size};
+use super::boundary::{Handle, change, change_into, create, free, inspect_into, quickly};
+use super::pointers::{check_array, put_found, struct_size};
 use super::{
     container_heap, duplicate, explaining, tsr_container_options, tsr_copy_fn, tsr_error,
     tsr_status, tsr_type_desc, value_ops,
@@ -162,12 +162,32 @@ pub unsafe extern "C" fn tsr_manager_add_unset(
     type_index: usize,
     value: *mut *mut c_void,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        manager: *mut tsr_manager,
+        id: usize,
+        type_index: usize,
+        value: *mut *mut c_void,
+    ) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe {
+            change_into(manager, value, |world| {
+                let (entity, type_id) = locate(world, id, type_index)?;
+                Ok(world.add_unset(entity, type_id)?.cast())
+            })
+        }
+    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change_into(manager, value, |world| {
-            let (entity, type_id) = locate(world, id, type_index)?;
-            Ok(world.add_unset(entity, type_id)?.cast())
-        })
+        quickly(
+            manager,
+            |state| {
+                let (entity, type_id) = locate(state, id, type_index).ok()?;
+                put_found(value.cast(), || state.add_quickly::<true>(entity, type_id))
+            },
+            || general(manager, id, type_index, value),
+        )
     }
 }
 
@@ -229,12 +249,31 @@ pub unsafe extern "C" fn tsr_manager_remove(
     id: usize,
     type_index: usize,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        manager: *mut tsr_manager,
+        id: usize,
+        type_index: usize,
+    ) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe {
+            change(manager, |world| {
+                let (entity, type_id) = locate(world, id, type_index)?;
+                world.remove(entity, type_id)
+            })
+        }
+    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change(manager, |world| {
-            let (entity, type_id) = locate(world, id, type_index)?;
-            world.remove(entity, type_id)
-        })
+        quickly(
+            manager,
+            |state| {
+                let (entity, type_id) = locate(state, id, type_index).ok()?;
+                state.remove_quickly::<true>(entity, type_id)
+            },
+            || general(manager, id, type_index),
+        )
     }
 }
 

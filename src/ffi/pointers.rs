@@ -112,6 +112,16 @@ pub(crate) unsafe fn put<T>(out: *mut T, value: T) {
     }
 }
 
+/// Writes what `find` gives to an out-parameter, without calling it if that is null.
+///
+/// # Safety
+/// As for `put`.
+#[inline(always)]
+pub(crate) unsafe fn put_found<T>(out: *mut T, find: impl FnOnce() -> Option<T>) -> Option<()> {
+    // SAFETY: the caller's promise.
+    (!out.is_null()).then(find)?.map(|found| unsafe { put(out, found) })
+}
+
 /// Writes the first `capacity` items, and how many there are in all.
 ///
 /// # Safety

@@ -7,16 +7,12 @@ use super::boundary::{Handle, inspect_into};
 use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::containers::{Registry, manager_type};
 use crate::error::{Error, Result, require};
-use crate::memory::HASH_FACTOR;
 use crate::storage::Storage;
 use crate::view::{RegistryView, StorageView, WorldView};
 use crate::world::State;
 
 /// The layout of the `tsr_view_` structs in this header.
 pub const TSR_VIEW_VERSION: u32 = 1;
-/// Spreads keys over a world's table.
-pub const TSR_VIEW_HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
-const _: () = assert!(TSR_VIEW_HASH_FACTOR == HASH_FACTOR);
 
 /// Gives the address of a view, which `find` works out from the object's.
 ///

@@ -18,6 +18,7 @@ use crate::world::{Settings, State};
 pub struct tsr_world {
     gate: Gate<State>,
     user_data: AtomicPtr<c_void>,
+    binding: AtomicPtr<c_void>,
     pub(crate) heap: Heap,
     pub(crate) systems: SystemsPart,
     pub(crate) save: SavePart,
@@ -63,10 +64,12 @@ pub unsafe extern "C" fn tsr_world_new(
         let settings = Settings { first_generation: options.first_generation, counting: false };
         let mut state = State::new(&heap, settings)?;
         state.hint_capacity(options.capacity)?;
-        let (gate, user_data) = (Gate::new(state), AtomicPtr::default());
+        let (gate, (user_data, binding)) = (Gate::new(state), Default::default());
         let (systems, save) = (SystemsPart::new(&heap), SavePart::new(&heap));
-        let made =
-            Boxed::new(&heap, tsr_world { gate, user_data, heap: heap.clone(), systems, save })?;
+        let made = Boxed::new(
+            &heap,
+            tsr_world { gate, user_data, binding, heap: heap.clone(), systems, save },
+        )?;
         // SAFETY: nothing else has the world yet.
         unsafe { made.gate.enter() }?.handle = made.as_ptr().cast();
         Ok(made)
@@ -89,18 +92,47 @@ pub unsafe extern "C" fn tsr_world_free(world: *mut tsr_world) -> tsr_status {
     }
 }
 
-/// Stores a pointer for the host. The C++ layer keeps its `World` here.
+/// # Safety
+/// As for `with_handle`.
+unsafe fn store(
+    world: *mut tsr_world,
+    slot: fn(&tsr_world) -> &AtomicPtr<c_void>,
+    pointer: *mut c_void,
+) -> tsr_status {
+    let store = |world: &tsr_world| {
+        slot(world).store(pointer, Ordering::Release);
+        Ok(())
+    };
+    // SAFETY: the caller's promise.
+    unsafe { with_handle(world, store) }
+}
+
+/// # Safety
+/// As for `with_handle` and `returning`.
+unsafe fn load(
+    world: *const tsr_world,
+    slot: fn(&tsr_world) -> &AtomicPtr<c_void>,
+    out: *mut *mut c_void,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        returning(out, |out| {
+            with_handle(world, |world| {
+                *out = slot(world).load(Ordering::Acquire);
+                Ok(())
+            })
+        })
+    }
+}
+
+/// Stores a pointer for the host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_set_user_data(
     world: *mut tsr_world,
     user_data: *mut c_void,
 ) -> tsr_status {
-    let store = |world: &tsr_world| {
-        world.user_data.store(user_data, Ordering::Release);
-        Ok(())
-    };
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { with_handle(world, store) }
+    unsafe { store(world, |world| &world.user_data, user_data) }
 }
 
 /// Gets that pointer, which is null at first.
@@ -110,14 +142,27 @@ pub unsafe extern "C" fn tsr_world_user_data(
     user_data: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        returning(user_data, |out| {
-            with_handle(world, |world| {
-                *out = world.user_data.load(Ordering::Acquire);
-                Ok(())
-            })
-        })
-    }
+    unsafe { load(world, |world| &world.user_data, user_data) }
+}
+
+/// Stores the C++ layer's way back to its `World`. Other code must leave it alone.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_set_binding(
+    world: *mut tsr_world,
+    binding: *mut c_void,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { store(world, |world| &world.binding, binding) }
+}
+
+/// Gets that pointer, which is null at first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_binding(
+    world: *const tsr_world,
+    binding: *mut *mut c_void,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { load(world, |world| &world.binding, binding) }
 }
 
 /// A hint: makes room for `capacity` entities in all, up to 2^31.

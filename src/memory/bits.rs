@@ -83,10 +83,12 @@ impl Mask {
         Some(word * 64 + self.0[word].trailing_zeros() as usize)
     }
 
+    /// The lowest clear bit, found without a branch. Of a full mask it gives some set bit.
     #[inline(always)]
-    pub(crate) fn first_unset(&self) -> Option<usize> {
-        let word = self.0.iter().position(|&word| word != u64::MAX)?;
-        Some(word * 64 + self.0[word].trailing_ones() as usize)
+    pub(crate) fn first_unset(&self) -> usize {
+        let [a, b, c, _] = self.0;
+        let word = usize::from(a == !0) + usize::from(a & b == !0) + usize::from(a & b & c == !0);
+        word * 64 + self.0[word].trailing_ones() as usize % 64
     }
 
     /// Where the run of set bits that begins at `start` ends.

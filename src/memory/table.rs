@@ -5,7 +5,7 @@ use std::mem;
 use super::{Buf, Heap};
 use crate::error::Result;
 
-/// A key's home slot is `(key * HASH_FACTOR >> 32) & mask`; collisions take the next free slot.
+/// A key's home slot is `(key * factor >> 32) & mask`; collisions take the next free slot.
 pub(crate) const HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// A non-zero key for a text. Equal keys do not prove equal texts.
@@ -26,11 +26,12 @@ pub(crate) struct Slot<V> {
 pub(crate) struct Table<V> {
     slots: Buf<Slot<V>>,
     len: usize,
+    factor: u64,
 }
 
 impl<V: Default> Table<V> {
     pub(crate) fn new(heap: &Heap) -> Self {
-        Self { slots: Buf::new(heap), len: 0 }
+        Self { slots: Buf::new(heap), len: 0, factor: HASH_FACTOR }
     }
 
     #[inline]
@@ -38,9 +39,9 @@ impl<V: Default> Table<V> {
         self.len
     }
 
-    /// The slots and the index mask, for readers that probe the table themselves.
-    pub(crate) fn raw_slots(&self) -> (*const Slot<V>, usize) {
-        (self.slots.start(), self.mask())
+    /// The slots, the factor and the index mask, for readers that probe the table themselves.
+    pub(crate) fn raw_slots(&self) -> (*const Slot<V>, u64, usize) {
+        (self.slots.start(), self.factor, self.mask())
     }
 
     #[inline]
@@ -50,7 +51,7 @@ impl<V: Default> Table<V> {
 
     #[inline]
     fn home(&self, key: u64) -> usize {
-        (key.wrapping_mul(HASH_FACTOR) >> 32) as usize & self.mask()
+        (key.wrapping_mul(self.factor) >> 32) as usize & self.mask()
     }
 
     #[inline]
@@ -66,28 +67,77 @@ impl<V: Default> Table<V> {
         self.positions(key).map(|position| &self.slots[position].value)
     }
 
+    /// The first of `all(key)` that is `wanted`.
+    #[inline(always)]
+    pub(crate) fn find(&self, key: u64, wanted: impl Fn(&V) -> bool) -> Option<&V> {
+        let mut position = self.home(key);
+        loop {
+            let slot = self.slots.get(position).filter(|slot| slot.key != 0)?;
+            if slot.key == key && wanted(&slot.value) {
+                return Some(&slot.value);
+            }
+            position = (position + 1) & self.mask();
+        }
+    }
+
     #[inline]
     pub(crate) fn get(&self, key: u64) -> Option<&V> {
-        self.all(key).next()
+        self.find(key, |_| true)
     }
 
     /// Makes room for `extra` more entries, keeping the table at most half full.
     #[inline]
     pub(crate) fn reserve(&mut self, extra: usize) -> Result {
         let needed = (self.len + extra) * 2;
-        if needed <= self.slots.len() { Ok(()) } else { self.rehash(needed.next_power_of_two()) }
+        if needed <= self.slots.len() {
+            Ok(())
+        } else {
+            self.rehash(needed.next_power_of_two(), self.factor)
+        }
     }
 
     #[cold]
-    fn rehash(&mut self, slot_count: usize) -> Result {
+    fn rehash(&mut self, slot_count: usize, factor: u64) -> Result {
         let mut slots = Buf::new(self.slots.heap());
         slots.grow_to(slot_count, Slot::default)?;
         let mut old = mem::replace(&mut self.slots, slots);
-        self.len = 0;
+        (self.len, self.factor) = (0, factor);
         for slot in old.iter_mut().filter(|slot| slot.key != 0) {
             self.insert_reserved(slot.key, mem::take(&mut slot.value));
         }
         Ok(())
+    }
+
+    /// Looks for a factor, and if need be a larger table, that leaves every key in its home slot.
+    /// It tries only while the table is small, and does nothing if it finds none or no memory.
+    pub(crate) fn spread(&mut self) {
+        const MOST_SLOTS: usize = 1024;
+        const TRIES: u64 = 48;
+        let keys = || self.slots.iter().map(|slot| slot.key).filter(|&key| key != 0);
+        let separates = |slot_count: usize, factor: u64| {
+            let mut used = [0u64; MOST_SLOTS / 64];
+            keys().all(|key| {
+                let home = (key.wrapping_mul(factor) >> 32) as usize % slot_count;
+                let before = used[home / 64];
+                used[home / 64] |= 1 << (home % 64);
+                used[home / 64] != before
+            })
+        };
+        if self.slots.len() > MOST_SLOTS || separates(self.slots.len(), self.factor) {
+            return;
+        }
+        let sizes = (0..3).map(|doublings| self.slots.len() << doublings);
+        let found = sizes
+            .filter(|&slot_count| slot_count <= MOST_SLOTS.min(self.len * 8))
+            .find_map(|slot_count| {
+                let mut factors = (1..=TRIES).map(|step| HASH_FACTOR.wrapping_mul(2 * step - 1));
+                factors
+                    .find(|&factor| separates(slot_count, factor))
+                    .map(|factor| (slot_count, factor))
+            });
+        if let Some((slot_count, factor)) = found {
+            let _ = self.rehash(slot_count, factor);
+        }
     }
 
     pub(crate) fn insert(&mut self, key: u64, value: V) -> Result {
@@ -153,7 +203,7 @@ impl<V: Default> Table<V> {
     pub(crate) fn shrink(&mut self) {
         let slot_count = if self.len == 0 { 0 } else { (self.len * 2).next_power_of_two() };
         if slot_count < self.slots.len() {
-            let _ = self.rehash(slot_count);
+            let _ = self.rehash(slot_count, self.factor);
         }
     }
 

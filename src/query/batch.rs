@@ -5,10 +5,11 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::runs::{RESTLESS_BATCHES, Run};
-use super::{Matcher, Progress};
+use super::{Matcher, Progress, Term};
 use crate::entity::Entity;
 use crate::error::{Error, Result};
-use crate::memory::{Mask, PAGE};
+use crate::memory::{Mask, PAGE, ones};
+use crate::storage::Storage;
 
 pub(crate) const SPAN_RUN: u32 = 0;
 pub(crate) const SPAN_DENSE: u32 = 1;
@@ -19,6 +20,10 @@ const SPANS: usize = 64;
 const CELLS: usize = 1024;
 /// Runs beat a list of offsets from this average length up.
 const WORTHWHILE_RUN: usize = 24;
+/// Words with no more bits than this are expanded a bit at a time, and others a byte at a time.
+const FEW_BITS: u32 = 4;
+/// The rows of an ordered batch that stand for one page of an unordered one.
+const RESTLESS_ROWS: usize = 32;
 /// A page's offsets, and the eight bytes that expanding them may write past the end.
 const LIST_CELLS: usize = PAGE / 8 + 1;
 
@@ -146,6 +151,47 @@ impl Writer {
         }
     }
 
+    /// Writes a block as runs or as a list, and returns `PAGE`; or 0, if it does not fit. `starts`
+    /// writes the `value_count` arrays from an offset on.
+    #[inline(always)]
+    fn arrays(
+        &mut self,
+        block: usize,
+        mask: Mask,
+        generations: *const u32,
+        value_count: usize,
+        starts: impl Fn(&mut Self, usize),
+    ) -> usize {
+        if (!mask).is_empty() && self.has_room(1, value_count) {
+            self.span(SPAN_RUN, block * PAGE, PAGE).generations = generations;
+            starts(self, 0);
+            return PAGE;
+        }
+        let (count, edges) = (mask.count(), mask.edges());
+        let runs = edges.count().div_ceil(2);
+        if runs == 1 || count >= runs * WORTHWHILE_RUN {
+            if !self.has_room(runs, runs * value_count) {
+                return 0;
+            }
+            let mut edges = edges.offsets();
+            while let Some(start) = edges.next() {
+                let count = edges.next().unwrap_or(PAGE) - start;
+                let span = self.span(SPAN_RUN, block * PAGE + start, count);
+                span.generations = generations.wrapping_add(start);
+                starts(self, start);
+            }
+        } else {
+            if !self.has_room(1, LIST_CELLS + value_count) {
+                return 0;
+            }
+            let offsets = self.offsets(mask, count);
+            let span = self.span(SPAN_LIST, block * PAGE, count);
+            (span.generations, span.offsets) = (generations, offsets);
+            starts(self, 0);
+        }
+        PAGE
+    }
+
     /// Adds to the open span of rows, or starts one, and returns their uninitialised cells.
     #[inline(always)]
     fn rows(&mut self, count: usize, width: usize) -> &mut [MaybeUninit<Cell>] {
@@ -162,20 +208,35 @@ impl Writer {
         }
     }
 
-    /// Writes the offsets of the set bits, eight at a time and without a branch.
+    /// Writes the offsets of the `count` set bits, with no branch on any one of them.
     #[inline(always)]
-    fn offsets(&mut self, mask: Mask) -> *const u8 {
+    fn offsets(&mut self, mask: Mask, count: usize) -> *const u8 {
         assert!(self.has_room(0, LIST_CELLS));
         let start = self.cells.wrapping_add(self.cell_count).cast::<u8>();
-        let mut written = 0;
-        for (position, byte) in mask.0.iter().flat_map(|word| word.to_le_bytes()).enumerate() {
-            let offsets =
-                BIT_POSITIONS[usize::from(byte)] + position as u64 * 0x0808_0808_0808_0808;
-            // SAFETY: at most 248 offsets precede these eight bytes, and room was checked.
-            unsafe { start.add(written).cast::<u64>().write_unaligned(offsets.to_le()) };
-            written += byte.count_ones() as usize;
+        let mut next = start;
+        // SAFETY: at most 256 offsets are written, and eight spare bytes; room was checked.
+        unsafe {
+            if mask.0.iter().all(|word| word.count_ones() <= FEW_BITS) {
+                for (number, mut word) in (0..).zip(mask.0) {
+                    let ones = word.count_ones() as usize;
+                    for step in 0..FEW_BITS as usize {
+                        next.add(step).write((number * 64 + word.trailing_zeros()) as u8);
+                        word &= word.wrapping_sub(1);
+                    }
+                    next = next.add(ones);
+                }
+            } else {
+                for (number, word) in (0..).zip(mask.0) {
+                    for (position, byte) in (number * 8..).zip(word.to_le_bytes()) {
+                        let offsets =
+                            BIT_POSITIONS[usize::from(byte)] + position * 0x0808_0808_0808_0808;
+                        next.cast::<u64>().write_unaligned(offsets.to_le());
+                        next = next.add(byte.count_ones() as usize);
+                    }
+                }
+            }
         }
-        self.cell_count += written.div_ceil(size_of::<Cell>());
+        self.cell_count += count.div_ceil(size_of::<Cell>());
         start
     }
 }
@@ -256,27 +317,88 @@ impl Matcher<'_> {
     }
 
     #[inline(always)]
-    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, mut pages: usize) {
-        while pages != 0 {
-            let Some((block, mask)) = self.next_block(progress) else {
-                progress.position = progress.end;
-                return;
-            };
+    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, pages: usize) {
+        // Most loops are a few plain terms. With their number known, the work on them unrolls.
+        if self.state.births.now() == progress.began_at {
+            if let Some(lanes) = self.plain_lanes::<2>() {
+                return self.fill_plain(lanes, progress, out, pages);
+            } else if let Some(lanes) = self.plain_lanes::<1>() {
+                return self.fill_plain(lanes, progress, out, pages);
+            } else if let Some(lanes) = self.plain_lanes::<3>() {
+                return self.fill_plain(lanes, progress, out, pages);
+            }
+        }
+        self.fill_any(progress, out, pages);
+    }
+
+    #[inline(always)]
+    fn plain_lanes<const N: usize>(&self) -> Option<[&Storage; N]> {
+        let terms = <[Term; N]>::try_from(self.terms).ok()?;
+        let is_plain = |&term: &Term| {
+            term.flags == 0 && self.storage(term).is_some_and(|storage| !storage.has_disabled())
+        };
+        terms.iter().all(is_plain).then(|| terms.map(|term| self.state.storage(term.type_id)))
+    }
+
+    #[inline(always)]
+    fn fill_plain<const N: usize>(
+        &self,
+        lanes: [&Storage; N],
+        progress: &mut Progress,
+        out: &mut Writer,
+        mut pages: usize,
+    ) {
+        for word in progress.position / PAGE / 64..self.end_of(progress).div_ceil(PAGE * 64) {
+            let ahead = u64::MAX << (progress.position / PAGE).saturating_sub(word * 64).min(63);
+            for bit in
+                ones(lanes.iter().fold(ahead, |all, lane| all & lane.open_pages().word(word)))
+            {
+                let block = word * 64 + bit;
+                let found = lanes.map(|lane| lane.page(block).expect("the page is open"));
+                let mask = found.iter().fold(Mask::FULL, |mask, page| mask & Mask(page.live));
+                let mask = progress.clip(block, mask);
+                let resume_at = if mask.is_empty() {
+                    continue;
+                } else if found.iter().all(|page| !page.values.is_null()) {
+                    let starts = |out: &mut Writer, offset: usize| {
+                        for (page, lane) in found.iter().zip(lanes) {
+                            let start = page.values.wrapping_add(offset * lane.shape.size);
+                            out.cell(Cell { value: start.cast() });
+                        }
+                    };
+                    out.arrays(block, mask, found[0].generations, N, starts)
+                } else {
+                    self.write_rows(out, block, mask)
+                };
+                pages -= 1;
+                if !progress.advance(block, resume_at) || pages == 0 {
+                    return;
+                }
+            }
+        }
+        progress.position = progress.end;
+    }
+
+    #[inline(always)]
+    fn fill_any(&self, progress: &mut Progress, out: &mut Writer, mut pages: usize) {
+        while let Some((block, mask)) = self.next_block(progress) {
             let mask = self.state.births.without_newer(block, mask, progress.began_at);
             let resume_at = if mask.is_empty() {
                 PAGE
             } else if self.is_arrayed(block, mask) {
-                pages -= 1;
-                if self.write_arrays(out, block, mask) { PAGE } else { return }
+                let generations = self.state.entities().views()[block].generations;
+                let starts =
+                    |out: &mut Writer, offset| self.write_array_starts(out, block, mask, offset);
+                out.arrays(block, mask, generations, self.value_count, starts)
             } else {
-                pages -= 1;
                 self.write_rows(out, block, mask)
             };
-            progress.position = progress.position.max(block * PAGE + resume_at);
-            if resume_at < PAGE {
+            pages -= usize::from(!mask.is_empty());
+            if !progress.advance(block, resume_at) || pages == 0 {
                 return;
             }
         }
+        progress.position = progress.end;
     }
 
     /// Whether every term's values for these matches lie in one indexed page, or are all absent.
@@ -303,35 +425,6 @@ impl Matcher<'_> {
             });
             out.cell(Cell { value: start.unwrap_or_default().cast() });
         }
-    }
-
-    /// Writes the whole block as runs or as a list, or says that it does not fit.
-    #[inline(always)]
-    fn write_arrays(&self, out: &mut Writer, block: usize, mask: Mask) -> bool {
-        let generations = self.state.entities().views()[block].generations.cast_const();
-        let (count, edges) = (mask.count(), mask.edges());
-        let runs = edges.count().div_ceil(2);
-        if runs == 1 || count >= runs * WORTHWHILE_RUN {
-            if !out.has_room(runs, runs * self.value_count) {
-                return false;
-            }
-            let mut edges = edges.offsets();
-            while let Some(start) = edges.next() {
-                let count = edges.next().unwrap_or(PAGE) - start;
-                let span = out.span(SPAN_RUN, block * PAGE + start, count);
-                span.generations = generations.wrapping_add(start);
-                self.write_array_starts(out, block, mask, start);
-            }
-        } else {
-            if !out.has_room(1, LIST_CELLS + self.value_count) {
-                return false;
-            }
-            let offsets = out.offsets(mask);
-            let span = out.span(SPAN_LIST, block * PAGE, count);
-            (span.generations, span.offsets) = (generations, offsets);
-            self.write_array_starts(out, block, mask, 0);
-        }
-        true
     }
 
     /// Writes as many rows as fit, a column at a time, and returns the offset to go on from.
@@ -380,6 +473,3 @@ impl Matcher<'_> {
         resume_at
     }
 }
-
-/// The rows of an ordered batch that stand for one page of an unordered one.
-const RESTLESS_ROWS: usize = 32;

@@ -79,6 +79,26 @@ impl Progress {
         self.order != LINKS
     }
 
+    /// The part of a block's `mask` that the loop has yet to cover.
+    #[inline(always)]
+    pub(super) fn clip(&self, block: usize, mut mask: Mask) -> Mask {
+        let start = block * PAGE;
+        if start < self.position {
+            mask = mask & Mask::starting_at(self.position - start);
+        }
+        if start + PAGE > self.end {
+            mask = mask & !Mask::starting_at(self.end.saturating_sub(start));
+        }
+        mask
+    }
+
+    /// Moves on to an offset of a block, and says whether that is the block's end.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, block: usize, offset: usize) -> bool {
+        self.position = self.position.max(block * PAGE + offset);
+        offset == PAGE
+    }
+
     /// Narrows what is left of the loop to one of `count` parts that do not overlap.
     pub(crate) fn slice(&mut self, part: usize, count: usize) -> Result {
         require(part < count, Error::InvalidArgument)?;
@@ -184,11 +204,16 @@ impl<'a> Matcher<'a> {
             })
     }
 
+    #[inline(always)]
+    pub(super) fn end_of(&self, progress: &Progress) -> usize {
+        progress.end.min(self.state.entities().block_count() * PAGE)
+    }
+
     /// The next block from the loop's position on that has matches, and which they are. Entities
     /// born during the loop are still among them.
     #[inline(always)]
     pub(super) fn next_block(&self, progress: &Progress) -> Option<(usize, Mask)> {
-        let end = progress.end.min(self.state.entities().block_count() * PAGE);
+        let end = self.end_of(progress);
         let mut block = progress.position / PAGE;
         while block * PAGE < end {
             let mut candidates = u64::MAX << (block % 64);
@@ -200,16 +225,10 @@ impl<'a> Matcher<'a> {
                 continue;
             }
             block = block / 64 * 64 + candidates.trailing_zeros() as usize;
-            let (start, mut mask) = (block * PAGE, self.state.entities().alive_in(block));
+            let mut mask = progress.clip(block, self.state.entities().alive_in(block));
             for &term in self.terms.iter().filter(|term| term.flags & OPTIONAL == 0) {
                 let found = self.found_in(term, block);
                 mask = mask & if term.is_required() { found } else { !found };
-            }
-            if start < progress.position {
-                mask = mask & Mask::starting_at(progress.position - start);
-            }
-            if start + PAGE > end {
-                mask = mask & !Mask::starting_at(end.saturating_sub(start));
             }
             if !mask.is_empty() {
                 return Some((block, mask));

@@ -33,17 +33,20 @@ pub(crate) enum Layout {
 
 pub(crate) struct Storage {
     pub(crate) view: StorageView,
-    pages: Buf<Page>,
+    pub(super) pages: Buf<Page>,
     pub(crate) shape: Shape,
     /// The world's change count at the last change that a loop over this type would notice.
     pub(crate) changed_at: u64,
-    live: usize,
+    pub(super) live: usize,
+    /// Whether the shortcuts in `quick` apply. The world keeps both up to date.
+    pub(crate) quick_add: bool,
+    pub(crate) quick_remove: bool,
     pub(crate) layout: Layout,
     held: Buf<Mask>,
     disabled: Buf<Mask>,
     disabled_count: usize,
-    /// The most that have been live at once since the last `shrink`.
-    peak: usize,
+    /// The most that have been live, when a page was opened or a value pooled, since `shrink`.
+    pub(super) peak: usize,
     open_pages: BitSet,
     indexed_pages: Slabs,
     wide_maps: Slabs,
@@ -66,6 +69,8 @@ impl Storage {
             shape,
             changed_at: 0,
             live: 0,
+            quick_add: false,
+            quick_remove: false,
             layout,
             held: Buf::new(heap),
             disabled: Buf::new(heap),
@@ -224,6 +229,7 @@ impl Storage {
         block_count: usize,
     ) -> Result {
         self.cover(block + 1)?;
+        self.peak = self.peak.max(self.live);
         let indexed = match self.layout {
             Layout::Indexed | Layout::Tag => true,
             Layout::Auto => self.prefers_indexed(expected, block_count),
@@ -328,8 +334,8 @@ impl Storage {
         let page = &mut self.pages[index / PAGE];
         Mask::set_in(&mut page.live, index);
         self.live += 1;
-        self.peak = self.peak.max(self.live);
         if page.values.is_null() && self.layout != Layout::Packed {
+            self.peak = self.peak.max(self.live);
             self.tickets.show(page.slot(index));
         }
     }

@@ -11,7 +11,7 @@ pub(crate) struct Contents {
     pub(crate) entities: Entities,
     /// By type id.
     pub(crate) storages: Buf<Storage>,
-    directory: Directory,
+    pub(super) directory: Directory,
     /// A type's page table is made this long at once, from the world's capacity hint.
     pub(crate) expected_blocks: usize,
 }
@@ -87,12 +87,6 @@ impl Contents {
         if page.occupied == 0 {
             self.close_page(id, index / PAGE);
         }
-    }
-
-    /// The types with a page in the block, and how many, unless there are too many to list.
-    #[inline(always)]
-    pub(crate) fn listed_types(&self, block: usize) -> Option<([u16; 15], usize)> {
-        self.directory.listed(block)
     }
 
     /// The lowest type from `start` up for which `index` is live or held.

@@ -8,6 +8,14 @@ use crate::memory::{Buf, Heap, PAGE};
 /// A block with more types than this is crowded, and keeps a set of types for each entity.
 const LISTED: usize = 15;
 
+/// The bit that every block's filter has.
+pub(crate) const ANY_BLOCK: u64 = 1 << 63;
+
+/// A type's bit in a filter, which other types may share.
+pub(crate) fn filter_bit(id: TypeId) -> u64 {
+    1 << (id % 63)
+}
+
 struct Entry {
     /// The number of types with an open page here.
     type_count: u16,
@@ -15,9 +23,16 @@ struct Entry {
     listed: [u16; LISTED],
     /// In a crowded block, an equal number of words for each entity. Otherwise empty.
     sets: Buf<u64>,
+    /// The `filter_bit` of each listed type, and `ANY_BLOCK`.
+    filter: u64,
 }
 
 impl Entry {
+    fn update_filter(&mut self) {
+        let listed = self.listed.iter().take(self.type_count.into());
+        self.filter = listed.fold(ANY_BLOCK, |bits, &id| bits | filter_bit(id.into()));
+    }
+
     #[inline(always)]
     fn words_per_entity(&self) -> usize {
         self.sets.len() / PAGE
@@ -41,7 +56,12 @@ impl Directory {
 
     fn cover(&mut self, block_count: usize) -> Result {
         let heap = self.entries.heap().clone();
-        let fresh = || Entry { type_count: 0, listed: [0; LISTED], sets: Buf::new(&heap) };
+        let fresh = || Entry {
+            type_count: 0,
+            listed: [0; LISTED],
+            sets: Buf::new(&heap),
+            filter: ANY_BLOCK,
+        };
         self.entries.grow_to(block_count, fresh)
     }
 
@@ -61,6 +81,7 @@ impl Directory {
             all[id as usize].mark_crowded(block);
         }
         entry.type_count += 1;
+        entry.update_filter();
         Ok(())
     }
 
@@ -96,6 +117,7 @@ impl Directory {
             entry.sets = Buf::new(entry.sets.heap());
         }
         entry.type_count -= 1;
+        entry.update_filter();
     }
 
     /// For crowded blocks only.
@@ -105,14 +127,12 @@ impl Directory {
         *word = *word & !(1 << (id % 64)) | u64::from(present) << (id % 64);
     }
 
-    /// A copy of the block's list of types and its length, unless the block is crowded.
+    /// The block's types, unless it is crowded or its filter has one of the `unwanted` bits.
     #[inline(always)]
-    pub(super) fn listed(&self, block: usize) -> Option<([u16; LISTED], usize)> {
-        match self.entries.get(block) {
-            Some(entry) if entry.sets.is_empty() => Some((entry.listed, entry.type_count.into())),
-            Some(_) => None,
-            None => Some(([0; LISTED], 0)),
-        }
+    pub(super) fn listed_unless(&self, block: usize, unwanted: u64) -> Option<&[u16]> {
+        let entry = self.entries.get(block)?;
+        let wanted = entry.filter & unwanted == 0 && entry.sets.is_empty();
+        entry.listed.get(..entry.type_count.into()).filter(|_| wanted)
     }
 
     /// The lowest type from `start` up that the entity at `index` might have.
@@ -144,6 +164,7 @@ impl Directory {
         for (entry, original) in self.entries.iter_mut().zip(source.entries.iter()) {
             entry.sets.assign(&original.sets)?;
             (entry.type_count, entry.listed) = (original.type_count, original.listed);
+            entry.filter = original.filter;
         }
         Ok(())
     }

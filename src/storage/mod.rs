@@ -7,9 +7,11 @@ mod contents;
 mod directory;
 mod packed;
 mod page;
+mod quick;
 mod tickets;
 
 pub(crate) use column::{Layout, Storage, ValueCursor};
 pub(crate) use contents::Contents;
+pub(crate) use directory::{ANY_BLOCK, filter_bit};
 pub(crate) use packed::Packed;
 pub(crate) use tickets::Tickets;

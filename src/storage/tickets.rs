@@ -86,6 +86,7 @@ impl Tickets {
         Some((first, (first..chunk_end).take_while(|&ticket| self.is_live(ticket)).count()))
     }
 
+    #[inline(never)]
     pub(crate) fn reserve(&mut self, capacity: usize) -> Result {
         require(capacity <= MAX_TICKETS, Error::Limit)?;
         let chunks_before = self.chunks.len();
@@ -126,19 +127,30 @@ impl Tickets {
         self.view.chunks = self.origins.start().cast();
     }
 
+    #[inline(always)]
+    pub(crate) fn has_room(&self) -> bool {
+        self.view.ticket_end < self.capacity || !self.freed.is_empty()
+    }
+
+    /// As `acquire`, where there is room and no sanitizer.
+    #[inline(always)]
+    pub(crate) fn acquire_spare(&mut self) -> usize {
+        self.freed.pop().map_or_else(
+            || {
+                self.view.ticket_end += 1;
+                self.view.ticket_end - 1
+            },
+            |ticket| ticket as usize,
+        )
+    }
+
     /// Takes a ticket, which is not yet live, and gives its slot.
     #[inline(always)]
     pub(crate) fn acquire(&mut self) -> Result<(usize, *mut u8)> {
-        let ticket = match self.freed.pop() {
-            Some(ticket) => ticket as usize,
-            None => {
-                if self.view.ticket_end == self.capacity {
-                    self.reserve(self.capacity + 1)?;
-                }
-                self.view.ticket_end += 1;
-                self.view.ticket_end - 1
-            }
-        };
+        if !self.has_room() {
+            self.reserve(self.capacity + 1)?;
+        }
+        let ticket = self.acquire_spare();
         let slot = self.slot(ticket);
         self.heap().unpoison(slot, self.shape.size);
         Ok((ticket, slot))

@@ -28,8 +28,10 @@ impl State {
     }
 
     /// Adds a component whose bytes the caller will write before its next call.
-    #[inline(always)]
     pub(crate) fn add_unset(&mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
+        if let Some(value) = self.add_quickly::<true>(entity, id) {
+            return Ok(value);
+        }
         self.check_instant_add(id)?;
         self.check_addable(entity, id)?;
         let value = self.contents.occupy(id, entity.index(), false)?;
@@ -94,6 +96,7 @@ impl State {
         if storage.is_disabled(entity.index()) == enabled {
             storage.prepare_disable(entity.index())?;
             storage.set_disabled(entity.index(), !enabled);
+            self.choose_paths(id);
             self.touch(id);
         }
         Ok(())

@@ -43,7 +43,10 @@ impl World<'_> {
             world.build_clone(source, types[position], site)
         })?;
         self.install(target, &types)?;
-        disabled.iter().for_each(|&id| self.storage_mut(id).set_disabled(target.index(), true));
+        for &id in disabled.iter() {
+            self.storage_mut(id).set_disabled(target.index(), true);
+            self.choose_paths(id);
+        }
         self.announce_adds(target, &types)
     }
 

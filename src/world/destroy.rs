@@ -7,33 +7,15 @@ use crate::error::{Error, Result};
 
 impl State {
     /// Destroys an entity for which nothing needs calling, or says that it is not one.
-    #[inline(always)]
-    fn destroy_instantly(&mut self, index: usize, block: usize) -> bool {
-        if self.unsettled != 0 || self.info(LINKS).watch_count != 0 {
-            return false;
+    fn destroy_instantly(&mut self, entity: Entity) -> bool {
+        if self.destroy_quickly(entity).is_some() {
+            return true;
         }
-        let Some((listed, count)) = self.contents.listed_types(block) else {
-            return self.destroy_crowded_instantly(index);
-        };
-        let mut present = 0;
-        for (position, &id) in listed[..count].iter().enumerate() {
-            let live = self.storage(id.into()).is_live(index);
-            if live & !self.info(id.into()).instant_remove {
-                return false;
-            }
-            present |= u64::from(live) << position;
-        }
-        for position in crate::memory::ones(present) {
-            self.remove_instantly(listed[position].into(), index);
-        }
-        self.kill(index);
-        self.contents.entities.release(index);
-        true
-    }
-
-    #[inline(never)]
-    fn destroy_crowded_instantly(&mut self, index: usize) -> bool {
-        if !self.contents.types_at(index).all(|id| self.info(id).instant_remove) {
+        let index = entity.index();
+        if self.unsettled != 0
+            || self.is_watched(LINKS, index)
+            || !self.contents.types_at(index).all(|id| self.info(id).instant_remove)
+        {
             return false;
         }
         let mut start = 0;
@@ -61,10 +43,9 @@ impl State {
 impl World<'_> {
     /// Destroys an entity and its descendants, children first. A hook's failure is reported, and
     /// stops nothing.
-    #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
-        if self.destroy_instantly(entity.index(), entity.block()) {
+        if self.destroy_instantly(entity) {
             return Ok(());
         }
         self.destroy_subtree(entity)
@@ -196,9 +177,7 @@ impl World<'_> {
         self.changes += 1;
         let (mut start, mut outcome) = (0, Ok(()));
         while let Some(entity) = self.entities().next_alive(start) {
-            if !self.destroy_instantly(entity.index(), entity.block())
-                && !self.entities().is_dying(entity.index())
-            {
+            if !self.destroy_instantly(entity) && !self.entities().is_dying(entity.index()) {
                 outcome = outcome.and(self.while_clearing(|world| world.destroy_subtree(entity)));
             }
             start = entity.index() + 1;

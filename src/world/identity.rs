@@ -180,6 +180,7 @@ impl State {
             let storage = self.contents.storages.start().wrapping_add(id as usize);
             let bound = BoundType { storage: Storage::view_address(storage), id };
             self.keys.insert(key as u64, bound)?;
+            self.keys.spread();
             self.publish_tables();
         }
         Ok(())

@@ -12,6 +12,7 @@ mod hooks;
 mod identity;
 mod inspect;
 mod packing;
+mod quick;
 mod remove;
 mod singleton;
 mod sort;
@@ -57,6 +58,8 @@ pub(crate) struct State {
     unsettled: usize,
     /// Clears in progress. They refuse creates and adds, so that they come to an end.
     clearing: usize,
+    /// The filter bits of the types that `destroy_quickly` must not meet.
+    careful_types: u64,
     pub(crate) contents: Contents,
     pub(crate) births: Births,
     types: Buf<TypeInfo>,
@@ -89,6 +92,7 @@ impl State {
             epoch: 0,
             unsettled: 0,
             clearing: 0,
+            careful_types: 0,
             contents: Contents::new(heap, entities),
             births: Births::new(heap),
             types: Buf::new(heap),
@@ -127,6 +131,7 @@ impl State {
     }
 
     /// Whether no reservation, removal or clear is in progress.
+    #[inline(always)]
     pub(crate) fn is_settled(&self) -> bool {
         self.unsettled == 0
     }
@@ -138,9 +143,10 @@ impl State {
         self.contents.storage_mut(id).changed_at = self.changes;
     }
 
-    /// Makes every loop and every query's cache match again.
+    /// After a change to everything: makes every loop and every query's cache match again.
     pub(crate) fn touch_all(&mut self) {
         (0..self.types.len() as TypeId).for_each(|id| self.touch(id));
+        self.choose_all_paths();
     }
 
     /// Brings the view up to date after a table may have moved.
@@ -153,9 +159,10 @@ impl State {
     }
 
     fn publish_tables(&mut self) {
-        let ((keys, key_mask), blocks) = (self.keys.raw_slots(), self.entities().views());
+        let ((keys, key_factor, key_mask), blocks) =
+            (self.keys.raw_slots(), self.entities().views());
         let (blocks, block_count) = (blocks.start(), blocks.len());
-        self.view = WorldView { keys: keys.cast(), key_mask, blocks, block_count };
+        self.view = WorldView { keys: keys.cast(), key_factor, key_mask, blocks, block_count };
     }
 
     /// Checks that `entity` is alive, and that nothing is taking it apart.

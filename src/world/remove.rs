@@ -26,6 +26,9 @@ impl State {
 impl World<'_> {
     #[inline(always)]
     pub(crate) fn remove(&mut self, entity: Entity, id: TypeId) -> Result {
+        if self.remove_quickly::<true>(entity, id).is_some() {
+            return Ok(());
+        }
         if self.unsettled == 0
             && self.types.get(id as usize).is_some_and(|info| info.instant_remove)
             && self.storage(id).page(entity.block()).is_some_and(|page| page.holds(entity))

@@ -7,7 +7,7 @@ use super::singleton::Singleton;
 use crate::entity::TypeId;
 use crate::error::{Error, Result, require};
 use crate::memory::{Buf, Heap};
-use crate::storage::{Layout, Storage};
+use crate::storage::{ANY_BLOCK, Layout, Storage, filter_bit};
 use crate::value::{Shape, ValueOps};
 
 /// Parent and child links are stored as a component that users never see.
@@ -168,14 +168,42 @@ impl State {
         Ok(id)
     }
 
-    /// Decides again which fast paths a type may take.
+    /// Decides again which shortcuts a type may take.
     pub(super) fn choose_paths(&mut self, id: TypeId) {
+        let was_quick = self.storage(id).quick_remove;
+        self.careful_types |= self.choose_own_paths(id);
+        if id == LINKS || self.storage(id).quick_remove && !was_quick {
+            // Other types may share its filter bit, and those are 63 apart.
+            let sharing = (id % 63..self.types.len() as TypeId).step_by(63);
+            let still = sharing.fold(0, |bits, other| bits | self.careful_bits(other));
+            let own = filter_bit(id) | if id == LINKS { ANY_BLOCK } else { 0 };
+            self.careful_types = self.careful_types & !own | still;
+        }
+    }
+
+    pub(super) fn choose_all_paths(&mut self) {
+        let all = 0..self.types.len() as TypeId;
+        self.careful_types = all.fold(0, |bits, id| bits | self.choose_own_paths(id));
+    }
+
+    /// Returns the type's `careful_bits`.
+    fn choose_own_paths(&mut self, id: TypeId) -> u64 {
         let ordinary = self.checked_type(id).is_ok() && !self.storage(id).is_packed();
-        let info = self.info_mut(id);
+        let unguarded = !self.heap().has_sanitizer();
+        let (info, storage) = (&mut self.types[id as usize], self.contents.storage_mut(id));
         info.instant_add = ordinary && info.ops.is_bytewise() && !info.has_add_hooks();
         info.instant_remove = ordinary
             && info.ops.destroy.is_none()
             && !info.has_remove_hooks()
             && info.watch_count == 0;
+        storage.quick_add = info.instant_add && unguarded;
+        storage.quick_remove = info.instant_remove && unguarded && !storage.has_disabled();
+        self.careful_bits(id)
+    }
+
+    fn careful_bits(&self, id: TypeId) -> u64 {
+        let entities_watched = id == LINKS && self.info(id).watch_count != 0;
+        let own = if self.storage(id).quick_remove { 0 } else { filter_bit(id) };
+        own | if entities_watched { ANY_BLOCK } else { 0 }
     }
 }

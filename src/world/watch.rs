@@ -54,6 +54,10 @@ impl State {
         Ok(self.own_watch.insert(watch).clone())
     }
 
+    pub(super) fn is_watched(&self, id: TypeId, index: usize) -> bool {
+        self.info(id).watch_count != 0 && self.watches.get(slot_key(id, index)).is_some()
+    }
+
     pub(super) fn end_watch(&mut self, id: TypeId, index: usize) {
         if self.info(id).watch_count != 0
             && let Some(Some(watch)) = self.watches.remove(slot_key(id, index))

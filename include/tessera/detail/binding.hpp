@@ -14,7 +14,7 @@ class World;
 
 namespace detail {
 
-/// What a world's user data points at.
+/// What a world's binding points at.
 struct Binding {
     World* world = nullptr;
     std::exception_ptr pending;
@@ -22,7 +22,7 @@ struct Binding {
 
 inline Binding* bindingOf(const tsr_world* world) noexcept {
     void* binding = nullptr;
-    tsr_world_user_data(world, &binding);
+    tsr_world_binding(world, &binding);
     return static_cast<Binding*>(binding);
 }
 

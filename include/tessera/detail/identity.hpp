@@ -64,11 +64,50 @@ TESSERA_NOINLINE TESSERA_PURE inline tsr_type findType(const tsr_world* world, c
     return id;
 }
 
-TESSERA_NOINLINE TESSERA_PURE TESSERA_COLD void*
-getByCall(const tsr_world* world, tsr_entity entity, const void* key, Identify identity) noexcept {
+template <class T>
+TESSERA_INLINE std::uint64_t keyOf() noexcept {
+    return reinterpret_cast<std::uintptr_t>(&typeTag<T>);
+}
+
+// The two below take over where a key is not in its home slot. Keeping them out of line is what
+// lets a compiler lift the usual lookup out of a loop.
+
+template <class T>
+TESSERA_NOINLINE TESSERA_PURE tsr_type findTypeSlowly(const tsr_world* world,
+                                                      const tsr_view_world* view) noexcept {
+    const tsr_view_type* bound = boundType(view, keyOf<T>());
+    return bound != nullptr ? bound->id : findType(world, &typeTag<T>, &identify<T>);
+}
+
+template <class T>
+TESSERA_NOINLINE TESSERA_PURE void*
+findValueSlowly(const tsr_world* world, const tsr_view_world* view, tsr_entity entity) noexcept {
+    if (const tsr_view_type* bound = boundType(view, keyOf<T>())) {
+        const tsr_view_page* page = livePage(bound->storage, static_cast<std::uint32_t>(entity));
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+        return page != nullptr ? valueIn(page, bound->storage, entity, sizeof(T)) : nullptr;
+    }
     void* value = nullptr;
-    tsr_world_get(world, entity, findType(world, key, identity), &value);
+    tsr_world_get(world, entity, findType(world, &typeTag<T>, &identify<T>), &value);
     return value;
+}
+
+/// The entity's `T`, or null.
+template <class T>
+TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* view,
+                               tsr_entity entity) noexcept {
+    // Nothing up to the first branch depends on the entity or can fail, so a loop does it once.
+    const tsr_view_key* slot = homeOf(view, keyOf<T>());
+    const tsr_view_storage* storage = slot->bound.storage;
+    const tsr_view_page* pages = storage->pages;
+    const bool atHome = slot->key == keyOf<T>();
+    const std::size_t pageCount = storage->page_count & (std::size_t{0} - atHome);
+    const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
+    if (TESSERA_LIKELY(number < pageCount)) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+        return valueIn(pages + number, storage, entity, sizeof(T));
+    }
+    return atHome ? nullptr : findValueSlowly<T>(world, view, entity);
 }
 
 } // namespace tessera::detail

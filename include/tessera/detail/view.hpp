@@ -13,9 +13,9 @@ inline constexpr std::size_t pageSize = 256;
 inline constexpr std::size_t thinSlots = 32;
 
 // What a handle without a view reads: every lookup misses, and falls back to a call.
-TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{};
-TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0, nullptr, 0};
 TESSERA_PER_MODULE inline constexpr tsr_view_storage noStorageView{};
+TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{0, {&noStorageView, TSR_NO_TYPE}};
+TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0, 0, nullptr, 0};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
 
 TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {
@@ -44,19 +44,19 @@ TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
                                              std::size_t index) noexcept {
     if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
         const tsr_view_page* page = view->pages + index / pageSize;
-        if (TESSERA_LIKELY((page->live[index / 64 % 4] >> index % 64 & 1) != 0)) {
+        if (TESSERA_LIKELY((page->live[index % pageSize / 64] >> index % 64 & 1) != 0)) {
             return page;
         }
     }
     return nullptr;
 }
 
-/// The entity's component, or null.
-TESSERA_INLINE void* findValue(const tsr_view_storage* view, tsr_entity entity,
-                               std::size_t size) noexcept {
-    const std::size_t offset = entity % pageSize;
-    const tsr_view_page* page = livePage(view, static_cast<std::uint32_t>(entity));
-    if (!TESSERA_LIKELY(page != nullptr && page->generations[offset] == entity >> 32)) {
+/// The entity's component in its page, or null.
+TESSERA_INLINE void* valueIn(const tsr_view_page* page, const tsr_view_storage* view,
+                             tsr_entity entity, std::size_t size) noexcept {
+    const auto offset = static_cast<std::uint8_t>(entity);
+    if (!TESSERA_LIKELY((page->live[offset / 64] >> entity % 64 & 1) != 0 &&
+                        page->generations[offset] == static_cast<std::uint32_t>(entity >> 32))) {
         return nullptr;
     }
     if (TESSERA_LIKELY(page->values != nullptr)) {
@@ -77,17 +77,19 @@ TESSERA_INLINE const tsr_view_block* liveBlock(const tsr_view_world* view,
     return alive ? view->blocks + number : nullptr;
 }
 
+/// Where a key is, unless it collided with another or is not bound.
+TESSERA_INLINE const tsr_view_key* homeOf(const tsr_view_world* view, std::uint64_t key) noexcept {
+    return view->keys + (key * view->key_factor >> 32 & view->key_mask);
+}
+
 /// The type that a key is bound to, or null.
-TESSERA_INLINE const tsr_view_type* boundType(const tsr_view_world* view,
-                                              const void* key) noexcept {
-    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(key);
-    auto position = static_cast<std::size_t>(address * TSR_VIEW_HASH_FACTOR >> 32);
-    const tsr_view_key* slot = view->keys + (position & view->key_mask);
-    while (!TESSERA_LIKELY(slot->key == address)) {
+inline const tsr_view_type* boundType(const tsr_view_world* view, std::uint64_t key) noexcept {
+    const tsr_view_key* slot = homeOf(view, key);
+    while (slot->key != key) {
         if (slot->key == 0) {
             return nullptr;
         }
-        slot = view->keys + (++position & view->key_mask);
+        slot = slot == view->keys + view->key_mask ? view->keys : slot + 1;
     }
     return &slot->bound;
 }

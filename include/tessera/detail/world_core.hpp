@@ -47,21 +47,19 @@ public:
 
     /// The id of `T`, or `TSR_NO_TYPE` if the world has not seen it.
     template <class T>
-    TypeId typeId() const noexcept {
+    TESSERA_INLINE TypeId typeId() const noexcept {
         using Component = std::remove_cv_t<T>;
-        const tsr_view_type* bound = boundType(view_, &typeTag<Component>);
-        return TESSERA_LIKELY(bound) ? bound->id
-                                     : findType(handle_, &typeTag<Component>, &identify<Component>);
+        const tsr_view_key* slot = homeOf(view_, keyOf<Component>());
+        return TESSERA_LIKELY(slot->key == keyOf<Component>())
+                   ? slot->bound.id
+                   : findTypeSlowly<Component>(handle_, view_);
     }
 
     /// The id of `T`, which is registered if need be.
     template <class T>
-    TESSERA_INLINE Result<TypeId> useComponent() {
-        const tsr_view_type* bound = boundType(view_, &typeTag<std::remove_cv_t<T>>);
-        if (TESSERA_LIKELY(bound)) {
-            return bound->id;
-        }
-        return firstUse<std::remove_cv_t<T>>();
+    Result<TypeId> useComponent() {
+        const tsr_view_type* bound = boundType(view_, keyOf<std::remove_cv_t<T>>());
+        return bound != nullptr ? bound->id : firstUse<std::remove_cv_t<T>>();
     }
 
 protected:
@@ -94,14 +92,14 @@ protected:
         }
         binding_.world = static_cast<Self*>(this);
         if (bindingOf(handle) == nullptr) {
-            tsr_world_set_user_data(handle, &binding_);
+            tsr_world_set_binding(handle, &binding_);
         }
     }
 
     /// Lets go of the handle without freeing it.
     tsr_world* letGo() noexcept {
         if (bindingOf(handle_) == &binding_) {
-            tsr_world_set_user_data(handle_, nullptr);
+            tsr_world_set_binding(handle_, nullptr);
         }
         view_ = &noWorldView;
         viewed_ = false;
@@ -120,12 +118,25 @@ protected:
         return settle(handle_, status) == TSR_OK;
     }
 
+    /// As `useComponent`. A failure gives `TSR_NO_TYPE`, which every call refuses.
+    template <class T>
+    TESSERA_INLINE TypeId usedId() {
+        const tsr_view_key* slot = homeOf(view_, keyOf<std::remove_cv_t<T>>());
+        return TESSERA_LIKELY(slot->key == keyOf<std::remove_cv_t<T>>()) ? slot->bound.id
+                                                                         : usedIdSlowly<T>();
+    }
+
     const tsr_view_world* view_ = &noWorldView;
     tsr_world* handle_ = nullptr;
     bool viewed_ = false;
     bool owned_ = false;
 
 private:
+    template <class T>
+    TESSERA_NOINLINE TypeId usedIdSlowly() {
+        return useComponent<T>().valueOr(TSR_NO_TYPE);
+    }
+
     template <class T>
     TESSERA_NOINLINE Result<TypeId> firstUse() {
         TypeId id = TSR_NO_TYPE;
