@@ -48,7 +48,7 @@ impl Contents {
         let block = index / PAGE;
         let was_open = self.storage(id).page(block).is_some_and(|page| page.is_open());
         if !was_open {
-            self.open_page(id, block, expected)?;
+            self.open_page(id, index, expected)?;
         }
         let storage = &mut self.storages[id as usize];
         let occupied = storage.occupy(index);
@@ -61,13 +61,14 @@ impl Contents {
     }
 
     #[cold]
-    fn open_page(&mut self, id: TypeId, block: usize, expected: bool) -> Result {
+    fn open_page(&mut self, id: TypeId, index: usize, expected: bool) -> Result {
+        let block = index / PAGE;
         let generations = self.entities.views()[block].generations;
         assert!(!generations.is_null(), "the block was prepared");
         let storage = &mut self.storages[id as usize];
         storage.cover(self.expected_blocks)?;
         storage.open_page(block, generations, expected, self.entities.block_count())?;
-        let recorded = self.directory.add_type(block, id, &mut self.storages);
+        let recorded = self.directory.add_type(index, id, &mut self.storages);
         recorded.inspect_err(|_| self.storage_mut(id).close_page(block))
     }
 

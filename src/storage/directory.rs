@@ -65,8 +65,9 @@ impl Directory {
         self.entries.grow_to(block_count, fresh)
     }
 
-    /// Records the page that was just opened for `id`. A failure changes nothing.
-    pub(super) fn add_type(&mut self, block: usize, id: TypeId, all: &mut [Storage]) -> Result {
+    /// Records the page that was just opened for `id`, to occupy `index`. A failure changes nothing.
+    pub(super) fn add_type(&mut self, index: usize, id: TypeId, all: &mut [Storage]) -> Result {
+        let block = index / PAGE;
         self.cover(block + 1)?;
         let entry = &mut self.entries[block];
         let (count, words) = (usize::from(entry.type_count), entry.words_per_entity());
@@ -76,7 +77,7 @@ impl Directory {
             entry.listed[position] = id as u16;
         } else {
             if id as usize / 64 >= words {
-                Self::widen(entry, block, all)?;
+                Self::widen(entry, index, all)?;
             }
             all[id as usize].mark_crowded(block);
         }
@@ -86,7 +87,7 @@ impl Directory {
     }
 
     /// Gives every entity of the block a set that can hold all the world's types.
-    fn widen(entry: &mut Entry, block: usize, all: &mut [Storage]) -> Result {
+    fn widen(entry: &mut Entry, index: usize, all: &mut [Storage]) -> Result {
         let (old_words, words) = (entry.words_per_entity(), all.len().div_ceil(64));
         let mut sets = Buf::new(entry.sets.heap());
         sets.grow_to(words * PAGE, || 0)?;
@@ -97,10 +98,17 @@ impl Directory {
             }
             return Ok(());
         }
+        let block = index / PAGE;
         for id in entry.listed {
             let storage = &mut all[usize::from(id)];
             storage.mark_crowded(block);
-            for offset in storage.occupied_in(block).offsets() {
+            let mut occupied = storage.occupied_in(block);
+            // A spawn occupies all its slots before it shows or holds any.
+            if storage.page(block).is_some_and(|page| usize::from(page.occupied) > occupied.count())
+            {
+                occupied.set(index);
+            }
+            for offset in occupied.offsets() {
                 *entry.word(offset, id.into()) |= 1 << (id % 64);
             }
         }
