@@ -25,7 +25,7 @@ impl Pool {
         require(capacity.max(indices) <= MAX_ENTITIES, Error::Limit)?;
         let (mut packed, mut positions) = (Packed::new(heap, ops.shape), Buf::new(heap));
         // One slot more, to build a replacement in when the pool is full.
-        packed.replace_array(capacity + 1, false)?;
+        packed.replace_array(capacity + 1)?;
         positions.grow_to(indices, || ABSENT)?;
         Ok(Self { packed, ops, capacity, positions, inserting: None })
     }

@@ -377,6 +377,18 @@ impl Storage {
         }
     }
 
+    /// Whether the next add needs a larger packed array.
+    #[inline]
+    pub(crate) fn must_grow(&self) -> bool {
+        self.is_packed() && self.packed.is_full()
+    }
+
+    /// Allocates that array, if it is needed. No value moves yet.
+    #[inline]
+    pub(crate) fn prepare_growth(&mut self) -> Result {
+        if self.must_grow() { self.packed.prepare_growth() } else { Ok(()) }
+    }
+
     /// Appends a built packed value to the array, which has room. Its ticket is to be released
     /// once the move has been carried out.
     pub(crate) fn enqueue_packed(&mut self, entity: Entity) -> (Move, usize) {
@@ -411,6 +423,7 @@ impl Storage {
             slabs.shrink();
         }
         self.tickets.shrink();
+        self.packed.cancel_growth();
         self.peak = self.live;
         self.publish();
     }

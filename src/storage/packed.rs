@@ -7,6 +7,16 @@ use crate::error::Result;
 use crate::memory::{Buf, Bytes, Heap, array_layout};
 use crate::value::{Move, Shape};
 
+const FIRST_CAPACITY: usize = 4;
+
+/// An array and its lists, allocated and still empty.
+struct Room {
+    values: Bytes,
+    capacity: usize,
+    entities: Buf<Entity>,
+    holes: Buf<u32>,
+}
+
 pub(crate) struct Packed {
     shape: Shape,
     values: Bytes,
@@ -16,6 +26,8 @@ pub(crate) struct Packed {
     holes: Buf<u32>,
     /// Arrays that were outgrown while a callback was using a value in them.
     outgrown: Buf<Bytes>,
+    /// What a full array will grow into. Allocating it early lets a call fail before it moves values.
+    next: Option<Room>,
     pub(crate) sorted: bool,
     pub(crate) change_id: u64,
 }
@@ -31,6 +43,7 @@ impl Packed {
             entities: Buf::new(heap),
             holes: Buf::new(heap),
             outgrown: Buf::new(heap),
+            next: None,
             sorted: true,
             change_id: 0,
         }
@@ -66,16 +79,49 @@ impl Packed {
         self.change_id += 1;
     }
 
+    fn allocate_room(&self, capacity: usize) -> Result<Room> {
+        let heap = self.entities.heap();
+        let values = Bytes::new(heap, array_layout(self.shape.size, self.shape.align, capacity)?)?;
+        let (mut entities, mut holes) = (Buf::new(heap), Buf::new(heap));
+        entities.reserve_total(capacity)?;
+        holes.reserve_total(capacity)?;
+        Ok(Room { values, capacity, entities, holes })
+    }
+
+    fn move_lists_into(&mut self, mut room: Room) -> Bytes {
+        assert!(room.capacity >= self.entities.len());
+        let reserved = room.entities.extend(&self.entities).and(room.holes.extend(&self.holes));
+        reserved.expect("room was reserved");
+        (self.entities, self.holes, self.capacity) = (room.entities, room.holes, room.capacity);
+        self.next = None;
+        std::mem::replace(&mut self.values, room.values)
+    }
+
     /// Switches to an array of `capacity` slots, and returns the old one, which has the values.
-    pub(crate) fn replace_array(&mut self, capacity: usize, keep_old: bool) -> Result<Bytes> {
-        assert!(capacity >= self.entities.len());
-        let layout = array_layout(self.shape.size, self.shape.align, capacity)?;
-        let values = Bytes::new(self.entities.heap(), layout)?;
-        self.outgrown.reserve(usize::from(keep_old))?;
-        self.entities.reserve_total(capacity)?;
-        self.holes.reserve_total(capacity)?;
-        self.capacity = capacity;
-        Ok(std::mem::replace(&mut self.values, values))
+    /// A failure changes nothing.
+    pub(crate) fn replace_array(&mut self, capacity: usize) -> Result<Bytes> {
+        self.allocate_room(capacity).map(|room| self.move_lists_into(room))
+    }
+
+    /// Allocates all that `grow` and `keep_outgrown` need, and moves nothing.
+    #[cold]
+    pub(super) fn prepare_growth(&mut self) -> Result {
+        self.outgrown.reserve(1)?;
+        if self.next.is_none() {
+            self.next = Some(self.allocate_room((self.capacity * 2).max(FIRST_CAPACITY))?);
+        }
+        Ok(())
+    }
+
+    /// As `replace_array`, with the array that was prepared.
+    pub(crate) fn grow(&mut self) -> Bytes {
+        let room = self.next.take().expect("growth was prepared");
+        self.move_lists_into(room)
+    }
+
+    pub(super) fn cancel_growth(&mut self) {
+        self.next = None;
+        self.outgrown.shrink();
     }
 
     /// The next values from `position` on that are still in the `old` array, and where they end.
@@ -142,22 +188,13 @@ impl Packed {
         self.entities.heap().poison(self.slot(len), (old_len - len) * self.shape.size);
     }
 
-    /// Trims the lists to the array, which has no holes and is full.
-    pub(crate) fn shrink_lists(&mut self) {
-        let mut holes = Buf::new(self.holes.heap());
-        if self.is_full() && !self.has_holes() && holes.reserve_total(self.capacity).is_ok() {
-            self.holes = holes;
-            self.entities.shrink();
-        }
-    }
-
     /// Takes the entities of `source`, which has no holes, with nothing built in their slots.
     pub(crate) fn mirror(&mut self, source: &Self) -> Result {
         assert!(!source.has_holes());
         self.entities.clear();
         self.holes.clear();
         if self.capacity < source.entities.len() {
-            self.replace_array(source.capacity, false)?;
+            self.replace_array(source.capacity)?;
         }
         self.entities.assign(&source.entities)?;
         self.entities.heap().unpoison(self.values.as_ptr(), self.values.len());
@@ -166,6 +203,7 @@ impl Packed {
     }
 
     pub(crate) fn allocated_bytes(&self) -> usize {
-        self.values.len() + self.entities.allocated_bytes() + self.holes.allocated_bytes()
+        let slot_bytes = self.shape.size + size_of::<Entity>() + size_of::<u32>();
+        (self.capacity + self.next.as_ref().map_or(0, |room| room.capacity)) * slot_bytes
     }
 }

@@ -42,9 +42,9 @@ impl State {
 
     /// Sets a slot aside, unseen, for the caller to build a value in.
     pub(crate) fn reserve(&mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
-        let order_pinned = self.checked_type(id)?.is_order_pinned();
+        self.checked_type(id)?;
         self.check_addable(entity, id)?;
-        require(!order_pinned, Error::Busy)?;
+        self.prepare_add(id)?;
         self.building.reserve(1)?;
         let site = self.contents.occupy(id, entity.index(), false)?;
         self.begin_building(entity, id);
@@ -116,13 +116,15 @@ impl World<'_> {
     pub(super) fn install(&mut self, entity: Entity, types: &[TypeId]) -> Result {
         let index = entity.index();
         let alive = self.check_changeable(entity).map_err(|_| Error::Stale);
-        if let Err(error) = alive.and_then(|()| types.iter().try_for_each(|&id| self.make_room(id)))
+        if let Err(error) =
+            alive.and_then(|()| types.iter().try_for_each(|&id| self.prepare_add(id)))
         {
             self.destroy_built(index, types);
             return Err(error);
         }
         for &id in types {
             if self.storage(id).is_packed() {
+                self.make_room(id);
                 let (moved, ticket) = self.storage_mut(id).enqueue_packed(entity);
                 self.relocate(id, moved);
                 self.storage_mut(id).tickets.release(ticket);

@@ -3,15 +3,21 @@
 use super::{State, World};
 use crate::entity::TypeId;
 use crate::error::{Error, Result, require};
+use crate::memory::Bytes;
 use crate::storage::Storage;
 use crate::value::Move;
-
-const FIRST_CAPACITY: usize = 4;
 
 impl State {
     pub(crate) fn packed_storage(&self, id: TypeId) -> Result<&Storage> {
         self.checked_type(id)?;
         Some(self.storage(id)).filter(|storage| storage.is_packed()).ok_or(Error::WrongLayout)
+    }
+
+    /// Does all that can fail in adding to a packed array, and moves nothing.
+    #[inline]
+    pub(super) fn prepare_add(&mut self, id: TypeId) -> Result {
+        require(!self.info(id).is_order_pinned(), Error::Busy)?;
+        self.storage_mut(id).prepare_growth()
     }
 
     /// Keeps the array's order as it is, for a loop that follows it.
@@ -74,22 +80,16 @@ impl World<'_> {
         if ops.relocate.is_some() { self.call_out_frozen(carry_out) } else { carry_out() }
     }
 
-    /// Makes sure that one more value can be added, if the type is packed.
-    pub(super) fn make_room(&mut self, id: TypeId) -> Result {
-        let storage = self.storage(id);
-        require(!self.info(id).is_order_pinned(), Error::Busy)?;
-        if storage.is_packed() && storage.packed.is_full() {
-            let capacity = (storage.packed.capacity() * 2).max(FIRST_CAPACITY);
-            self.resize_packed(id, capacity)?;
+    /// Makes sure that one more value fits, after `prepare_add`.
+    pub(super) fn make_room(&mut self, id: TypeId) {
+        if self.storage(id).must_grow() {
+            let old = self.storage_mut(id).packed.grow();
+            self.move_values_from(id, old);
         }
-        Ok(())
     }
 
-    fn resize_packed(&mut self, id: TypeId, capacity: usize) -> Result {
-        let pinned = self.info(id).pins != 0;
-        // Even a failure may have moved the list of entities.
+    fn move_values_from(&mut self, id: TypeId, old: Bytes) {
         self.touch(id);
-        let old = self.storage_mut(id).packed.replace_array(capacity, pinned)?;
         self.storage_mut(id).publish();
         let mut position = 0;
         while let Some((moved, end)) =
@@ -98,10 +98,9 @@ impl World<'_> {
             self.relocate(id, moved);
             position = end;
         }
-        if pinned {
+        if self.info(id).pins != 0 {
             self.storage_mut(id).packed.keep_outgrown(old);
         }
-        Ok(())
     }
 
     pub(super) fn shrink_packed(&mut self, id: TypeId) {
@@ -109,8 +108,8 @@ impl World<'_> {
         if self.info(id).pins == 0 && !packed.is_full() {
             let len = packed.entities().len();
             // Without memory for the smaller array, the larger one serves as well.
-            if self.resize_packed(id, len).is_ok() {
-                self.storage_mut(id).packed.shrink_lists();
+            if let Ok(old) = self.storage_mut(id).packed.replace_array(len) {
+                self.move_values_from(id, old);
             }
         }
     }

@@ -105,7 +105,8 @@ impl State {
         found: impl FnMut(*mut u8),
     ) -> Result<Entity> {
         for &id in types {
-            require(!self.checked_type(id)?.is_order_pinned(), Error::Busy)?;
+            self.checked_type(id)?;
+            self.prepare_add(id)?;
         }
         self.building.reserve(types.len().min(MAX_SPAWN_TYPES))?;
         let entity = self.place(types, found)?;
