@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 #include <utility>
+#include <vector> // For the iterator tags: <iterator> brings the streams with it.
 
 // Only std::reference_wrapper is needed, and the whole of <functional> is slow to compile.
 #if defined(__GLIBCXX__) && __has_include(<bits/refwrap.h>)
@@ -37,9 +38,19 @@ public:
 /// inserts.
 template <class T, std::size_t Nc = kMaxEntities, std::size_t Ne = kMaxEntities>
 class ComponentPool final : public IComponentPool {
+    static_assert(Nc <= std::size_t{1} << 31 && Ne <= std::size_t{1} << 31,
+                  "a pool has at most 2^31 values and indices");
+
     template <class Value>
     class Iterator {
     public:
+        using iterator_category = std::input_iterator_tag;
+        using difference_type = std::ptrdiff_t;
+        using value_type = std::pair<Entity, Value&>;
+        using reference = value_type;
+        using pointer = void;
+
+        Iterator() noexcept = default;
         Iterator(const Entity* entity, Value* value) noexcept : entity_(entity), value_(value) {}
 
         std::pair<Entity, Value&> operator*() const noexcept { return {*entity_, *value_}; }
@@ -48,12 +59,13 @@ class ComponentPool final : public IComponentPool {
             ++value_;
             return *this;
         }
+        Iterator operator++(int) noexcept { return {entity_++, value_++}; }
         bool operator==(const Iterator& other) const noexcept { return entity_ == other.entity_; }
         bool operator!=(const Iterator& other) const noexcept { return entity_ != other.entity_; }
 
     private:
-        const Entity* entity_;
-        Value* value_;
+        const Entity* entity_ = nullptr;
+        Value* value_ = nullptr;
     };
 
 public:
@@ -63,12 +75,17 @@ public:
     using const_component_ref = std::reference_wrapper<const T>;
 
     /// Throws `std::bad_alloc` if there is no memory.
-    ComponentPool() {
+    ComponentPool() : ComponentPool(tsr_memory{}) {}
+
+    /// Takes its memory from the host's allocator.
+    explicit ComponentPool(const tsr_memory& memory) {
         const tsr_type_desc desc = detail::describeValue<T, true>();
-        const tsr_container_options options = detail::containerOptions();
-        if (tsr_pool_new(&desc, Nc, Ne, &options, &handle_, nullptr) != TSR_OK) {
+        const tsr_container_options options{sizeof options, detail::withSanitizer(memory)};
+        tsr_error error;
+        if (tsr_pool_new(&desc, Nc, Ne, &options, &handle_, &error) == TSR_ERR_OUT_OF_MEMORY) {
             detail::outOfMemory();
         }
+        Outcome(error).throwIfFailed();
     }
     ComponentPool(const ComponentPool&) = delete;
     ComponentPool& operator=(const ComponentPool&) = delete;
@@ -108,7 +125,7 @@ public:
     std::size_t Size() const noexcept override { return arrays().count; }
     Span<const Entity> Entities() const noexcept override { return detail::entitiesOf(arrays()); }
 
-    /// `for (auto [entity, value] : pool)`
+    /// `for (auto [entity, value] : pool)`. An `Insert` or a `Remove` ends the use of iterators.
     iterator begin() noexcept { return at<T>(0); }
     iterator end() noexcept { return at<T>(Size()); }
     const_iterator begin() const noexcept { return at<const T>(0); }

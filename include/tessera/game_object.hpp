@@ -30,6 +30,12 @@ public:
             return world.emplaceOrGet<T>(entity, std::forward<Args>(args)...);
         });
     }
+    template <class T, class... Args>
+    T* replace(Args&&... args) const {
+        return on([&](World& world, Entity entity) {
+            return world.replace<T>(entity, std::forward<Args>(args)...);
+        });
+    }
     template <class T>
     T* get() const noexcept {
         return on([](World& world, Entity entity) { return world.get<T>(entity); });
@@ -41,6 +47,18 @@ public:
     template <class T>
     bool remove() const {
         return on([](World& world, Entity entity) { return world.remove<T>(entity); });
+    }
+    template <class T>
+    bool enable(bool enabled = true) const noexcept {
+        return on([=](World& world, Entity entity) { return world.enable<T>(entity, enabled); });
+    }
+    template <class T>
+    bool disable() const noexcept {
+        return enable<T>(false);
+    }
+    template <class T>
+    bool isEnabled() const noexcept {
+        return on([](World& world, Entity entity) { return world.isEnabled<T>(entity); });
     }
     template <class T>
     Reference<T> reference() const noexcept {
@@ -73,6 +91,11 @@ public:
     World* world() const noexcept { return world_; }
     Entity entity() const noexcept { return entity_; }
     operator Entity() const noexcept { return entity_; }
+
+    friend bool operator==(EntityRef a, EntityRef b) noexcept {
+        return a.world_ == b.world_ && a.entity_ == b.entity_;
+    }
+    friend bool operator!=(EntityRef a, EntityRef b) noexcept { return !(a == b); }
 
 private:
     World* world_ = nullptr;

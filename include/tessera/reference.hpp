@@ -2,6 +2,7 @@
 #ifndef TESSERA_REFERENCE_HPP
 #define TESSERA_REFERENCE_HPP
 
+#include <cstddef>
 #include <utility>
 
 #include "entity.hpp"
@@ -59,11 +60,17 @@ template <class T>
 class Reference {
 public:
     Reference() noexcept = default;
+    Reference(std::nullptr_t /*null*/) noexcept {}
 
     T* get() const noexcept { return static_cast<T*>(share_.value()); }
     T* operator->() const noexcept { return get(); }
     T& operator*() const noexcept { return *get(); }
     explicit operator bool() const noexcept { return get() != nullptr; }
+
+    friend bool operator==(const Reference& a, const Reference& b) noexcept {
+        return a.get() == b.get() && a.entity() == b.entity();
+    }
+    friend bool operator!=(const Reference& a, const Reference& b) noexcept { return !(a == b); }
 
     /// The component's entity, or null.
     Entity entity() const noexcept { return Entity(share_.owner().entity); }

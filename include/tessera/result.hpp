@@ -133,9 +133,14 @@ public:
     }
     T valueOr(T otherwise) const noexcept { return *this ? value_ : otherwise; }
     T operator*() const { return value(); }
-    const T* operator->() const {
+    /// Reaches through a pointer, to what it points at.
+    auto operator->() const {
         throwIfFailed();
-        return &value_;
+        if constexpr (std::is_pointer_v<T>) {
+            return value_;
+        } else {
+            return &value_;
+        }
     }
 
 private:

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <vector> // For the iterator tags: <iterator> brings the streams with it.
 
 #include "entity.hpp"
 #include "traits.hpp"
@@ -23,18 +24,33 @@ enum class DataFlag { Sorted, Dirty };
 template <class T>
 class SparseSet {
 public:
-    struct End {};
-
     class Iterator {
     public:
+        using iterator_category = std::forward_iterator_tag;
+        using difference_type = std::ptrdiff_t;
+        using value_type = std::remove_cv_t<T>;
+        using reference = T&;
+        using pointer = T*;
+
+        /// The end.
+        Iterator() noexcept = default;
+
         T& operator*() const noexcept { return *value_; }
         T* operator->() const noexcept { return value_; }
         Iterator& operator++() noexcept {
             value_ = set_.get(set_.entityAt(++position_));
             return *this;
         }
-        bool operator==(End /*end*/) const noexcept { return value_ == nullptr; }
-        bool operator!=(End /*end*/) const noexcept { return value_ != nullptr; }
+        Iterator operator++(int) noexcept {
+            const Iterator before = *this;
+            ++*this;
+            return before;
+        }
+        // Values of an empty type may share an address, so the position counts too.
+        bool operator==(const Iterator& other) const noexcept {
+            return value_ == other.value_ && (value_ == nullptr || position_ == other.position_);
+        }
+        bool operator!=(const Iterator& other) const noexcept { return !(*this == other); }
 
     private:
         friend class SparseSet;
@@ -43,7 +59,7 @@ public:
             : set_(set), value_(set_.get(set_.entityAt(0))) {}
 
         SparseSet set_;
-        T* value_;
+        T* value_ = nullptr;
         std::size_t position_ = 0;
     };
 
@@ -58,6 +74,7 @@ public:
         tsr_world_component_count(world_, type_, &count);
         return count;
     }
+    bool empty() const noexcept { return size() == 0; }
 
     /// Null past the end. Rising positions take constant time, because the handle remembers its
     /// place: give each thread a copy.
@@ -76,7 +93,7 @@ public:
     }
 
     Iterator begin() const noexcept { return Iterator(*this); }
-    End end() const noexcept { return {}; }
+    Iterator end() const noexcept { return {}; }
 
     /// A packed type's values. Empty while a loop in its order has left holes among them.
     Span<T> values() const noexcept {

@@ -29,6 +29,13 @@ template <class T, class... Args>
 inline constexpr bool isInert =
     isPlain<T> && !isPacked<T> && std::is_trivially_constructible_v<T, Args...>;
 
+/// Whether the values fit their fields, so that none is larger than what it fills.
+template <class Void, class T, class... Args>
+inline constexpr bool fitsFields = false;
+template <class T, class... Args>
+inline constexpr bool fitsFields<std::void_t<decltype(T{std::declval<Args>()...})>, T, Args...> =
+    true;
+
 /// Whether `T` is a small aggregate that these numbers fill, so that it can be built on the stack
 /// and copied in: no default member initialiser is left to take its address.
 template <class T, class... Args>
@@ -36,7 +43,8 @@ constexpr bool isFilledBy() {
     if constexpr (isPlain<T> && std::is_aggregate_v<T> && isInert<T, const T&>) {
         constexpr std::size_t given = (sizeof(Args) + ... + 0);
         return sizeof(T) <= 128 && (std::is_arithmetic_v<std::remove_reference_t<Args>> && ...) &&
-               (given == sizeof(T) || std::is_trivially_default_constructible_v<T>);
+               (std::is_trivially_default_constructible_v<T> ||
+                (given == sizeof(T) && fitsFields<void, T, Args...>));
     } else {
         return false;
     }

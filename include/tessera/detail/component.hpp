@@ -11,11 +11,18 @@
 
 namespace tessera::detail {
 
+/// Converts to a `World*` and no further: `Initialize(bool)` and `Initialize(void*)` are no hooks.
+struct WorldPointer {
+    template <class T, class = std::enable_if_t<std::is_same_v<const T, const World>>>
+    operator T*() const noexcept;
+};
+
 template <class T>
-using InitializeHook = decltype(std::declval<T&>().Initialize(std::declval<World*>()));
+using InitializeHook = decltype(std::declval<T&>().Initialize(WorldPointer()));
 template <class T>
-using InitializeEntityHook =
-    decltype(std::declval<T&>().Initialize(std::declval<World*>(), Entity()));
+using InitializeEntityHook = decltype(std::declval<T&>().Initialize(WorldPointer(), Entity()));
+template <class T>
+using InitializeByReference = decltype(std::declval<T&>().Initialize(std::declval<World&>()));
 template <class T>
 using RemoveHook = decltype(std::declval<T&>().onRemove());
 template <class T>
@@ -108,6 +115,9 @@ tsr_type_desc describeComponent(tsr_world* world) noexcept {
     }
     if constexpr (hasHook<InitializeHook, T>() || hasHook<InitializeEntityHook, T>()) {
         desc.on_add = &initialize<T, Self>;
+    } else {
+        static_assert(!hasHook<InitializeByReference, T>(),
+                      "Initialize takes a tessera::World*, not a reference");
     }
     if constexpr (hasHook<RemoveHook, T>()) {
         desc.on_remove = &askToRemove<T>;

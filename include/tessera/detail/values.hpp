@@ -24,6 +24,8 @@ inline constexpr bool isBytewise =
 // An aggregate may be given fewer values than it has fields, and needs no inner braces.
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #pragma GCC diagnostic ignored "-Wmissing-braces"
+// Its values convert as a constructor's arguments do, which is the rule from C++20 on.
+#pragma GCC diagnostic ignored "-Wnarrowing"
 #endif
 template <class T, class... Args>
 TESSERA_INLINE T* construct(void* slot, Args&&... args) {
