@@ -45,7 +45,8 @@ public:
     }
     ~World() { close(); }
 
-    /// Wraps a world that C code owns. The wrapper must not outlive it.
+    /// Wraps a world that C code owns. The wrapper must not outlive it. Of several wrappers, the
+    /// first must go last: it is the one that hooks are given, and that holds their exceptions.
     static World borrow(tsr_world* world) noexcept { return {world, Borrowed{}}; }
 
     // Entities
