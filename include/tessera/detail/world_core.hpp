@@ -101,6 +101,7 @@ protected:
         if (bindingOf(handle_) == &binding_) {
             tsr_world_set_binding(handle_, nullptr);
         }
+        binding_.pending = nullptr;
         view_ = &noWorldView;
         viewed_ = false;
         return std::exchange(handle_, nullptr);
