@@ -17,8 +17,8 @@ pub(crate) fn filter_bit(id: TypeId) -> u64 {
 }
 
 struct Entry {
-    /// The number of types with an open page here.
-    type_count: u16,
+    /// The number of types with an open page here, which with the links can reach 65,536.
+    type_count: u32,
     /// Those types in rising order, unless the block is crowded.
     listed: [u16; LISTED],
     /// In a crowded block, an equal number of words for each entity. Otherwise empty.
@@ -29,7 +29,7 @@ struct Entry {
 
 impl Entry {
     fn update_filter(&mut self) {
-        let listed = self.listed.iter().take(self.type_count.into());
+        let listed = self.listed.iter().take(self.type_count as usize);
         self.filter = listed.fold(ANY_BLOCK, |bits, &id| bits | filter_bit(id.into()));
     }
 
@@ -70,7 +70,7 @@ impl Directory {
         let block = index / PAGE;
         self.cover(block + 1)?;
         let entry = &mut self.entries[block];
-        let (count, words) = (usize::from(entry.type_count), entry.words_per_entity());
+        let (count, words) = (entry.type_count as usize, entry.words_per_entity());
         if words == 0 && count < LISTED {
             let position = entry.listed[..count].partition_point(|&it| TypeId::from(it) < id);
             entry.listed.copy_within(position..count, position + 1);
@@ -117,7 +117,7 @@ impl Directory {
 
     pub(super) fn remove_type(&mut self, block: usize, id: TypeId) {
         let entry = &mut self.entries[block];
-        let count = usize::from(entry.type_count);
+        let count = entry.type_count as usize;
         if entry.sets.is_empty() {
             let position = entry.listed[..count].partition_point(|&it| TypeId::from(it) < id);
             entry.listed.copy_within(position + 1..count, position);
@@ -140,7 +140,7 @@ impl Directory {
     pub(super) fn listed_unless(&self, block: usize, unwanted: u64) -> Option<&[u16]> {
         let entry = self.entries.get(block)?;
         let wanted = entry.filter & unwanted == 0 && entry.sets.is_empty();
-        entry.listed.get(..entry.type_count.into()).filter(|_| wanted)
+        entry.listed.get(..entry.type_count as usize).filter(|_| wanted)
     }
 
     /// The lowest type from `start` up that the entity at `index` might have.
@@ -149,7 +149,7 @@ impl Directory {
         let entry = self.entries.get(index / PAGE)?;
         let words = entry.words_per_entity();
         if words == 0 {
-            let listed = entry.listed[..usize::from(entry.type_count)].iter();
+            let listed = entry.listed[..entry.type_count as usize].iter();
             return listed.map(|&id| TypeId::from(id)).find(|&id| id >= start);
         }
         let set = &entry.sets[index % PAGE * words..][..words];
