@@ -129,28 +129,31 @@ impl World<'_> {
         // Removals would reorder a packed type's own list under the loop below.
         let lists_them =
             |&id: &TypeId| self.storage(id).packed.entities().as_ptr_range().contains(&entities);
+        // SAFETY: the caller's promise. A packed type's list is pinned while it is read.
+        let listed = |position: usize| unsafe { *entities.add(position) };
         let Some(id) = self.type_ids().find(lists_them) else {
-            // SAFETY: the caller's promise.
-            return unsafe { self.destroy_each(entities, count, destroyed) };
+            return self.destroy_each(count, destroyed, |_, position| listed(position));
         };
+        let (began_at, was_whole) = (self.births.now(), !self.storage(id).packed.has_holes());
         self.pin_order(id)?;
-        // SAFETY: the pin keeps the list in place.
-        let outcome = unsafe { self.destroy_each(entities, count, destroyed) };
+        let outcome = self.destroy_each(count, destroyed, |state, position| {
+            // An entity whose component a callback removed has left only its index in the list.
+            let index = listed(position).index();
+            let is_same = was_whole && !state.births.is_newer(index, began_at);
+            state.entities().at(index).filter(|_| is_same).unwrap_or(listed(position))
+        });
         self.unpin_order(id).and(outcome)
     }
 
-    /// # Safety
-    /// `entities` is an array of `count` that outlives the call.
-    unsafe fn destroy_each(
+    fn destroy_each(
         &mut self,
-        entities: *const Entity,
         count: usize,
         destroyed: &mut usize,
+        entity_at: impl Fn(&State, usize) -> Entity,
     ) -> Result {
         let mut outcome = Ok(());
         for position in 0..count {
-            // SAFETY: the caller's promise.
-            match self.destroy(unsafe { *entities.add(position) }) {
+            match self.destroy(entity_at(self, position)) {
                 Err(Error::Stale | Error::Busy) => {}
                 done => {
                     outcome = outcome.and(done);
