@@ -48,6 +48,18 @@ impl World<'_> {
         result
     }
 
+    /// As `while_pinned`, for several types.
+    pub(super) fn while_all_pinned<R>(
+        &mut self,
+        types: &[TypeId],
+        work: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        types.iter().for_each(|&id| self.info_mut(id).pins += 1);
+        let result = work(self);
+        types.iter().for_each(|&id| self.unpin(id));
+        result
+    }
+
     #[inline]
     fn unpin(&mut self, id: TypeId) {
         self.info_mut(id).pins -= 1;

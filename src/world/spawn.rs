@@ -160,9 +160,12 @@ impl World<'_> {
         }
         let entity = self.spawn_reserve(types, drop)?;
         self.end_building(entity, types)?;
-        // SAFETY: the caller's promise, and each site is the slot reserved for that type.
-        self.build_each(entity, types, |world, position, site| unsafe {
-            world.copy_value(types[position], site, sources[position])
+        // One type's copy callback must not move another's source by removing its neighbour.
+        self.while_all_pinned(types, |world| {
+            // SAFETY: the caller's promise, and each site is the slot reserved for that type.
+            world.build_each(entity, types, |world, position, site| unsafe {
+                world.copy_value(types[position], site, sources[position])
+            })
         })
         .and_then(|()| self.install(entity, types))
         .map_err(|error| self.abandon(entity, error))?;
