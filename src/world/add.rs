@@ -176,7 +176,7 @@ impl World<'_> {
         source: *const u8,
     ) -> Result {
         let ops = self.info(id).ops;
-        if ops.shape.size == 0 {
+        if ops.shape.size == 0 && ops.is_bytewise() {
             return Ok(());
         }
         // SAFETY: the caller's promise. The pin keeps a packed source from being overwritten.

@@ -32,7 +32,7 @@ impl TypeSpec<'_> {
             "a packed type that is not trivially copyable needs a move callback"
         } else if self.layout != Layout::Packed && hooks.less.is_some() {
             "a sorted type must be packed"
-        } else if self.layout != Layout::Tag && ops.shape.size == 0 {
+        } else if !matches!(self.layout, Layout::Tag | Layout::Ticketed) && ops.shape.size == 0 {
             "a type of size zero cannot choose a layout"
         } else if self.layout == Layout::Tag && !ops.is_bytewise() {
             "a type without data cannot have value callbacks"
@@ -174,8 +174,8 @@ impl State {
 
     /// Makes a registered key a shortcut to its type.
     pub(crate) fn bind_key(&mut self, key: usize) -> Result {
-        let id = self.type_provided_under(key).ok_or(Error::UnknownType)?;
         require(key != 0, Error::NullPointer)?;
+        let id = self.type_provided_under(key).ok_or(Error::UnknownType)?;
         if self.type_of_key(key).is_none() {
             let storage = self.contents.storages.start().wrapping_add(id as usize);
             let bound = BoundType { storage: Storage::view_address(storage), id };
