@@ -50,6 +50,9 @@ const KINDS: [Kind; 18] = [
     plain(2, 2, TSR_LAYOUT_POOLED),
 ];
 
+/// One type of each layout for which `is_instant` holds.
+pub const INSTANT_TYPES: [tsr_type; 5] = [1, 2, 4, 5, 8];
+
 /// Types are registered in order, so an id says which kind it is.
 pub fn kind(id: tsr_type) -> Kind {
     KINDS[(id as usize - 1) % KINDS.len()]
@@ -58,6 +61,11 @@ pub fn kind(id: tsr_type) -> Kind {
 impl Kind {
     pub fn is_packed(self) -> bool {
         self.layout == TSR_LAYOUT_PACKED
+    }
+
+    /// Whether it can be added unset.
+    pub fn is_instant(self) -> bool {
+        !(self.owning || self.hooked || self.is_packed())
     }
 
     /// As much of `value` as the type has room for.

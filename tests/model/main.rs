@@ -8,6 +8,8 @@
 mod support;
 
 mod catalog;
+mod containers;
+mod misuse_coverage;
 mod oracle;
 mod script;
 mod subject;

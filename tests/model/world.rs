@@ -18,6 +18,7 @@ const SMALL: Profile = Profile {
     first_generation: 1,
     shortage: Shortage::Never,
     long_reservations: true,
+    calm: false,
 };
 
 const LARGE: Profile = Profile { steps: 400, types: 12, population: 1200, meddling: 2, ..SMALL };
@@ -85,6 +86,12 @@ fn a_world_of_several_blocks_agrees_with_the_model_in_every_kind_of_loop() {
     let others = ["a kept batch", "a rewind, ordered: false", "a rewind, ordered: true"];
     let shapes = shapes.map(|shape| format!("span shape {shape}"));
     assert_eq!(situations, shapes.into_iter().chain(others.map(String::from)).collect());
+}
+
+#[test]
+fn a_world_of_plain_types_agrees_with_the_model_on_its_shortcuts() {
+    let profile = Profile { calm: true, long_reservations: false, population: 700, ..LARGE };
+    Coverage::of(profile, 5).expect(TSR_OK, "Create SpawnUnset AddUnset Remove Destroy");
 }
 
 #[test]

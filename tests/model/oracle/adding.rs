@@ -23,8 +23,7 @@ impl Oracle {
 
     pub(super) fn check_unset(&self, id: Type) -> Outcome {
         let observed = self.observers.iter().any(|it| it.id == id && it.attached);
-        let kind = kind(id);
-        require(!(kind.owning || kind.hooked || kind.is_packed() || observed), TSR_ERR_NEEDS_COMMIT)
+        require(kind(id).is_instant() && !observed, TSR_ERR_NEEDS_COMMIT)
     }
 
     pub(super) fn reserve(&mut self, entity: Entity, types: &[Type]) -> Outcome {

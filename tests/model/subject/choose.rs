@@ -3,7 +3,7 @@
 use tessera::ffi::*;
 
 use super::Subject;
-use crate::catalog::{Value, kind};
+use crate::catalog::{INSTANT_TYPES, Value, kind};
 use crate::script::{Call, Loop, Source, Term};
 
 /// The entity and the type that a running callback is about.
@@ -30,6 +30,9 @@ impl Subject {
     }
 
     fn any_type(&self) -> tsr_type {
+        if self.profile.calm && self.random.percent(85) {
+            return self.random.pick(&INSTANT_TYPES).unwrap();
+        }
         let count = self.type_count() as usize;
         1 + self.random.below(if self.random.percent(30) { count.min(5) } else { count }) as u32
     }
@@ -91,12 +94,19 @@ impl Subject {
         let calls: Vec<_> = match self.random.below(10) {
             0..4 => {
                 let types = self.type_set();
-                (0..count).map(|_| Call::Spawn(self.values(&types))).collect()
+                let unset =
+                    self.random.percent(50) && types.iter().all(|&id| kind(id).is_instant());
+                let spawn = if unset { Call::SpawnUnset } else { Call::Spawn };
+                (0..count).map(|_| spawn(self.values(&types))).collect()
             }
             4 if share < 80 => vec![Call::CreateMany(count)],
             4 => vec![Call::Create; count],
+            5 if kind(id).is_instant() => {
+                chosen().map(|it| Call::AddUnset(it, id, self.value(id))).collect()
+            }
             5 | 6 => chosen().map(|it| Call::Add(it, id, Source(self.value(id), None))).collect(),
             7 => chosen().map(|entity| Call::Remove(entity, id)).collect(),
+            8 => chosen().map(Call::Destroy).collect(),
             _ => vec![Call::DestroyMany(chosen().collect())],
         };
         for call in calls {
@@ -135,7 +145,7 @@ impl Subject {
             78..83 if self.depth() < 2 => return self.loop_at_random(),
             _ => return self.act_rarely(entity, id, owned),
         };
-        self.call(call);
+        self.call_if_it_suits(call);
     }
 
     fn act_rarely(&self, entity: tsr_entity, id: tsr_type, owned: tsr_type) {
@@ -185,7 +195,17 @@ impl Subject {
             89..95 => Call::List(id),
             _ => Call::Walk(entity),
         };
-        self.call(call);
+        self.call_if_it_suits(call);
+    }
+
+    fn call_if_it_suits(&self, call: Call) {
+        let lasts = matches!(
+            call,
+            Call::SetParent(..) | Call::Refer(..) | Call::Observe(_) | Call::SetEnabled(..)
+        );
+        if !(self.profile.calm && lasts) || self.random.percent(4) {
+            self.call(call);
+        }
     }
 
     fn reserve(&self, call: Call) {

@@ -42,6 +42,8 @@ pub struct Profile {
     pub shortage: Shortage,
     /// Whether other calls may come between a reservation and its commit.
     pub long_reservations: bool,
+    /// Makes rare what keeps a world off its shortcuts, and uses the system's allocator.
+    pub calm: bool,
 }
 
 /// A call in progress.
@@ -126,7 +128,8 @@ impl Subject {
             assert_eq!(made, (TSR_ERR_OUT_OF_MEMORY, std::ptr::null_mut()));
             assert_eq!(self.host.bytes.get(), 0);
         };
-        self.world.set(self.host.refuse_each(|| try_get!(tsr_world_new(&options)), refused).1);
+        let options = if self.profile.calm { std::ptr::null() } else { &raw const options };
+        self.world.set(self.host.refuse_each(|| try_get!(tsr_world_new(options)), refused).1);
         while self.holdings.borrow().type_count < self.profile.types * 3 / 4 {
             self.call(Call::Register);
         }
