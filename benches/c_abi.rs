@@ -80,7 +80,7 @@ impl World {
     /// Takes the velocity from about half of the entities, in no pattern that a loop could use.
     fn scattered(self) -> Self {
         let chosen = |entity: &&u64| {
-            entity.wrapping_mul(**entity).wrapping_mul(TSR_VIEW_HASH_FACTOR) >> 63 == 0
+            entity.wrapping_mul(**entity).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 63 == 0
         };
         for &entity in self.entities.iter().filter(chosen) {
             check(c!(tsr_world_remove(self.handle, entity, self.types[1])));
