@@ -137,6 +137,56 @@
 #define TSR_MAX_SPAWN_TYPES 256
 
 /**
+ * The most slices that the library cuts a parallel loop into.
+ */
+#define TSR_MAX_SLICES 64
+
+/**
+ * Leaves out the matches of the terms' own types, for a caller that has been through those.
+ */
+#define TSR_VISIT_CHILDREN_ONLY 1
+
+/**
+ * `run` is called once for each slice of the matches, as by `tsr_pass_run_parallel`.
+ */
+#define TSR_SYSTEM_PARALLEL 1
+
+/**
+ * The pass follows the order of the first term's packed type, which is pinned meanwhile.
+ */
+#define TSR_SYSTEM_IN_ORDER 2
+
+/**
+ * The host can add the system again, given only its name. Saves record that.
+ */
+#define TSR_SYSTEM_REGISTERED 4
+
+/**
+ * The phase of default systems that runs at order -1000.
+ */
+#define TSR_PHASE_PRE_UPDATE 1
+
+/**
+ * The phase at order 0.
+ */
+#define TSR_PHASE_UPDATE 2
+
+/**
+ * The phase at order 1000.
+ */
+#define TSR_PHASE_LATE_UPDATE 3
+
+/**
+ * The phase at order 2000.
+ */
+#define TSR_PHASE_RENDER 4
+
+/**
+ * The phase at order 3000.
+ */
+#define TSR_PHASE_LATE_RENDER 5
+
+/**
  * The major version of this header.
  */
 #define TSR_VERSION_MAJOR 0
@@ -160,6 +210,12 @@
  * The layout of the `tsr_view_` structs in this header.
  */
 #define TSR_VIEW_VERSION 1
+
+/**
+ * Changes to make to a world later, in the order recorded. One thread uses a buffer at a time, and
+ * recording counts as reading the world. It may outlive that, and then answers `TSR_ERR_STALE`.
+ */
+typedef struct tsr_commands tsr_commands;
 
 /**
  * Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
@@ -601,6 +657,322 @@ typedef struct tsr_seek {
      */
     uint64_t state[4];
 } tsr_seek;
+
+/**
+ * Gets a type's id, registering the type if need be.
+ */
+typedef tsr_status (*tsr_find_type_fn)(struct tsr_world *world, tsr_type *type_id, void *user_data);
+
+/**
+ * A type as a command buffer is to handle it. It needs `find`.
+ */
+typedef struct tsr_command_type_desc {
+    /**
+     * `sizeof(tsr_command_type_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * As in `tsr_type_desc`.
+     */
+    size_t size;
+    /**
+     * As in `tsr_type_desc`.
+     */
+    size_t alignment;
+    /**
+     * Builds a value in the buffer from whatever a command is given. Null copies plain bytes.
+     */
+    tsr_copy_fn build;
+    /**
+     * Moves it into the world. It is needed if there is a `destroy`.
+     */
+    tsr_move_fn relocate;
+    /**
+     * Destroys one that is not used.
+     */
+    tsr_destroy_fn destroy;
+    /**
+     * Runs when the commands are applied. With `user_data`, it is what tells types apart.
+     */
+    tsr_find_type_fn find;
+    /**
+     * Passed to every callback.
+     */
+    void *user_data;
+    /**
+     * The module that holds the callbacks, as in `tsr_type_desc`.
+     */
+    const void *module;
+} tsr_command_type_desc;
+
+/**
+ * What became of some commands.
+ */
+typedef struct tsr_command_report {
+    /**
+     * Those that were carried out, or got as far as a hook that failed.
+     */
+    uint64_t applied;
+    /**
+     * Those that the world refused, such as an add to an entity that was destroyed first.
+     */
+    uint64_t skipped;
+} tsr_command_report;
+
+/**
+ * One task of a parallel loop.
+ */
+typedef void (*tsr_task_fn)(void *task_data, size_t number);
+
+/**
+ * Calls `task(task_data, n)` for each n below `count`, on any threads and in any order, and
+ * returns when no call is running any more. Tasks that it leaves out run on the calling thread,
+ * unless it fails.
+ */
+typedef tsr_status (*tsr_execute_fn)(tsr_task_fn task,
+                                     void *task_data,
+                                     size_t count,
+                                     void *user_data);
+
+/**
+ * The host's job system. It needs `run`.
+ */
+typedef struct tsr_executor_desc {
+    /**
+     * `sizeof(tsr_executor_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * Runs the slices of one loop.
+     */
+    tsr_execute_fn run;
+    /**
+     * Runs when the executor is replaced or the world goes. It does not run if setting it fails.
+     */
+    tsr_release_fn release;
+    /**
+     * Passed to both.
+     */
+    void *user_data;
+    /**
+     * The module that holds the callbacks, as in `tsr_type_desc`.
+     */
+    const void *module;
+} tsr_executor_desc;
+
+/**
+ * One run of a system, or one slice of a parallel loop. Go through its matches with a `tsr_visit`,
+ * or faster with `tsr_pass_begin`. Entities created since it began are not among them.
+ */
+typedef struct tsr_pass {
+    /**
+     * The world. In a slice, it refuses changes with `TSR_ERR_BUSY`.
+     */
+    struct tsr_world *world;
+    /**
+     * For changes to make when the system, or the whole parallel section, has ended.
+     */
+    struct tsr_commands *commands;
+    /**
+     * The system's name, or null.
+     */
+    const char *system;
+    /**
+     * The seconds since the system's last turn.
+     */
+    float delta_time;
+    /**
+     * Whether, as it began, there were components of child types for it to visit.
+     */
+    bool has_children;
+    /**
+     * Which slice this is.
+     */
+    uint32_t slice;
+    /**
+     * How many there are; 1 outside a parallel section.
+     */
+    uint32_t slice_count;
+    /**
+     * What it matches.
+     */
+    const struct tsr_term *terms;
+    /**
+     * How many terms there are.
+     */
+    size_t term_count;
+    /**
+     * Null, or a shortcut: all that `tsr_pass_begin` would hand out, good until `changes` goes up.
+     */
+    const struct tsr_span *spans;
+    /**
+     * The number of those, which may be zero.
+     */
+    size_t span_count;
+    /**
+     * The world's counter.
+     */
+    const struct tsr_changes *changes;
+    /**
+     * The library's.
+     */
+    uint64_t state[6];
+} tsr_pass;
+
+/**
+ * Does the work of a pass, which is good until it returns.
+ */
+typedef tsr_status (*tsr_pass_fn)(const struct tsr_pass *pass, void *user_data);
+
+/**
+ * A parallel section that the host has opened. It is never zero, and never used again.
+ */
+typedef uint64_t tsr_section;
+
+/**
+ * A loop over a pass, an entity at a time: first the matches of the terms' own types, then those
+ * with child types in their place. Its body may change the world freely.
+ */
+typedef struct tsr_visit {
+    /**
+     * The present entity.
+     */
+    tsr_entity entity;
+    /**
+     * For each term that has a value, in order: a pointer to the term's own type, which may lie
+     * inside a child's value. It is null if the term is optional and the entity lacks it.
+     */
+    void *values[TSR_MAX_TERMS];
+    /**
+     * The library's.
+     */
+    uint64_t state[192];
+} tsr_visit;
+
+/**
+ * A system. It needs a name and `run`.
+ */
+typedef struct tsr_system_desc {
+    /**
+     * `sizeof(tsr_system_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * Unique in the world, and up to 65,535 bytes. It is copied. A default system without one is
+     * named like `Position::Update`.
+     */
+    const char *name;
+    /**
+     * Lower orders run first, and equal ones in the order added. It counts from the phase's.
+     */
+    int32_t order;
+    /**
+     * The seconds between runs. Zero is every update.
+     */
+    float interval;
+    /**
+     * A combination of the `TSR_SYSTEM_` flags.
+     */
+    uint32_t flags;
+    /**
+     * Zero, or a `TSR_PHASE_` value that makes this the default system of its first term's type.
+     * It then leaves out the child types that have their own for that phase. If the type has one
+     * already, adding succeeds and only leaves this one to take over when the other's module goes.
+     */
+    uint32_t phase;
+    /**
+     * What its passes match. They are copied. While a required type has no components, not even
+     * of its child types, the system's turns go by without a call.
+     */
+    const struct tsr_term *terms;
+    /**
+     * How many there are.
+     */
+    size_t term_count;
+    /**
+     * Does the work. A failure ends the update, and discards the commands of this pass.
+     */
+    tsr_pass_fn run;
+    /**
+     * Null, or runs once the system is added, with a pass that has no commands. A failure undoes
+     * the add.
+     */
+    tsr_pass_fn initialize;
+    /**
+     * Runs once the system is removed and not running. It does not run if adding fails.
+     */
+    tsr_release_fn release;
+    /**
+     * Passed to all three.
+     */
+    void *user_data;
+    /**
+     * Any address by which the host recognises what `user_data` is.
+     */
+    const void *key;
+    /**
+     * The module that holds the callbacks, as in `tsr_type_desc`.
+     */
+    const void *module;
+} tsr_system_desc;
+
+/**
+ * What is known of a system. Set `struct_size` before asking.
+ */
+typedef struct tsr_system_info {
+    /**
+     * `sizeof(tsr_system_info)`.
+     */
+    size_t struct_size;
+    /**
+     * Good until the system is removed.
+     */
+    const char *name;
+    /**
+     * With that of its phase.
+     */
+    int32_t order;
+    /**
+     * As it was given.
+     */
+    float interval;
+    /**
+     * As they were given.
+     */
+    uint32_t flags;
+    /**
+     * As it was given.
+     */
+    uint32_t phase;
+    /**
+     * As it was given.
+     */
+    void *user_data;
+    /**
+     * As it was given.
+     */
+    const void *key;
+    /**
+     * The seconds of updates since its last turn.
+     */
+    double elapsed;
+    /**
+     * How often it has been run.
+     */
+    uint64_t run_count;
+    /**
+     * The seconds that its last profiled turn took, with its commands.
+     */
+    double last_seconds;
+    /**
+     * The seconds that all of them took.
+     */
+    double total_seconds;
+    /**
+     * Whether it is paused.
+     */
+    bool paused;
+} tsr_system_info;
 
 /**
  * What a world knows about a type.
@@ -1815,6 +2187,284 @@ tsr_status tsr_world_sort_state(const struct tsr_world *world,
  * Records that a packed type's values have changed in a way that may affect their order.
  */
 TSR_API tsr_status tsr_world_mark_dirty(struct tsr_world *world, tsr_type type_id);
+
+/**
+ * Makes an empty buffer. Systems and slices have one already, in their `tsr_pass`.
+ */
+TSR_API tsr_status tsr_commands_new(struct tsr_world *world, struct tsr_commands **commands);
+
+/**
+ * Frees a buffer that `tsr_commands_new` made, and destroys the values in it.
+ */
+TSR_API tsr_status tsr_commands_free(struct tsr_commands *commands);
+
+/**
+ * Forgets the commands, and destroys their values.
+ */
+TSR_API tsr_status tsr_commands_clear(struct tsr_commands *commands);
+
+/**
+ * Counts the commands that are waiting, of which there may be 2^30.
+ */
+TSR_API tsr_status tsr_commands_count(const struct tsr_commands *commands, size_t *count);
+
+/**
+ * Gets an id that stands for a type in this buffer's commands, until it is next emptied. It serves
+ * for types that the world has not seen, and for values that are moved rather than copied.
+ */
+TSR_API
+tsr_status tsr_commands_declare_type(struct tsr_commands *commands,
+                                     const struct tsr_command_type_desc *desc,
+                                     tsr_type *type_id);
+
+/**
+ * Queues a new entity with a copy of each value. `stand_in`, which may be null, gets a handle that
+ * means that entity in this buffer's later commands, and nothing anywhere else.
+ */
+TSR_API
+tsr_status tsr_commands_spawn(struct tsr_commands *commands,
+                              const tsr_type *types,
+                              const void *const *values,
+                              size_t count,
+                              tsr_entity *stand_in);
+
+/**
+ * Queues the add of a copy of `value`.
+ */
+TSR_API
+tsr_status tsr_commands_add(struct tsr_commands *commands,
+                            tsr_entity entity,
+                            tsr_type type_id,
+                            const void *value);
+
+/**
+ * Queues the removal of a component.
+ */
+TSR_API
+tsr_status tsr_commands_remove(struct tsr_commands *commands,
+                               tsr_entity entity,
+                               tsr_type type_id);
+
+/**
+ * Queues the enabling or disabling of a component.
+ */
+TSR_API
+tsr_status tsr_commands_set_enabled(struct tsr_commands *commands,
+                                    tsr_entity entity,
+                                    tsr_type type_id,
+                                    bool enabled);
+
+/**
+ * Queues the destruction of an entity and its descendants.
+ */
+TSR_API tsr_status tsr_commands_destroy(struct tsr_commands *commands, tsr_entity entity);
+
+/**
+ * Queues making `child` the last child of `parent`. A null parent detaches it.
+ */
+TSR_API
+tsr_status tsr_commands_set_parent(struct tsr_commands *commands,
+                                   tsr_entity child,
+                                   tsr_entity parent);
+
+/**
+ * Carries out the commands and empties the buffer. One that is refused is skipped, and its values
+ * are destroyed. A failed callback or a lack of memory is returned, after the rest have been
+ * tried. `report` may be null.
+ */
+TSR_API
+tsr_status tsr_world_apply(struct tsr_world *world,
+                           struct tsr_commands *commands,
+                           struct tsr_command_report *report);
+
+/**
+ * Gets what became of all the commands applied to this world, those of systems included.
+ */
+TSR_API
+tsr_status tsr_world_command_totals(const struct tsr_world *world,
+                                    struct tsr_command_report *totals);
+
+/**
+ * Says that a `child` holds a `base` at `offset`, so that systems over `base`, and over its own
+ * bases, run on that part of each `child` too. A type has up to 64 ancestors. Saying it again
+ * changes nothing.
+ */
+TSR_API
+tsr_status tsr_world_register_child_type(struct tsr_world *world,
+                                         tsr_type base,
+                                         tsr_type child,
+                                         size_t offset,
+                                         struct tsr_error *error);
+
+/**
+ * Gets the entity's component of type `base`, or else that part of one of a child type.
+ */
+TSR_API
+tsr_status tsr_world_get_as(const struct tsr_world *world,
+                            tsr_entity entity,
+                            tsr_type base,
+                            void **value);
+
+/**
+ * Given the `from` part of one of the entity's components, gets its `to` part. It returns
+ * `TSR_ERR_MISMATCH` if that component has none, and `TSR_ERR_ABSENT` if `value` is no such part.
+ */
+TSR_API
+tsr_status tsr_world_cast(const struct tsr_world *world,
+                          tsr_entity entity,
+                          const void *value,
+                          tsr_type from,
+                          tsr_type to,
+                          void **result);
+
+/**
+ * Sends parallel loops to the host's executor, and joins the world's own threads. Null goes back
+ * to those.
+ */
+TSR_API
+tsr_status tsr_world_set_executor(struct tsr_world *world,
+                                  const struct tsr_executor_desc *desc);
+
+/**
+ * Sets how many threads share a parallel loop, the calling one included: up to 1024, or by default
+ * 0 for one on each core. They start at the next such loop. A library built without its `threads`
+ * feature has only the calling thread, and answers `TSR_ERR_UNSUPPORTED` to more.
+ */
+TSR_API tsr_status tsr_world_set_thread_count(struct tsr_world *world, size_t count);
+
+/**
+ * Cuts a pass into slices by entity index, and calls `run` for each, on several threads at once.
+ * Meanwhile the world refuses changes. Then the slices' commands are applied in the order of the
+ * slices, or all discarded if one failed. `report` may be null.
+ */
+TSR_API
+tsr_status tsr_pass_run_parallel(const struct tsr_pass *pass,
+                                 tsr_pass_fn run,
+                                 void *user_data,
+                                 struct tsr_command_report *report);
+
+/**
+ * Opens a parallel section of up to 65,536 slices, for the host to run as it likes. Until it is
+ * closed, the world refuses changes. Of all callbacks only a system's `run` may open one, and must
+ * close it before it returns.
+ */
+TSR_API
+tsr_status tsr_world_begin_parallel(struct tsr_world *world,
+                                    size_t slice_count,
+                                    tsr_section *section);
+
+/**
+ * Gets a pass over one slice of the matches of `terms`, which must stay in place while it is used.
+ * A slice has the same entity indices and the same commands, whatever the terms.
+ */
+TSR_API
+tsr_status tsr_world_slice(const struct tsr_world *world,
+                           tsr_section section,
+                           size_t slice,
+                           const struct tsr_term *terms,
+                           size_t term_count,
+                           struct tsr_pass *pass);
+
+/**
+ * Closes the section, once its slices have stopped running. Their commands are applied in the
+ * order of the slices, or else discarded. `report` may be null.
+ */
+TSR_API
+tsr_status tsr_world_end_parallel(struct tsr_world *world,
+                                  tsr_section section,
+                                  bool apply,
+                                  struct tsr_command_report *report);
+
+/**
+ * Makes a pass like a system's, for a loop of the host's own that is to include child types. It
+ * has no commands, and `terms` must stay in place while it is used.
+ */
+TSR_API
+tsr_status tsr_world_pass(const struct tsr_world *world,
+                          const struct tsr_term *terms,
+                          size_t term_count,
+                          struct tsr_pass *pass);
+
+/**
+ * Starts a loop over the matches of the terms' own types. `after` is `TSR_NULL_ENTITY`, or the
+ * last entity of the pass's `spans` that was visited before the world changed.
+ */
+TSR_API
+tsr_status tsr_pass_begin(const struct tsr_pass *pass,
+                          struct tsr_cursor *cursor,
+                          tsr_entity after);
+
+/**
+ * Starts a visit. `flags` is zero or `TSR_VISIT_CHILDREN_ONLY`. Only required terms take child
+ * types, in up to 65,536 combinations, and an entity is visited once for each that it matches.
+ */
+TSR_API
+tsr_status tsr_visit_begin(struct tsr_visit *visit,
+                           const struct tsr_pass *pass,
+                           uint32_t flags);
+
+/**
+ * Moves on to the next entity, or returns `TSR_DONE`.
+ */
+TSR_API tsr_status tsr_visit_next(struct tsr_visit *visit);
+
+/**
+ * Adds a system, up to 65,536. One that is added during an update first runs in the next.
+ */
+TSR_API
+tsr_status tsr_world_add_system(struct tsr_world *world,
+                                const struct tsr_system_desc *desc,
+                                struct tsr_error *error);
+
+/**
+ * Removes a system, which may be the one that is running.
+ */
+TSR_API tsr_status tsr_world_remove_system(struct tsr_world *world, const char *name);
+
+/**
+ * Pauses a system, or lets it go on. While it is paused, no time goes by for it.
+ */
+TSR_API tsr_status tsr_world_pause_system(struct tsr_world *world, const char *name, bool paused);
+
+/**
+ * Describes the system of that name, or returns `TSR_ERR_UNKNOWN_NAME`.
+ */
+TSR_API
+tsr_status tsr_world_find_system(const struct tsr_world *world,
+                                 const char *name,
+                                 struct tsr_system_info *info);
+
+/**
+ * Counts the systems.
+ */
+TSR_API tsr_status tsr_world_system_count(const struct tsr_world *world, size_t *count);
+
+/**
+ * Describes the system at a position in execution order.
+ */
+TSR_API
+tsr_status tsr_world_system_at(const struct tsr_world *world,
+                               size_t position,
+                               struct tsr_system_info *info);
+
+/**
+ * Switches the timing of systems on or off. It starts off, and no clock is read then.
+ */
+TSR_API tsr_status tsr_world_set_profiling(struct tsr_world *world, bool enabled);
+
+/**
+ * Sorts the types that have a comparator, then runs each system that is due, once at most.
+ * From inside a system or any other callback it returns `TSR_ERR_BUSY`.
+ */
+TSR_API
+tsr_status tsr_world_update(struct tsr_world *world,
+                            float delta_time,
+                            struct tsr_error *error);
+
+/**
+ * Says whether an update is in progress.
+ */
+TSR_API tsr_status tsr_world_is_updating(const struct tsr_world *world, bool *updating);
 
 /**
  * Registers a type, or finds the one with the same key, name or spelling. A known type that has

@@ -72,12 +72,23 @@ impl<T> Gate<T> {
         self.closed.fetch_sub(FREEZE, Ordering::AcqRel);
     }
 
+    #[inline(always)]
     pub(crate) fn is_frozen(&self) -> bool {
-        self.closed.load(Ordering::Acquire) >= FREEZE
+        self.freezes() != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn freezes(&self) -> u32 {
+        self.closed.load(Ordering::Acquire) / FREEZE
     }
 
     pub(crate) fn is_in_callback(&self) -> bool {
-        self.calls_out.load(Ordering::Relaxed) != 0
+        self.callback_depth() != 0
+    }
+
+    /// How many callbacks are in progress, each inside the one before.
+    pub(crate) fn callback_depth(&self) -> u32 {
+        self.calls_out.load(Ordering::Relaxed)
     }
 
     /// Runs foreign code that may read the object but not change it. Several threads may at once.
@@ -107,6 +118,7 @@ impl<'a, T> Access<'a, T> {
     }
 
     /// Runs foreign code, which may change the object in any way.
+    #[inline(always)]
     pub(crate) fn call_out<R>(&mut self, foreign: impl FnOnce() -> R) -> R {
         struct Restore<'a>(&'a AtomicU32, u32);
         impl Drop for Restore<'_> {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "detail/loop.hpp"
+#include "systems/parallel.hpp"
 
 namespace tessera {
 
@@ -113,22 +114,36 @@ public:
         return detail::runInOrder<detail::EntityVisitor, Terms...>(world(), body);
     }
 
+    /// As `World::eachParallel`.
+    template <class Body>
+    Result<CommandReport> eachParallel(Body&& body) {
+        return detail::eachParallel<false, Terms...>(world(), body);
+    }
+
+    /// Loops over one slice of an open section. Threads may do different slices at once. `body`
+    /// may take the slice's `Commands&` first.
+    template <class Body>
+    BoolResult eachInSlice(const ParallelSection& section, std::size_t slice, Body&& body) const {
+        return detail::eachInSlice<Terms...>(world(), section, slice, body);
+    }
+
     /// `for (auto [entity, position, velocity] : query)`
     auto begin() const noexcept {
         return detail::QueryIterator<detail::ValueTerms<Terms...>>(handle_);
     }
     detail::QueryEnd end() const noexcept { return {}; }
 
-private:
-    friend class World;
-
-    explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
-
+protected:
     tsr_world* world() const noexcept {
         tsr_world* found = nullptr;
         tsr_query_world(handle_, &found);
         return found;
     }
+
+private:
+    friend class World;
+
+    explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
 
     template <template <class, class, class> class Visitor, class Body>
     TESSERA_INLINE void run(Body& body) const {

@@ -98,12 +98,12 @@ pub struct tsr_batch {
 }
 
 /// A cursor's private state.
-struct Walk {
+pub(super) struct Walk {
     world: *const tsr_world,
     /// The query whose kept batches the loop is being handed, or null.
     query: *const tsr_query,
     batches_taken: usize,
-    progress: Progress,
+    pub(super) progress: Progress,
 }
 
 /// Starts a loop, over the batches kept by `query` unless that is null.

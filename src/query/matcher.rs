@@ -46,17 +46,18 @@ impl Term {
 #[derive(Clone, Copy)]
 pub(crate) struct Progress {
     /// Entity indices, or positions in the array that the loop follows.
-    pub(super) position: usize,
-    pub(super) end: usize,
+    pub(crate) position: usize,
+    pub(crate) end: usize,
     pub(super) began_at: u64,
     epoch: u64,
     /// The packed type whose order is followed, or `LINKS` for index order.
     pub(super) order: TypeId,
     /// Batches since the world last changed. They start small, in case it changes again.
-    pub(super) calm: u32,
+    pub(crate) calm: u32,
 }
 
 impl Progress {
+    #[inline(always)]
     pub(crate) fn begin(state: &State, terms: &[Term], order: TypeId) -> Result<Self> {
         Matcher::new(state, terms)?;
         let end = if order == LINKS {
@@ -71,7 +72,7 @@ impl Progress {
         Ok(Self { position: 0, end, began_at, epoch, order, calm: u32::MAX })
     }
 
-    pub(super) fn is_over(&self, state: &State) -> bool {
+    pub(crate) fn is_over(&self, state: &State) -> bool {
         self.position >= self.end || self.epoch != state.epoch
     }
 

@@ -49,7 +49,7 @@ pub(crate) struct TypeInfo {
     pub(super) spelling: Buf<u8>,
     /// Whether the spelling could be another type's too, and so identifies nothing.
     pub(super) local: bool,
-    pub(super) providers: Buf<Provider>,
+    pub(crate) providers: Buf<Provider>,
     pub(super) observers: Buf<Observer>,
     /// While there are any, removals from a packed array leave holes.
     pub(super) pins: u32,

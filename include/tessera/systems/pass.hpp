@@ -1,0 +1,201 @@
+// Running a body, inlined, over the pass that the core gives a system or a slice.
+#ifndef TESSERA_SYSTEMS_PASS_HPP
+#define TESSERA_SYSTEMS_PASS_HPP
+
+#include <cstddef>
+#include <exception>
+#include <type_traits>
+#include <utility>
+
+#include "../detail/loop.hpp"
+#include "commands.hpp"
+
+namespace tessera::detail {
+
+/// Steps through the spans that came with a pass, and through a cursor's once those are no good.
+class PassWalk {
+public:
+    uint64_t seen;
+
+    TESSERA_INLINE explicit PassWalk(const tsr_pass& pass) noexcept
+        : seen(pass.changes->count), pass_(pass), span_(pass.spans),
+          end_(pass.spans + pass.span_count) {}
+
+    TESSERA_INLINE const tsr_span* next(Visited last) noexcept {
+        if (TESSERA_LIKELY(last == wholeSpan && end_ != nullptr)) {
+            return span_ != end_ ? span_++ : nullptr;
+        }
+        return nextOfCursor(last);
+    }
+
+private:
+    TESSERA_NOINLINE const tsr_span* nextOfCursor(Visited last) noexcept {
+        if (last == stopped) {
+            return nullptr;
+        }
+        if (walk_ == nullptr) {
+            const Entity after =
+                end_ != nullptr ? Entity(static_cast<uint32_t>(last), 1) : Entity();
+            walk_ = ::new (static_cast<void*>(room_)) Walk;
+            tsr_pass_begin(&pass_, &walk_->cursor, after.bits());
+            end_ = nullptr;
+            last = wholeSpan;
+        }
+        const tsr_span* span = walk_->next(last);
+        seen = walk_->cursor.seen;
+        return span;
+    }
+
+    const tsr_pass& pass_;
+    const tsr_span* span_;
+    const tsr_span* end_;
+    /// Built on demand, which most passes of most systems are spared.
+    Walk* walk_ = nullptr;
+    alignas(Walk) unsigned char room_[sizeof(Walk)];
+};
+
+template <class Values, class Indices = decltype(indicesOf(Values{}))>
+struct Arguments;
+
+template <class... Values, std::size_t... K>
+struct Arguments<List<Values...>, std::index_sequence<K...>> {
+    template <class Body, class... Leading>
+    using FitsValues = std::is_invocable<Body&, Leading..., typename Values::Argument...>;
+
+    /// Whether `Body` takes `Leading`, perhaps an entity, and then the values.
+    template <class Body, class... Leading>
+    using Fits =
+        std::disjunction<FitsValues<Body, Leading...>, FitsValues<Body, Leading..., Entity>>;
+
+    /// Calls `body` with `leading`, and then the visit's values.
+    template <class Body, class... Leading>
+    static TESSERA_INLINE decltype(auto) call(Body&& body, [[maybe_unused]] const tsr_visit& visit,
+                                              Leading... leading) {
+        return body(leading..., typename Values::Array{
+                                    static_cast<typename Values::Pointer>(visit.values[K])}[0]...);
+    }
+};
+
+template <class Values, class Body>
+TESSERA_NOINLINE tsr_status visitChildren(const tsr_pass& pass, Body& body) {
+    using Given = Arguments<Values>;
+    const auto visitOne = [&body](auto&&... args) { return proceed(body, args...); };
+    tsr_visit visit;
+    tsr_status status = tsr_visit_begin(&visit, &pass, TSR_VISIT_CHILDREN_ONLY);
+    bool proceeds = status == TSR_OK;
+    while (proceeds && (status = tsr_visit_next(&visit)) == TSR_OK) {
+        if constexpr (Given::template FitsValues<Body>::value) {
+            proceeds = Given::call(visitOne, visit);
+        } else {
+            proceeds = Given::call(visitOne, visit, Entity(visit.entity));
+        }
+    }
+    return status == TSR_DONE ? TSR_OK : status;
+}
+
+template <bool WithChildren, class... Terms, class Body>
+TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
+    static_assert(sizeof...(Terms) <= TSR_MAX_TERMS, "a loop has at most 32 terms");
+    using Values = ValueTerms<Terms...>;
+    using Spans =
+        EntityVisitor<std::remove_reference_t<Body>, Values, decltype(indicesOf(Values{}))>;
+    const tsr_changes* changes = pass.changes;
+    PassWalk walk(pass);
+    Visited last = wholeSpan;
+    while (const tsr_span* span = walk.next(last)) {
+        last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
+                                                                            walk.seen, body);
+    }
+    if constexpr (WithChildren) {
+        if (pass.has_children && last != stopped) {
+            return visitChildren<Values>(pass, body);
+        }
+    }
+    return TSR_OK;
+}
+
+/// A body with its first argument filled in. `Leading` is a value or a reference.
+template <class Body, class Leading>
+struct Prefixed {
+    Body& body;
+    Leading leading;
+
+    template <class... Args>
+    TESSERA_INLINE auto operator()(Args&&... args) const
+        -> decltype(body(leading, static_cast<Args&&>(args)...)) {
+        return body(leading, static_cast<Args&&>(args)...);
+    }
+};
+
+/// Runs a body that takes `Commands&`, or not, ahead of what a loop's takes. Without terms, it is
+/// called once.
+template <bool WithChildren, class... Terms, class Body>
+TESSERA_INLINE tsr_status runPass(const tsr_pass& pass, Body&& body) {
+    using Given = Arguments<ValueTerms<Terms...>>;
+    using Plain = std::remove_reference_t<Body>;
+    if constexpr (std::conjunction_v<std::negation<typename Given::template Fits<Plain>>,
+                                     typename Given::template Fits<Plain, Commands&>>) {
+        Commands commands = Commands::borrow(pass.commands);
+        return runPass<WithChildren, Terms...>(pass, Prefixed<Plain, Commands&>{body, commands});
+    } else if constexpr (sizeof...(Terms) == 0) {
+        body();
+        return TSR_OK;
+    } else {
+        return visitMatches<WithChildren, Terms...>(pass, body);
+    }
+}
+
+/// As `runPass`, for a body that may take `float dt` before all that.
+template <class... Terms, class Body>
+TESSERA_INLINE tsr_status runSystemBody(const tsr_pass& pass, Body& body) {
+    using Given = Arguments<ValueTerms<Terms...>>;
+    if constexpr (std::disjunction_v<typename Given::template Fits<Body>,
+                                     typename Given::template Fits<Body, Commands&>>) {
+        return runPass<true, Terms...>(pass, body);
+    } else {
+        static_assert(std::disjunction_v<typename Given::template Fits<Body, float>,
+                                         typename Given::template Fits<Body, float, Commands&>>,
+                      "a system takes each term's value, after any of: float dt, "
+                      "tessera::Commands& and tessera::Entity, in that order");
+        return runPass<true, Terms...>(pass, Prefixed<Body, const float>{body, pass.delta_time});
+    }
+}
+
+/// The work of a pass, which may throw.
+using PassWork = tsr_status (*)(const tsr_pass& pass, void* data);
+
+/// A system's callback on the updating thread. Unlike `calledBack`, it is free until it catches.
+template <PassWork Work>
+tsr_status runGuarded(const tsr_pass* pass, void* data) noexcept {
+#if TESSERA_EXCEPTIONS
+    try {
+        return Work(*pass, data);
+    } catch (...) {
+        if (Binding* binding = bindingOf(pass->world)) {
+            binding->pending = std::current_exception();
+        }
+        return TSR_ERR_CALLBACK;
+    }
+#else
+    return Work(*pass, data);
+#endif
+}
+
+/// The terms as a world knows them, without registering any.
+template <class... Terms>
+struct FoundTerms {
+    tsr_term terms[sizeof...(Terms) + 1];
+
+    explicit FoundTerms([[maybe_unused]] const tsr_world* world) noexcept
+        : terms{{findType(world, specOf<Terms>().key, specOf<Terms>().identity),
+                 TermTraits<Terms>::flags}...,
+                {}} {}
+
+    tsr_status whole(const tsr_world* world, tsr_pass& pass) const noexcept {
+        return tsr_world_pass(world, terms, sizeof...(Terms), &pass);
+    }
+};
+
+} // namespace tessera::detail
+
+#endif

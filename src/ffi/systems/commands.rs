@@ -1,0 +1,333 @@
+//! Command buffers.
+
+use std::ffi::c_void;
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+use super::super::boundary::{Handle, contained, returning, with_handle};
+use super::super::pointers::{array, borrow, put, sized};
+use super::super::{
+    status_of, tsr_copy_fn, tsr_destroy_fn, tsr_entity, tsr_move_fn, tsr_status, tsr_type,
+    tsr_world,
+};
+use super::{inspect_systems, on_stage};
+use crate::entity::Entity;
+use crate::error::{Error, Result, Why, require};
+use crate::memory::Shared;
+use crate::systems::{Command, Commands, FindTypeFn, Kind, Tally};
+use crate::value::{Shape, ValueOps};
+use crate::world::{LINKS, MAX_SPAWN_TYPES};
+
+/// Changes to make to a world later, in the order recorded. One thread uses a buffer at a time, and
+/// recording counts as reading the world. It may outlive that, and then answers `TSR_ERR_STALE`.
+pub struct tsr_commands(());
+
+/// What became of some commands.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct tsr_command_report {
+    /// Those that were carried out, or got as far as a hook that failed.
+    pub applied: u64,
+    /// Those that the world refused, such as an add to an entity that was destroyed first.
+    pub skipped: u64,
+}
+
+/// Gets a type's id, registering the type if need be.
+pub type tsr_find_type_fn = Option<
+    unsafe extern "C" fn(
+        world: *mut tsr_world,
+        type_id: *mut tsr_type,
+        user_data: *mut c_void,
+    ) -> tsr_status,
+>;
+
+/// A type as a command buffer is to handle it. It needs `find`.
+#[repr(C)]
+pub struct tsr_command_type_desc {
+    /// `sizeof(tsr_command_type_desc)`.
+    pub struct_size: usize,
+    /// As in `tsr_type_desc`.
+    pub size: usize,
+    /// As in `tsr_type_desc`.
+    pub alignment: usize,
+    /// Builds a value in the buffer from whatever a command is given. Null copies plain bytes.
+    pub build: tsr_copy_fn,
+    /// Moves it into the world. It is needed if there is a `destroy`.
+    pub relocate: tsr_move_fn,
+    /// Destroys one that is not used.
+    pub destroy: tsr_destroy_fn,
+    /// Runs when the commands are applied. With `user_data`, it is what tells types apart.
+    pub find: tsr_find_type_fn,
+    /// Passed to every callback.
+    pub user_data: *mut c_void,
+    /// The module that holds the callbacks, as in `tsr_type_desc`.
+    pub module: *const c_void,
+}
+
+/// Gives `call` a tally, which reaches `report` unless that is null.
+///
+/// # Safety
+/// `report` is null or valid for writes.
+pub(super) unsafe fn reporting(
+    report: *mut tsr_command_report,
+    call: impl FnOnce(&mut Tally) -> tsr_status,
+) -> tsr_status {
+    let mut tally = Tally::default();
+    let status = call(&mut tally);
+    // SAFETY: the caller's promise.
+    unsafe { put(report, tsr_command_report { applied: tally.applied, skipped: tally.skipped }) };
+    status
+}
+
+/// Runs `call` on a buffer whose world still exists.
+///
+/// # Safety
+/// `commands` is null, misaligned or a live buffer that no other thread uses.
+#[inline(always)]
+unsafe fn with_buffer(
+    commands: *const tsr_commands,
+    call: impl FnOnce(&Commands, &tsr_world) -> Result,
+) -> tsr_status {
+    // SAFETY: the caller's promise; a world lets go of its buffers before it goes.
+    unsafe {
+        match borrow(commands.cast::<Commands>()) {
+            Ok(commands) if commands.world.get().is_null() => status_of(Err(Error::Stale)),
+            Ok(commands) => {
+                with_handle(commands.world.get().cast::<tsr_world>(), |world| call(commands, world))
+            }
+            Err(error) => status_of(Err(error)),
+        }
+    }
+}
+
+/// Records a command about one type, which `make` is given as the buffer knows it.
+///
+/// # Safety
+/// As for `with_buffer`, and other threads only read the world.
+unsafe fn record_typed(
+    commands: *mut tsr_commands,
+    type_id: tsr_type,
+    make: impl FnOnce(u32) -> Command,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_buffer(commands, |commands, world| {
+            commands.record(make(commands.kind(world.gate().read()?, type_id)?))
+        })
+    }
+}
+
+/// Makes an empty buffer. Systems and slices have one already, in their `tsr_pass`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_new(
+    world: *mut tsr_world,
+    commands: *mut *mut tsr_commands,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(commands, |out| {
+            on_stage(world, |mut stage| stage.new_commands().map(|it| *out = it.into_raw().cast()))
+        })
+    }
+}
+
+/// Frees a buffer that `tsr_commands_new` made, and destroys the values in it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_free(commands: *mut tsr_commands) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, and gives up its share.
+    contained(|| unsafe {
+        let buffer = borrow(commands.cast::<Commands>())?;
+        require(buffer.hosts, Error::InvalidArgument)?;
+        buffer.clear_and_shrink()?;
+        drop(Shared::from_raw(commands.cast::<Commands>()));
+        Ok(())
+    })
+}
+
+/// Forgets the commands, and destroys their values.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_clear(commands: *mut tsr_commands) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    contained(|| unsafe { borrow(commands.cast::<Commands>()) }?.clear())
+}
+
+/// Counts the commands that are waiting, of which there may be 2^30.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_count(
+    commands: *const tsr_commands,
+    count: *mut usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(count, |count| {
+            with_buffer(commands, |commands, _| commands.len().map(|it| *count = it))
+        })
+    }
+}
+
+/// Gets an id that stands for a type in this buffer's commands, until it is next emptied. It serves
+/// for types that the world has not seen, and for values that are moved rather than copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_declare_type(
+    commands: *mut tsr_commands,
+    desc: *const tsr_command_type_desc,
+    type_id: *mut tsr_type,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, and the two kinds of `find` differ only in
+    // what a pointer points at.
+    unsafe {
+        returning(type_id, |out| {
+            with_buffer(commands, |commands, _| {
+                let desc = sized(desc)?;
+                let find: Option<FindTypeFn> = std::mem::transmute(desc.find);
+                require(find.is_some(), Error::NullPointer)?;
+                let ops = ValueOps {
+                    destroy: desc.destroy,
+                    copy: desc.build,
+                    relocate: desc.relocate,
+                    user: desc.user_data,
+                    copy_user: desc.user_data,
+                    ..ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
+                };
+                let kind = Kind { type_id: LINKS, ops, find, module: desc.module.addr() };
+                commands.declare(kind).map(|declared| *out = declared)
+            })
+        })
+    }
+}
+
+/// Queues a new entity with a copy of each value. `stand_in`, which may be null, gets a handle that
+/// means that entity in this buffer's later commands, and nothing anywhere else.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_spawn(
+    commands: *mut tsr_commands,
+    types: *const tsr_type,
+    values: *const *const c_void,
+    count: usize,
+    stand_in: *mut tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, and `count` kinds are written before use.
+    unsafe {
+        put(stand_in, Entity::NULL.0);
+        with_buffer(commands, |commands, world| {
+            let sources = array(values.cast(), count, MAX_SPAWN_TYPES)?;
+            let mut kinds = [MaybeUninit::uninit(); MAX_SPAWN_TYPES];
+            for (kind, &type_id) in kinds.iter_mut().zip(array(types, count, MAX_SPAWN_TYPES)?) {
+                kind.write(commands.kind(world.gate().read()?, type_id)?);
+            }
+            let spawn = |first| Command::Spawn { first, count: count as u32, made: Entity::NULL };
+            let made = commands.record_values(kinds[..count].assume_init_ref(), sources, spawn)?;
+            put(stand_in, made.0);
+            Ok(())
+        })
+    }
+}
+
+/// Queues the add of a copy of `value`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_add(
+    commands: *mut tsr_commands,
+    entity: tsr_entity,
+    type_id: tsr_type,
+    value: *const c_void,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        with_buffer(commands, |commands, world| {
+            let kind = commands.kind(world.gate().read()?, type_id)?;
+            let add = |first| Command::Add { entity: Entity(entity), first };
+            commands.record_values(&[kind], &[value.cast()], add).map(drop)
+        })
+    }
+}
+
+/// Queues the removal of a component.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_remove(
+    commands: *mut tsr_commands,
+    entity: tsr_entity,
+    type_id: tsr_type,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        record_typed(commands, type_id, |kind| Command::Remove { entity: Entity(entity), kind })
+    }
+}
+
+/// Queues the enabling or disabling of a component.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_set_enabled(
+    commands: *mut tsr_commands,
+    entity: tsr_entity,
+    type_id: tsr_type,
+    enabled: bool,
+) -> tsr_status {
+    let entity = Entity(entity);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { record_typed(commands, type_id, |kind| Command::SetEnabled { entity, kind, enabled }) }
+}
+
+/// Queues the destruction of an entity and its descendants.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_destroy(
+    commands: *mut tsr_commands,
+    entity: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        with_buffer(commands, |commands, _| commands.record(Command::Destroy(Entity(entity))))
+    }
+}
+
+/// Queues making `child` the last child of `parent`. A null parent detaches it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_set_parent(
+    commands: *mut tsr_commands,
+    child: tsr_entity,
+    parent: tsr_entity,
+) -> tsr_status {
+    let command = Command::SetParent { child: Entity(child), parent: Entity(parent) };
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { with_buffer(commands, |commands, _| commands.record(command)) }
+}
+
+/// Carries out the commands and empties the buffer. One that is refused is skipped, and its values
+/// are destroyed. A failed callback or a lack of memory is returned, after the rest have been
+/// tried. `report` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_apply(
+    world: *mut tsr_world,
+    commands: *mut tsr_commands,
+    report: *mut tsr_command_report,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions. Every buffer is shared, and the extra
+    // share keeps this one if a hook frees it.
+    unsafe {
+        reporting(report, |tally| {
+            on_stage(world, |mut stage| {
+                let owner = borrow(commands.cast::<Commands>())?.world.get();
+                require(!owner.is_null(), Error::Stale)?;
+                require(owner == stage.world.handle, Error::Mismatch)?;
+                let lent = ManuallyDrop::new(Shared::from_raw(commands.cast::<Commands>()));
+                stage.apply(&Shared::clone(&lent), tally)
+            })
+        })
+    }
+}
+
+/// Gets what became of all the commands applied to this world, those of systems included.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_command_totals(
+    world: *const tsr_world,
+    totals: *mut tsr_command_report,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(totals, |out| {
+            inspect_systems(world, |_, systems| {
+                let Tally { applied, skipped } = systems.threads().command_total();
+                *out = tsr_command_report { applied, skipped };
+                Ok(())
+            })
+        })
+    }
+}

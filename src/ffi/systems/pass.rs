@@ -1,0 +1,221 @@
+//! What a system or a slice is given, and the ways to go through its matches.
+
+use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
+use std::ptr;
+
+use super::super::boundary::inspect;
+use super::super::cursor::{Walk, begin, reset};
+use super::super::pointers::{array, borrow, check_pointer};
+use super::super::{
+    TSR_MAX_TERMS, TSR_NO_TYPE, status_of, tsr_changes, tsr_cursor, tsr_entity, tsr_status,
+    tsr_world,
+};
+use super::{SystemsPart, inspect_systems, tsr_commands};
+use crate::entity::Entity;
+use crate::error::{Error, Result, require};
+use crate::query::{MAX_TERMS, Matcher, Span, Term};
+use crate::systems::{Pass, PassFn, Visit};
+use crate::world::State;
+
+/// Leaves out the matches of the terms' own types, for a caller that has been through those.
+pub const TSR_VISIT_CHILDREN_ONLY: u32 = 1;
+
+/// One run of a system, or one slice of a parallel loop. Go through its matches with a `tsr_visit`,
+/// or faster with `tsr_pass_begin`. Entities created since it began are not among them.
+#[repr(C)]
+pub struct tsr_pass {
+    /// The world. In a slice, it refuses changes with `TSR_ERR_BUSY`.
+    pub world: *mut tsr_world,
+    /// For changes to make when the system, or the whole parallel section, has ended.
+    pub commands: *mut tsr_commands,
+    /// The system's name, or null.
+    pub system: *const c_char,
+    /// The seconds since the system's last turn.
+    pub delta_time: f32,
+    /// Whether, as it began, there were components of child types for it to visit.
+    pub has_children: bool,
+    /// Which slice this is.
+    pub slice: u32,
+    /// How many there are; 1 outside a parallel section.
+    pub slice_count: u32,
+    /// What it matches.
+    pub terms: *const Term,
+    /// How many terms there are.
+    pub term_count: usize,
+    /// Null, or a shortcut: all that `tsr_pass_begin` would hand out, good until `changes` goes up.
+    pub spans: *const Span,
+    /// The number of those, which may be zero.
+    pub span_count: usize,
+    /// The world's counter.
+    pub changes: *const tsr_changes,
+    /// The library's.
+    pub state: [u64; 6],
+}
+
+/// A loop over a pass, an entity at a time: first the matches of the terms' own types, then those
+/// with child types in their place. Its body may change the world freely.
+#[repr(C)]
+pub struct tsr_visit {
+    /// The present entity.
+    pub entity: tsr_entity,
+    /// For each term that has a value, in order: a pointer to the term's own type, which may lie
+    /// inside a child's value. It is null if the term is optional and the entity lacks it.
+    pub values: [*mut c_void; TSR_MAX_TERMS],
+    /// The library's.
+    pub state: [u64; 192],
+}
+
+/// Does the work of a pass, which is good until it returns.
+pub type tsr_pass_fn =
+    Option<unsafe extern "C" fn(pass: *const tsr_pass, user_data: *mut c_void) -> tsr_status>;
+
+const _: () = {
+    assert!(size_of::<Pass>() <= size_of::<tsr_pass>());
+    assert!(size_of::<Visit>() <= size_of::<[u64; 192]>());
+    assert!(offset_of!(Pass, has_children) == offset_of!(tsr_pass, has_children));
+    assert!(offset_of!(Pass, terms) == offset_of!(tsr_pass, terms));
+    assert!(offset_of!(Pass, changes) == offset_of!(tsr_pass, changes));
+};
+
+pub(super) fn erase_pass_fn(callback: tsr_pass_fn) -> Option<PassFn> {
+    // SAFETY: the two differ only in what a pointer points at, and those have one layout.
+    unsafe { std::mem::transmute(callback) }
+}
+
+/// A copy of the caller's pass, and its terms.
+///
+/// # Safety
+/// `pass` is null, misaligned, zeroed, or a pass that is still good.
+pub(super) unsafe fn read_pass<'a>(pass: *const tsr_pass) -> Result<(Pass, &'a [Term])> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let pass = *borrow(pass.cast::<Pass>())?;
+        Ok((pass, array(pass.terms, pass.term_count, MAX_TERMS)?))
+    }
+}
+
+/// # Safety
+/// As for `pointers::array`, and `systems` go with `state`.
+pub(super) unsafe fn whole_pass(
+    state: &State,
+    systems: &SystemsPart,
+    terms: *const Term,
+    count: usize,
+) -> Result<Pass> {
+    // SAFETY: the caller's promise.
+    let (terms, lineage) = unsafe { (array(terms, count, MAX_TERMS)?, systems.lineage()) };
+    Matcher::new(state, terms)?;
+    Ok(Pass { has_children: lineage.has_children(state, terms, 0), ..Pass::over(state, terms) })
+}
+
+/// Gives `make` a place for a pass. If it fails, every later use of that is refused.
+///
+/// # Safety
+/// `out` is null, misaligned or valid for writes.
+pub(super) unsafe fn returning_pass(
+    out: *mut tsr_pass,
+    make: impl FnOnce(&mut Option<Pass>) -> tsr_status,
+) -> tsr_status {
+    if let Err(error) = check_pointer(out) {
+        return status_of(Err(error));
+    }
+    let mut made = None;
+    let status = make(&mut made);
+    // SAFETY: the caller's promise, and a `Pass` fits.
+    unsafe {
+        out.write_bytes(0, 1);
+        made.into_iter().for_each(|pass| out.cast::<Pass>().write(pass));
+    }
+    status
+}
+
+/// Makes a pass like a system's, for a loop of the host's own that is to include child types. It
+/// has no commands, and `terms` must stay in place while it is used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_pass(
+    world: *const tsr_world,
+    terms: *const Term,
+    term_count: usize,
+    pass: *mut tsr_pass,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning_pass(pass, |out| {
+            inspect_systems(world, |state, systems| {
+                whole_pass(state, systems, terms, term_count).map(|it| *out = Some(it))
+            })
+        })
+    }
+}
+
+/// Starts a loop over the matches of the terms' own types. `after` is `TSR_NULL_ENTITY`, or the
+/// last entity of the pass's `spans` that was visited before the world changed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_pass_begin(
+    pass: *const tsr_pass,
+    cursor: *mut tsr_cursor,
+    after: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, and `begin` leaves a `Walk` in the cursor.
+    unsafe {
+        reset(cursor);
+        let (pass, terms) = match read_pass(pass) {
+            Ok(read) => read,
+            Err(error) => return status_of(Err(error)),
+        };
+        let world = pass.world.cast::<tsr_world>();
+        inspect(world, |state| {
+            let mut progress = pass.own_progress(state, terms)?;
+            if Entity(after) != Entity::NULL {
+                require(!pass.spans.is_null(), Error::InvalidArgument)?;
+                (progress.position, progress.calm) = (Entity(after).index() + 1, 0);
+            }
+            begin(cursor, (world, state), terms, TSR_NO_TYPE, ptr::null())?;
+            (*(&raw mut (*cursor).state).cast::<Walk>()).progress = progress;
+            Ok(())
+        })
+    }
+}
+
+/// Starts a visit. `flags` is zero or `TSR_VISIT_CHILDREN_ONLY`. Only required terms take child
+/// types, in up to 65,536 combinations, and an entity is visited once for each that it matches.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_visit_begin(
+    visit: *mut tsr_visit,
+    pass: *const tsr_pass,
+    flags: u32,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions. A `Visit` fits, and all zeros is one.
+    unsafe {
+        let read = check_pointer(visit).and_then(|()| {
+            visit.write_bytes(0, 1);
+            require(flags <= TSR_VISIT_CHILDREN_ONLY, Error::InvalidArgument)?;
+            read_pass(pass)
+        });
+        match read {
+            Ok((pass, terms)) => inspect_systems(pass.world.cast(), |state, systems| {
+                let visit = &mut *(&raw mut (*visit).state).cast::<Visit>();
+                visit.begin((state, systems.lineage()), (&pass, terms), flags != 0)
+            }),
+            Err(error) => status_of(Err(error)),
+        }
+    }
+}
+
+/// Moves on to the next entity, or returns `TSR_DONE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_visit_next(visit: *mut tsr_visit) -> tsr_status {
+    if let Err(error) = check_pointer(visit) {
+        return status_of(Err(error));
+    }
+    // SAFETY: the caller keeps the header's conventions, so the visit is zeroed or begun.
+    unsafe {
+        let tsr_visit { entity, values, state } = &mut *visit;
+        let visit = &mut *ptr::from_mut(state).cast::<Visit>();
+        *entity = Entity::NULL.0;
+        inspect_systems(visit.world.cast(), |state, systems| {
+            visit.next((state, systems.lineage()), values).map(|next| *entity = next.0)
+        })
+    }
+}
