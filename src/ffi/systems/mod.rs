@@ -6,6 +6,8 @@ mod parallel;
 mod pass;
 mod schedule;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub use commands::*;
 pub use lineage::*;
