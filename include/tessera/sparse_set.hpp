@@ -24,6 +24,8 @@ enum class DataFlag { Sorted, Dirty };
 template <class T>
 class SparseSet {
 public:
+    /// Steps through stretches of values that lie side by side, and asks for the next stretch
+    /// when one ends or the world has changed.
     class Iterator {
     public:
         using iterator_category = std::forward_iterator_tag;
@@ -37,8 +39,12 @@ public:
 
         T& operator*() const noexcept { return *value_; }
         T* operator->() const noexcept { return value_; }
-        Iterator& operator++() noexcept {
-            value_ = set_.get(set_.entityAt(++position_));
+        TESSERA_INLINE Iterator& operator++() noexcept {
+            if (TESSERA_LIKELY(++place_ != stretchEnd_ && cursor_.changes->count == cursor_.seen)) {
+                ++value_;
+            } else {
+                nextStretch();
+            }
             return *this;
         }
         Iterator operator++(int) noexcept {
@@ -46,9 +52,9 @@ public:
             ++*this;
             return before;
         }
-        // Values of an empty type may share an address, so the position counts too.
+        // Values of an empty type may share an address, so the place counts too.
         bool operator==(const Iterator& other) const noexcept {
-            return value_ == other.value_ && (value_ == nullptr || position_ == other.position_);
+            return value_ == other.value_ && (value_ == nullptr || place_ == other.place_);
         }
         bool operator!=(const Iterator& other) const noexcept { return !(*this == other); }
 
@@ -56,11 +62,43 @@ public:
         friend class SparseSet;
 
         explicit Iterator(const SparseSet& set) noexcept
-            : set_(set), value_(set_.get(set_.entityAt(0))) {}
+            : set_(set), term_{set.type_, TSR_TERM_INCLUDE_DISABLED} {
+            if (tsr_cursor_begin(&cursor_, set.world_, &term_, 1) == TSR_OK) {
+                nextStretch();
+            }
+        }
+
+        TESSERA_NOINLINE void nextStretch() noexcept {
+            if constexpr (detail::isPacked<value_type>) {
+                cursor_.seen = cursor_.changes->count;
+                const Span<T> values = set_.values();
+                // While the array has holes there is no span, and each value is looked up.
+                const bool inSpan = place_ < values.size();
+                value_ = inSpan ? values.data() + place_ : set_.get(set_.entityAt(place_));
+                stretchEnd_ = inSpan ? values.size() : place_ + 1;
+            } else {
+                cursor_.terms = &term_; // This may be a copy.
+                if (place_ != stretchEnd_) {
+                    tsr_cursor_rewind(&cursor_,
+                                      Entity(static_cast<uint32_t>(place_ - 1), 1).bits());
+                }
+                tsr_run run;
+                value_ = nullptr;
+                if (tsr_cursor_next_run(&cursor_, &run) == TSR_OK) {
+                    value_ = static_cast<T*>(run.values[0]);
+                    place_ = Entity(run.entities[0]).index();
+                    stretchEnd_ = place_ + run.count;
+                }
+            }
+        }
 
         SparseSet set_;
+        tsr_term term_{};
+        tsr_cursor cursor_{};
         T* value_ = nullptr;
-        std::size_t position_ = 0;
+        /// A position in a packed type's array, or else an entity index.
+        std::size_t place_ = 0;
+        std::size_t stretchEnd_ = 0;
     };
 
     SparseSet() noexcept = default;
