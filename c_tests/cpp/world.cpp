@@ -95,7 +95,7 @@ TEST(the_basic_calls_work_together) {
     const Entity a = world.create();
     const Entity b = world.spawn(Position{0, 0}, Velocity{1, 2});
     Position* p = world.emplace<Position>(a, 1.F, 2.F);
-    CHECK(p == world.get<Position>(a) && p->y == 2 && world.has<Position>(a));
+    CHECK(p != nullptr && p == world.get<Position>(a) && p->y == 2 && world.has<Position>(a));
     world.each<Position, const Velocity>([](Position& at, const Velocity& v) { at.y += v.y; });
     world.each<Position>([&](Entity e, Position& at) { at.x = e == b ? 9 : at.x; });
     CHECK(world.get<Position>(b)->x == 9 && world.get<const Position>(b)->y == 2 && p->x == 1);
@@ -265,6 +265,30 @@ TEST(a_sparse_set_gives_one_type_as_a_whole) {
     });
 }
 
+TEST(a_sparse_set_iterator_never_lands_on_a_removed_value) {
+    forEveryType([](World& world, auto named) {
+        using T = TYPE_OF(named);
+        std::vector<Entity> entities;
+        while (entities.size() < 600) {
+            entities.push_back(world.spawn(T{static_cast<int>(entities.size())}));
+        }
+        int visits = 0;
+        for (const T& value : world.getSparseSet<T>()) {
+            CHECK(value.value() == visits++ && world.destroy(entities.back()));
+            entities.pop_back();
+        }
+        CHECK(visits == 300);
+        if constexpr (isPacked<T>) {
+            CHECK(world.eachInOrder<T>([&](Entity first, T& /*value*/) {
+                const tessera::SparseSet<T> holed = world.getSparseSet<T>();
+                CHECK(world.destroy(first) && holed.values().empty());
+                CHECK(std::distance(holed.begin(), holed.end()) == 299);
+                return false;
+            }));
+        }
+    });
+}
+
 TEST(a_type_with_sort_compare_is_packed_and_knows_when_it_is_dirty) {
     World world;
     for (const int depth : {3, 1, 2}) {
@@ -430,6 +454,8 @@ TEST(a_moved_world_keeps_everything_and_its_source_refuses_every_call) {
 TEST(a_world_made_in_c_can_be_borrowed) {
     tsr_world* handle = nullptr;
     CHECK(tsr_world_new(nullptr, &handle) == TSR_OK);
+    char hostData = 'h';
+    CHECK(tsr_world_set_user_data(handle, &hostData) == TSR_OK);
     tsr_type_desc desc{};
     desc.struct_size = sizeof desc;
     desc.name = "Health";
@@ -446,6 +472,7 @@ TEST(a_world_made_in_c_can_be_borrowed) {
         CHECK_THROWS(int, World::borrow(handle).emplace<Position>(entity));
     }
     void* value = nullptr;
+    CHECK(tsr_world_user_data(handle, &value) == TSR_OK && value == &hostData && hostData == 'h');
     CHECK(tsr_world_get(handle, entity.bits(), type, &value) == TSR_OK);
     CHECK(static_cast<Health*>(value)->points == 5 && liveOwners == 1);
     // With no wrapper to rethrow it, a hook's exception is a failed callback.
