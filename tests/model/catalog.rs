@@ -6,6 +6,8 @@ use std::ffi::c_void;
 
 use tessera::ffi::*;
 
+use crate::support::is_poisoned;
+
 /// Every four bytes of a value repeat this number.
 pub type Value = u32;
 
@@ -73,14 +75,19 @@ impl Kind {
         (u64::from(value) & ((1 << (8 * self.size.min(4))) - 1)) as Value
     }
 
-    pub fn write(self, place: *mut c_void, value: Value) {
+    fn check_place(self, place: *const c_void) {
         assert!(!place.is_null() && place.addr().is_multiple_of(self.alignment));
+        assert!(!is_poisoned(place, self.size), "a value's bytes are poisoned");
+    }
+
+    pub fn write(self, place: *mut c_void, value: Value) {
+        self.check_place(place);
         let bytes = value.to_le_bytes().repeat(self.size.div_ceil(4));
         c!(place.copy_from(bytes.as_ptr().cast(), self.size));
     }
 
     pub fn read(self, place: *const c_void) -> Value {
-        assert!(!place.is_null() && place.addr().is_multiple_of(self.alignment));
+        self.check_place(place);
         let bytes = c!(std::slice::from_raw_parts(place.cast::<u8>(), self.size));
         let (mut first, len) = ([0; 4], self.size.min(4));
         first[..len].copy_from_slice(&bytes[..len]);

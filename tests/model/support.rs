@@ -2,7 +2,7 @@
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_void;
 use std::ptr;
 
@@ -131,7 +131,7 @@ impl Host {
 impl Drop for Host {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            assert_eq!(self.bad_returns.get(), 0, "memory came back with another layout, or twice");
+            assert_eq!(self.bad_returns.get(), 0, "memory came back twice, poisoned or resized");
             assert_eq!(self.bytes.get(), 0, "bytes leaked");
         }
     }
@@ -155,7 +155,10 @@ extern "C" fn allocate(size: usize, alignment: usize, host: *mut c_void) -> *mut
 extern "C" fn deallocate(memory: *mut c_void, size: usize, alignment: usize, host: *mut c_void) {
     let host = c!(&*host.cast::<Host>());
     match host.blocks.borrow_mut().remove(&memory.addr()) {
-        Some(layout) if (layout.size(), layout.align()) == (size, alignment) => {
+        Some(layout)
+            if (layout.size(), layout.align()) == (size, alignment)
+                && !is_poisoned(memory, size) =>
+        {
             host.bytes.set(host.bytes.get() - size);
             // SAFETY: allocated above with this layout. The scribble shows up a later read.
             unsafe {
@@ -165,4 +168,22 @@ extern "C" fn deallocate(memory: *mut c_void, size: usize, alignment: usize, hos
         }
         _ => host.bad_returns.set(host.bad_returns.get() + 1),
     }
+}
+
+thread_local! {
+    /// The bytes that the library has said hold no value.
+    static POISONED: RefCell<BTreeSet<usize>> = RefCell::default();
+}
+
+pub extern "C" fn poison(start: *const c_void, size: usize) {
+    POISONED.with_borrow_mut(|bytes| bytes.extend(start.addr()..start.addr() + size));
+}
+
+pub extern "C" fn unpoison(start: *const c_void, size: usize) {
+    let range = start.addr()..start.addr() + size;
+    POISONED.with_borrow_mut(|bytes| bytes.extract_if(range, |_| true).for_each(drop));
+}
+
+pub fn is_poisoned(start: *const c_void, size: usize) -> bool {
+    POISONED.with_borrow(|bytes| bytes.range(start.addr()..start.addr() + size).next().is_some())
 }

@@ -19,6 +19,7 @@ const SMALL: Profile = Profile {
     shortage: Shortage::Never,
     long_reservations: true,
     calm: false,
+    poisons: false,
 };
 
 const LARGE: Profile = Profile { steps: 400, types: 12, population: 1200, meddling: 2, ..SMALL };
@@ -92,6 +93,12 @@ fn a_world_of_several_blocks_agrees_with_the_model_in_every_kind_of_loop() {
 fn a_world_of_plain_types_agrees_with_the_model_on_its_shortcuts() {
     let profile = Profile { calm: true, long_reservations: false, population: 700, ..LARGE };
     Coverage::of(profile, 5).expect(TSR_OK, "Create SpawnUnset AddUnset Remove Destroy");
+}
+
+#[test]
+fn no_value_in_use_is_reported_to_a_sanitizer() {
+    let profile = Profile { poisons: true, shortage: Shortage::Sometimes, ..SMALL };
+    Coverage::of(profile, 4).expect(TSR_OK, "Add Remove Destroy Shrink Sort");
 }
 
 #[test]

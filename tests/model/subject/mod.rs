@@ -17,7 +17,7 @@ use tessera::ffi::*;
 
 use crate::catalog::Ledger;
 use crate::script::{Call, Callback, Record, Reply, Term};
-use crate::support::{Host, Random};
+use crate::support::{Host, Random, poison, unpoison};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shortage {
@@ -44,6 +44,8 @@ pub struct Profile {
     pub long_reservations: bool,
     /// Makes rare what keeps a world off its shortcuts, and uses the system's allocator.
     pub calm: bool,
+    /// Whether the world reports its unused bytes, as to a sanitizer.
+    pub poisons: bool,
 }
 
 /// A call in progress.
@@ -122,7 +124,10 @@ pub fn run(profile: Profile, seed: u64, mut check: impl FnMut(&Record)) -> BTree
 
 impl Subject {
     fn open(&self) {
-        let (memory, first_generation) = (self.host.memory(), self.profile.first_generation);
+        let (mut memory, first_generation) = (self.host.memory(), self.profile.first_generation);
+        if self.profile.poisons {
+            memory = tsr_memory { poison: Some(poison), unpoison: Some(unpoison), ..memory };
+        }
         let options = sized!(tsr_world_options { memory, first_generation, capacity: 10 });
         let refused = |made: (_, *mut tsr_world)| {
             assert_eq!(made, (TSR_ERR_OUT_OF_MEMORY, std::ptr::null_mut()));
