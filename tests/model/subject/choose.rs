@@ -81,8 +81,39 @@ impl Subject {
     pub(super) fn act(&self) {
         match self.random.below(100) {
             0..4 => self.act_in_bulk(),
+            4..9 => self.change_under_a_query(),
             _ => self.act_near((None, None)),
         }
+    }
+
+    /// One change, after which a query must not use the matches that it kept.
+    fn change_under_a_query(&self) {
+        let entity = self.any_entity();
+        let types = self.types_of(entity);
+        let Some(owned) = self.random.pick(&types) else { return };
+        let id = if self.random.percent(50) { owned } else { self.any_type() };
+        let role = self.random.pick(&[0, TSR_TERM_OPTIONAL, TSR_TERM_WITHOUT]).unwrap();
+        let terms = vec![(owned, 0), (id, role)];
+        let plan = Loop {
+            terms,
+            order: None,
+            cached: true,
+            batches: true,
+            slices: 1,
+            most_visits: usize::MAX,
+            quiet: true,
+        };
+        for _ in 0..2 {
+            self.call(Call::Loop(Loop { most_visits: 0, ..plan.clone() }));
+        }
+        self.call_if_it_suits(match self.random.below(8) {
+            0..3 => Call::Destroy(entity),
+            3 => Call::Spawn(self.values(&types)),
+            4 => Call::SetEnabled(entity, id, false),
+            _ if types.contains(&id) => Call::Remove(entity, id),
+            _ => Call::Add(entity, id, self.source(id)),
+        });
+        self.call(Call::Loop(plan));
     }
 
     /// Fills and thins out whole blocks.
