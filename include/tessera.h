@@ -137,6 +137,97 @@
 #define TSR_MAX_SPAWN_TYPES 256
 
 /**
+ * A `bool` of one byte.
+ */
+#define TSR_FIELD_BOOL 1
+
+/**
+ * An `int8_t`.
+ */
+#define TSR_FIELD_INT8 2
+
+/**
+ * A `uint8_t` or a `char`.
+ */
+#define TSR_FIELD_UINT8 3
+
+/**
+ * An `int16_t`.
+ */
+#define TSR_FIELD_INT16 4
+
+/**
+ * A `uint16_t`.
+ */
+#define TSR_FIELD_UINT16 5
+
+/**
+ * An `int32_t`.
+ */
+#define TSR_FIELD_INT32 6
+
+/**
+ * A `uint32_t`.
+ */
+#define TSR_FIELD_UINT32 7
+
+/**
+ * An `int64_t`.
+ */
+#define TSR_FIELD_INT64 8
+
+/**
+ * A `uint64_t`.
+ */
+#define TSR_FIELD_UINT64 9
+
+/**
+ * A `float`.
+ */
+#define TSR_FIELD_FLOAT 10
+
+/**
+ * A `double`.
+ */
+#define TSR_FIELD_DOUBLE 11
+
+/**
+ * A `tsr_entity`, which a merge points at the new entity.
+ */
+#define TSR_FIELD_ENTITY 12
+
+/**
+ * A string of the host's, such as `std::string`.
+ */
+#define TSR_FIELD_STRING 13
+
+/**
+ * A struct with fields of its own, which are saved under names like `path[2].x`.
+ */
+#define TSR_FIELD_STRUCT 14
+
+/**
+ * The type has no padding, so the checksum may read all its bytes.
+ */
+#define TSR_SAVE_NO_PADDING 1
+
+/**
+ * Leaves out the types and registered systems that the world does not know.
+ */
+#define TSR_LOAD_SKIP_UNKNOWN 1
+
+/**
+ * Adds the save's entities to the world as new ones, and points their `TSR_FIELD_ENTITY` fields
+ * at the new handles, or at null if the save lacks the entity. Singletons and systems are ignored.
+ */
+#define TSR_LOAD_MERGE 2
+
+/**
+ * The default of `memory_limit`: 2 GiB.
+ */
+#define TSR_LOAD_DEFAULT_MEMORY_LIMIT 2147483648
+
+/**
  * The most slices that the library cuts a parallel loop into.
  */
 #define TSR_MAX_SLICES 64
@@ -247,6 +338,22 @@ typedef struct tsr_reference tsr_reference;
  * It holds up to 2^31 - 4.
  */
 typedef struct tsr_registry tsr_registry;
+
+/**
+ * A world's entities, components, singletons and system timers at one moment. A call on a
+ * snapshot needs its world to itself. A snapshot that outlives its world is empty.
+ */
+typedef struct tsr_snapshot tsr_snapshot;
+
+/**
+ * Holds the bytes of one value. It is good until the deserializer returns.
+ */
+typedef struct tsr_value_reader tsr_value_reader;
+
+/**
+ * Collects the bytes of one value. It is good until the serializer returns.
+ */
+typedef struct tsr_value_writer tsr_value_writer;
 
 /**
  * Entities, their components, and the systems that run on them.
@@ -647,6 +754,169 @@ typedef struct tsr_packed_arrays {
      */
     size_t count;
 } tsr_packed_arrays;
+
+/**
+ * A member of a type, or an array of equal ones.
+ */
+typedef struct tsr_field {
+    /**
+     * What the field is matched by when a save is loaded.
+     */
+    const char *name;
+    /**
+     * One of the `TSR_FIELD_` values.
+     */
+    uint32_t kind;
+    /**
+     * From the start of the struct that it is in.
+     */
+    size_t offset;
+    /**
+     * The number of elements. Zero means one.
+     */
+    size_t count;
+    /**
+     * The size of an element. Only a string and a struct need it.
+     */
+    size_t size;
+    /**
+     * A struct's own fields, nested up to 16 deep.
+     */
+    const struct tsr_field *fields;
+    /**
+     * How many those are.
+     */
+    size_t field_count;
+    /**
+     * Gets a string's bytes, which may be any, and their number.
+     */
+    const char *(*get_string)(const void *string, size_t *length, void *user_data);
+    /**
+     * Gives a built string a copy of these bytes, which no zero byte follows.
+     */
+    tsr_status (*set_string)(void *string, const char *bytes, size_t length, void *user_data);
+} tsr_field;
+
+/**
+ * Writes one value, with `tsr_value_write`.
+ */
+typedef tsr_status (*tsr_serialize_fn)(const void *value,
+                                       struct tsr_value_writer *writer,
+                                       void *user_data);
+
+/**
+ * Reads all that was written, into a built value which stays built even after a failure. It
+ * returns `TSR_ERR_MISMATCH` for bytes that make no sense to it.
+ */
+typedef tsr_status (*tsr_deserialize_fn)(void *value,
+                                         struct tsr_value_reader *reader,
+                                         void *user_data);
+
+/**
+ * How a type is saved: by `serialize`, else by its fields, else as bytes if it is trivially
+ * copyable. The callbacks may read the world, but not change it.
+ */
+typedef struct tsr_save_desc {
+    /**
+     * `sizeof(tsr_save_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * They are copied, and must not overlap. With nested ones, there may be 65,535.
+     */
+    const struct tsr_field *fields;
+    /**
+     * How many there are.
+     */
+    size_t field_count;
+    /**
+     * Builds the value that saved data is read into. Without it a trivially copyable type starts
+     * as zeros, and no other can be saved.
+     */
+    tsr_status (*construct)(void *value, void *user_data);
+    /**
+     * Needs `deserialize` too.
+     */
+    tsr_serialize_fn serialize;
+    /**
+     * Alone, it reads saves from a version that had `serialize`.
+     */
+    tsr_deserialize_fn deserialize;
+    /**
+     * Lets a merge move a type that has no move of its own.
+     */
+    tsr_move_fn relocate;
+    /**
+     * Given room for a value with every bit set, clears the bits that are padding.
+     */
+    void (*clear_padding)(void *bytes, void *user_data);
+    /**
+     * Passed to every callback, those of the fields included.
+     */
+    void *user_data;
+    /**
+     * The module that holds the callbacks, as in `tsr_type_desc`.
+     */
+    const void *module;
+    /**
+     * A combination of the `TSR_SAVE_` flags.
+     */
+    uint32_t flags;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} tsr_save_desc;
+
+/**
+ * Reads up to `capacity` bytes, and says how many. None at all means the end of the input.
+ */
+typedef tsr_status (*tsr_read_fn)(void *bytes, size_t capacity, size_t *size, void *user_data);
+
+/**
+ * Options for a load.
+ */
+typedef struct tsr_load_options {
+    /**
+     * `sizeof(tsr_load_options)`.
+     */
+    size_t struct_size;
+    /**
+     * The most that reading the save may allocate, besides one buffer of 64 KiB. The bytes given
+     * to strings and deserializers count too.
+     */
+    size_t memory_limit;
+    /**
+     * After a merge and its add hooks, is told each entity's handle in the save and in the world.
+     */
+    tsr_status (*on_merged)(tsr_entity saved, tsr_entity created, void *user_data);
+    /**
+     * Before anything changes, says whether the host can add a `TSR_SYSTEM_REGISTERED` system that
+     * the save runs and the world lacks.
+     */
+    bool (*knows_system)(const char *name, void *user_data);
+    /**
+     * Adds it, after the add hooks. Give both functions or neither.
+     */
+    tsr_status (*add_system)(struct tsr_world *world, const char *name, void *user_data);
+    /**
+     * Passed to all three.
+     */
+    void *user_data;
+    /**
+     * A combination of the `TSR_LOAD_` flags.
+     */
+    uint32_t flags;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} tsr_load_options;
+
+/**
+ * Takes all `size` bytes, or fails.
+ */
+typedef tsr_status (*tsr_write_fn)(const void *bytes, size_t size, void *user_data);
 
 /**
  * Remembers where `tsr_world_entity_at` was in one type. Zero it before its first use.
@@ -2073,6 +2343,161 @@ tsr_status tsr_registry_next(const struct tsr_registry *registry,
                              size_t *ticket);
 
 /**
+ * Says how a type is saved, in place of what the same module said before. Of several modules'
+ * descriptions, the oldest that has fields or a serializer counts.
+ */
+TSR_API
+tsr_status tsr_world_describe_saves(struct tsr_world *world,
+                                    tsr_type type_id,
+                                    const struct tsr_save_desc *desc,
+                                    struct tsr_error *error);
+
+/**
+ * Lists a type's fields, with those of nested structs in their place: writes the first
+ * `capacity`, and counts them all. The names live until the type is described again.
+ */
+TSR_API
+tsr_status tsr_world_type_fields(const struct tsr_world *world,
+                                 tsr_type type_id,
+                                 struct tsr_field *fields,
+                                 size_t capacity,
+                                 size_t *count);
+
+/**
+ * Replaces the world's entities, components, singletons and registered systems with a save's,
+ * whose handles it keeps. It reads no further than the end of the save. `options` may be null.
+ *
+ * All is read and checked first, so a failure changes nothing. Then the old components' remove
+ * hooks run, unable to change the world; transient components go too, and pointers, references and
+ * running loops end. Then the new components' add hooks run. A failure of a hook is
+ * `TSR_ERR_CALLBACK`, and the load stands. Inside a callback or an update it is `TSR_ERR_BUSY`.
+ */
+TSR_API
+tsr_status tsr_world_load(struct tsr_world *world,
+                          tsr_read_fn read,
+                          void *user_data,
+                          const struct tsr_load_options *options,
+                          struct tsr_error *error);
+
+/**
+ * Loads from the position of a file that is open in binary mode.
+ */
+TSR_API
+tsr_status tsr_world_load_file(struct tsr_world *world,
+                               FILE *file,
+                               const struct tsr_load_options *options,
+                               struct tsr_error *error);
+
+/**
+ * Loads from the start of a buffer.
+ */
+TSR_API
+tsr_status tsr_world_load_memory(struct tsr_world *world,
+                                 const void *buffer,
+                                 size_t size,
+                                 const struct tsr_load_options *options,
+                                 struct tsr_error *error);
+
+/**
+ * Makes an empty snapshot for this world.
+ */
+TSR_API tsr_status tsr_snapshot_new(struct tsr_world *world, struct tsr_snapshot **snapshot);
+
+/**
+ * Frees a snapshot, before or after its world. While it is being copied it is `TSR_ERR_BUSY`.
+ */
+TSR_API tsr_status tsr_snapshot_free(struct tsr_snapshot *snapshot);
+
+/**
+ * Gets the bytes that a snapshot has allocated.
+ */
+TSR_API tsr_status tsr_snapshot_memory_use(const struct tsr_snapshot *snapshot, size_t *bytes);
+
+/**
+ * Copies the world into one of its snapshots, reusing memory. Transient types are left out, and
+ * any other that has values must be copyable. A failure leaves the snapshot as it was.
+ */
+TSR_API
+tsr_status tsr_world_snapshot(struct tsr_world *world,
+                              struct tsr_snapshot *snapshot,
+                              struct tsr_error *error);
+
+/**
+ * Rolls the world back, handles included, or changes nothing. No hook runs. Transient components
+ * go, and transient singletons stay. Pointers to values and running loops end, and a reference is
+ * good again exactly if it was when the snapshot was taken. Inside a callback or an update it is
+ * `TSR_ERR_BUSY`.
+ */
+TSR_API
+tsr_status tsr_world_restore(struct tsr_world *world,
+                             const struct tsr_snapshot *snapshot,
+                             struct tsr_error *error);
+
+/**
+ * Appends to the value, up to 4 GiB in all. A failure fails the save, even if it is ignored.
+ */
+TSR_API tsr_status tsr_value_write(struct tsr_value_writer *writer, const void *bytes, size_t size);
+
+/**
+ * Reads the value's next bytes. Asking for more than is left reads nothing, returns
+ * `TSR_ERR_MISMATCH`, and fails the load even if it is ignored.
+ */
+TSR_API tsr_status tsr_value_read(struct tsr_value_reader *reader, void *bytes, size_t size);
+
+/**
+ * As `tsr_value_read`, and drops the bytes.
+ */
+TSR_API tsr_status tsr_value_skip(struct tsr_value_reader *reader, size_t size);
+
+/**
+ * Shows all that is left of the value, without reading it.
+ */
+TSR_API
+tsr_status tsr_value_peek(const struct tsr_value_reader *reader,
+                          const void **bytes,
+                          size_t *size);
+
+/**
+ * Writes the whole world, less what is transient, in pieces of about 64 KiB. A type that cannot
+ * be saved is refused before anything is written. If `write` fails, the answer is `TSR_ERR_IO`.
+ * Callbacks may read the world, but not change it.
+ */
+TSR_API
+tsr_status tsr_world_save(const struct tsr_world *world,
+                          tsr_write_fn write,
+                          void *user_data,
+                          struct tsr_error *error);
+
+/**
+ * Saves at the position of a file that is open in binary mode, and flushes it.
+ */
+TSR_API
+tsr_status tsr_world_save_file(const struct tsr_world *world,
+                               FILE *file,
+                               struct tsr_error *error);
+
+/**
+ * Saves into a buffer, and gets the size of the save. If that is above `capacity`, the answer is
+ * `TSR_ERR_OUT_OF_RANGE`; a null buffer with a capacity of zero asks for the size in this way.
+ */
+TSR_API
+tsr_status tsr_world_save_memory(const struct tsr_world *world,
+                                 void *buffer,
+                                 size_t capacity,
+                                 size_t *size,
+                                 struct tsr_error *error);
+
+/**
+ * Gets a checksum of the entities, links, components and singletons, less what is transient, to
+ * compare with another run's. It reads what a save would, and never padding: a type saved as bytes
+ * is `TSR_ERR_NOT_SAVABLE` unless its description says where its padding is.
+ */
+TSR_API
+tsr_status tsr_world_checksum(const struct tsr_world *world,
+                              uint64_t *checksum,
+                              struct tsr_error *error);
+
+/**
  * Gives the world a copy of `source` as its one value of that type. A singleton never moves, runs
  * no hooks, survives `tsr_world_clear`, and is destroyed after every component.
  */
@@ -2635,7 +3060,8 @@ TSR_API tsr_status tsr_world_clear(struct tsr_world *world);
 TSR_API tsr_status tsr_world_shrink(struct tsr_world *world);
 
 /**
- * Gets the bytes allocated for entities and components, with their bookkeeping.
+ * Gets the bytes allocated for entities and components, with their bookkeeping, and for the
+ * buffers that the next snapshot or restore will reuse.
  */
 TSR_API tsr_status tsr_world_memory_use(const struct tsr_world *world, size_t *bytes);
 

@@ -3,6 +3,8 @@
 //! Creating an entity has two steps: `plan` picks an index and does all that can fail, without
 //! changing what later calls will hand out; `take` cannot fail.
 
+mod records;
+
 use std::alloc::Layout;
 use std::ptr;
 
@@ -75,11 +77,6 @@ impl Entities {
             first_generation: first_generation.max(1),
             counting: counting.then(|| Counting { next: 0, freed: Buf::new(heap) }),
         })
-    }
-
-    /// No entities, and the same settings.
-    pub(crate) fn fresh(&self, heap: &Heap) -> Result<Self> {
-        Self::new(heap, self.first_generation, self.counting.is_some())
     }
 
     #[inline]
@@ -421,15 +418,19 @@ impl Entities {
         }
     }
 
+    fn detach_generations(&mut self, number: usize) {
+        if let Some(generations) = self.generations(number) {
+            self.blocks[number].floor = generations.iter().copied().fold(0, u32::max);
+            let start = std::mem::take(&mut self.views[number].generations).cast();
+            self.generations.give_back(Piece { start, slab: self.blocks[number].slab });
+        }
+    }
+
     /// Frees the generations of empty blocks, whose slots all move up to the highest among them.
     pub(crate) fn shrink(&mut self) {
         for number in 0..self.blocks.len() {
-            if let Some(generations) = self.generations(number)
-                && self.blocks[number].taken.is_empty()
-            {
-                self.blocks[number].floor = generations.iter().copied().fold(0, u32::max);
-                let start = std::mem::take(&mut self.views[number].generations).cast();
-                self.generations.give_back(Piece { start, slab: self.blocks[number].slab });
+            if self.blocks[number].taken.is_empty() {
+                self.detach_generations(number);
             }
         }
         self.generations.shrink();

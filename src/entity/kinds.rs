@@ -102,6 +102,18 @@ impl Kinds {
         Ok(self.all.len() - 1)
     }
 
+    /// Adds a kind from a save. If `types` is not a new set, no spawn will ever find the kind.
+    pub(super) fn add_saved(&mut self, types: &[TypeId]) -> Result<KindId> {
+        let next = self.all.len();
+        match self.find_or_add(types) {
+            Ok(kind) if kind == next => Ok(kind),
+            Ok(_) | Err(Error::AlreadyPresent) => {
+                self.all.push(Kind::new(self.all.heap())).map(|()| next)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// Becomes a copy of `source`, reusing buffers. After a failure it is fit only for another try.
     pub(super) fn mirror(&mut self, source: &Self) -> Result {
         let heap = self.all.heap().clone();

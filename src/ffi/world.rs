@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::boundary::{Handle, change, create, free, inspect_into, returning, with_handle};
 use super::pointers;
-use super::save::SavePart;
+use super::save::{SavePart, tear_down_saves};
 use super::systems::{SystemsPart, tear_down_systems};
 use super::{tsr_memory, tsr_status};
 use crate::error::{Error, require};
@@ -86,6 +86,7 @@ pub unsafe extern "C" fn tsr_world_free(world: *mut tsr_world) -> tsr_status {
     unsafe {
         free(world, |world| {
             tear_down_systems(world)?;
+            tear_down_saves(world)?;
             world.gate.enter()?.tear_down();
             Ok(())
         })
@@ -187,17 +188,28 @@ pub unsafe extern "C" fn tsr_world_clear(world: *mut tsr_world) -> tsr_status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_shrink(world: *mut tsr_world) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.shrink()) }
+    unsafe {
+        with_handle(world, |world| {
+            world.gate.enter()?.shrink()?;
+            world.save.shrink();
+            Ok(())
+        })
+    }
 }
 
-/// Gets the bytes allocated for entities and components, with their bookkeeping.
+/// Gets the bytes allocated for entities and components, with their bookkeeping, and for the
+/// buffers that the next snapshot or restore will reuse.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_memory_use(
     world: *const tsr_world,
     bytes: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(world, bytes, |state| Ok(state.allocated_bytes())) }
+    unsafe {
+        inspect_into(world, bytes, |state| {
+            Ok(state.allocated_bytes() + (*world).save.allocated_bytes())
+        })
+    }
 }
 
 /// Allocates from the world's allocator, for a callback's user data. `alignment` is a power of two.

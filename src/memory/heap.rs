@@ -25,7 +25,11 @@ struct Host {
     allocator: Option<Allocator>,
     sanitizer: Option<Sanitizer>,
     owners: AtomicUsize,
+    /// The bytes that may still be allocated, or `UNLIMITED`. Only one thread uses a limited heap.
+    budget: AtomicUsize,
 }
+
+const UNLIMITED: usize = usize::MAX;
 
 /// A counted handle, since references, queries and snapshots may outlive their world.
 #[derive(Default)]
@@ -84,14 +88,47 @@ impl Heap {
         if allocator.is_none() && sanitizer.is_none() {
             return Ok(Self(None));
         }
+        Self::hosted(allocator, sanitizer, UNLIMITED)
+    }
+
+    fn hosted(
+        allocator: Option<Allocator>,
+        sanitizer: Option<Sanitizer>,
+        budget: usize,
+    ) -> Result<Self> {
         let host = allocate(allocator, Layout::new::<Host>())?.cast::<Host>();
+        let (owners, budget) = (AtomicUsize::new(1), AtomicUsize::new(budget));
         // SAFETY: fresh memory of the right layout.
-        unsafe { host.write(Host { allocator, sanitizer, owners: AtomicUsize::new(1) }) };
+        unsafe { host.write(Host { allocator, sanitizer, owners, budget }) };
         Ok(Self(Some(host)))
     }
 
+    /// The same source of memory, which answers `Limit` rather than have more than `budget` out.
+    pub(crate) fn limited_to(&self, budget: usize) -> Result<Self> {
+        Self::hosted(self.allocator(), self.host().and_then(|host| host.sanitizer), budget)
+    }
+
+    pub(crate) fn lift_limit(&self) {
+        if let Some(budget) = self.budget() {
+            budget.store(UNLIMITED, Ordering::Relaxed);
+        }
+    }
+
+    fn budget(&self) -> Option<&AtomicUsize> {
+        Some(&self.host()?.budget).filter(|budget| budget.load(Ordering::Relaxed) != UNLIMITED)
+    }
+
+    /// Counts bytes against the limit, if there is one.
+    pub(crate) fn charge(&self, bytes: usize) -> Result {
+        if let Some(budget) = self.budget() {
+            let left = budget.load(Ordering::Relaxed).checked_sub(bytes).ok_or(Error::Limit)?;
+            budget.store(left, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
     fn host(&self) -> Option<&Host> {
-        // SAFETY: this handle keeps the record alive, and only its counter ever changes.
+        // SAFETY: this handle keeps the record alive, and only its counters ever change.
         self.0.map(|host| unsafe { host.as_ref() })
     }
 
@@ -100,6 +137,7 @@ impl Heap {
     }
 
     pub(crate) fn allocate(&self, layout: Layout) -> Result<NonNull<u8>> {
+        self.charge(layout.size())?;
         allocate(self.allocator(), layout)
     }
 
@@ -107,6 +145,9 @@ impl Heap {
     /// `memory` came from this heap with this layout, and is not used again.
     pub(crate) unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
         self.unpoison(memory.as_ptr(), layout.size());
+        if let Some(budget) = self.budget() {
+            budget.fetch_add(layout.size(), Ordering::Relaxed);
+        }
         // SAFETY: the caller's promise.
         unsafe { deallocate(self.allocator(), memory, layout) }
     }

@@ -3,6 +3,8 @@
 //! An index is free, or occupied; an occupied one is live (visible), held (a callback or a
 //! constructor is working on it), or both while its remove hooks run.
 
+mod bulk;
+
 use std::ptr;
 
 use super::page::{THIN_MAP, THIN_SLOTS, WIDE_MAP};

@@ -1,6 +1,8 @@
 //! A world's entities and components, without its types' callbacks: plain memory that can be
 //! mirrored, staged and swapped.
 
+mod bulk;
+
 use super::Storage;
 use super::directory::Directory;
 use crate::entity::{Entities, TypeId};
@@ -117,6 +119,15 @@ impl Contents {
     /// Takes the structure of `source`, which has nothing held and no holes, with nothing built in
     /// the slots. Buffers are reused. After a failure it is fit only for another try.
     pub(crate) fn mirror(&mut self, source: &Self) -> Result {
+        self.mirror_without(source, |_| false)
+    }
+
+    /// As `mirror`, less the components of some types.
+    pub(crate) fn mirror_without(
+        &mut self,
+        source: &Self,
+        left_out: impl Fn(TypeId) -> bool,
+    ) -> Result {
         let heap = self.storages.heap().clone();
         self.entities.mirror(&source.entities)?;
         self.directory.mirror(&source.directory)?;
@@ -130,7 +141,12 @@ impl Contents {
                 None => self.storages.push_reserved(fresh()?),
             }
             let views = self.entities.views();
-            self.storages[id].mirror(original, |block| views[block].generations)?;
+            if left_out(id as TypeId) {
+                self.storages[id].mirror(&fresh()?, |block| views[block].generations)?;
+                self.unlist(id as TypeId, original);
+            } else {
+                self.storages[id].mirror(original, |block| views[block].generations)?;
+            }
         }
         Ok(())
     }

@@ -55,6 +55,10 @@ impl Packed {
         &self.entities
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     #[inline]
     pub(crate) fn has_holes(&self) -> bool {
         !self.holes.is_empty()

@@ -86,6 +86,13 @@ impl Tickets {
         Some((first, (first..chunk_end).take_while(|&ticket| self.is_live(ticket)).count()))
     }
 
+    /// The tickets that have ever been out, chunk by chunk: the first, and how many.
+    pub(super) fn used_chunks(&self) -> impl Iterator<Item = (usize, usize)> {
+        let end = self.view.ticket_end;
+        let firsts = (0..).map(first_ticket_of).take_while(move |&first| first < end);
+        firsts.map(move |first| (first, (first + FIRST_CHUNK).min(end - first)))
+    }
+
     #[inline(never)]
     pub(crate) fn reserve(&mut self, capacity: usize) -> Result {
         require(capacity <= MAX_TICKETS, Error::Limit)?;

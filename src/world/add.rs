@@ -85,7 +85,7 @@ impl State {
         Ok(())
     }
 
-    fn free_building_site(&mut self, id: TypeId, index: usize) {
+    pub(super) fn free_building_site(&mut self, id: TypeId, index: usize) {
         self.storage_mut(id).unstage(index);
         self.free_held(id, index);
     }

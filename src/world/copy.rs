@@ -14,6 +14,10 @@ impl CopyPlan {
         Self(Buf::new(heap))
     }
 
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     /// Adds a run of values: a bytewise one is copied at once, any other by `carry_out`.
     ///
     /// # Safety
@@ -44,6 +48,11 @@ impl CopyPlan {
         if source.layout == Layout::Tag {
             return Ok(());
         }
+        if ops.is_bytewise() && !self.0.heap().has_sanitizer() {
+            // SAFETY: the caller's promise, and no slot is poisoned.
+            unsafe { mirror.copy_bytes_of(source) };
+            return Ok(());
+        }
         let (mut reading, mut writing) = (ValueCursor::default(), ValueCursor::default());
         while let Some((from, count)) = source.next_value_run(&mut reading) {
             let (to, _) = mirror.next_value_run(&mut writing).expect("a mirror has the same runs");
@@ -54,7 +63,7 @@ impl CopyPlan {
     }
 
     /// Runs the copy callbacks. If one fails, the copies made so far are destroyed.
-    pub(crate) fn carry_out(self) -> Result {
+    pub(crate) fn carry_out(&self) -> Result {
         for (done, &(ops, run)) in self.0.iter().enumerate() {
             // SAFETY: the promise made to `add`.
             if let Err(error) = unsafe { ops.copy(run.to, run.from, run.count) } {

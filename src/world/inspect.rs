@@ -80,8 +80,7 @@ impl State {
 
     /// The bytes that hold entities and components, with their bookkeeping.
     pub(crate) fn allocated_bytes(&self) -> usize {
-        self.contents.storages.iter().map(|storage| storage.allocated_bytes()).sum::<usize>()
-            + self.contents.bookkeeping_bytes()
+        self.contents.allocated_bytes()
             + self.births.allocated_bytes()
             + self.types.allocated_bytes()
             + self.keys.allocated_bytes()

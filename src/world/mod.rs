@@ -10,13 +10,16 @@ mod destroy;
 mod hierarchy;
 mod hooks;
 mod identity;
+mod image;
 mod inspect;
+mod merge;
 mod packing;
 mod quick;
 mod remove;
 mod singleton;
 mod sort;
 mod spawn;
+mod switch;
 mod types;
 mod watch;
 
@@ -26,6 +29,7 @@ use std::ptr;
 pub(crate) use copy::CopyPlan;
 pub(crate) use hooks::{CloneFn, HookFn, Hooks, LessFn, ObserverSpec, ReleaseFn};
 pub(crate) use identity::{MAX_NAME_LEN, TypeSpec};
+pub(crate) use image::Image;
 pub(crate) use inspect::Seek;
 pub(crate) use spawn::MAX_SPAWN_TYPES;
 pub(crate) use types::{LINKS, MAX_TYPES, Provider, TypeInfo};
@@ -199,6 +203,14 @@ impl State {
 }
 
 impl World<'_> {
+    /// Runs `work`, which may call foreign code, on the frozen world. That code can only read it,
+    /// which is what makes it sound for `work` to keep its shared reference meanwhile.
+    pub(crate) fn while_frozen<R>(&mut self, work: impl FnOnce(&State) -> R) -> R {
+        let state = self.gate().as_ptr();
+        // SAFETY: this `Access` is borrowed, and no other can be made until the gate thaws.
+        self.call_out_frozen(|| work(unsafe { &*state }))
+    }
+
     /// Gives back the memory that is not in use. Only packed values move.
     pub(crate) fn shrink(&mut self) -> Result {
         require(self.is_settled(), Error::Busy)?;

@@ -100,7 +100,7 @@ impl World<'_> {
         }
     }
 
-    fn move_values_from(&mut self, id: TypeId, old: Bytes) {
+    pub(super) fn move_values_from(&mut self, id: TypeId, old: Bytes) {
         self.touch(id);
         self.storage_mut(id).publish();
         let mut position = 0;

@@ -31,6 +31,31 @@ impl State {
         self.singleton_in(id, Stage::Live)?.ok_or(Error::Absent)
     }
 
+    /// The singletons that are not transient, oldest first.
+    pub(crate) fn lasting_singletons(&self) -> impl Iterator<Item = (TypeId, *mut u8)> {
+        let lasting = self.singletons.iter().filter(|&&id| !self.info(id).transient);
+        lasting.filter_map(|&id| Some((id, self.singleton(id).ok()?)))
+    }
+
+    /// Makes built values the singletons, in place of those that `end_lasting_singletons` ended.
+    /// `rooms`, by type, gets the memory of those in exchange. The list of singletons has room.
+    pub(super) fn adopt_singletons(
+        &mut self,
+        order: impl Iterator<Item = TypeId>,
+        rooms: &mut [Option<Bytes>],
+    ) {
+        let State { singletons, types, .. } = self;
+        let is_ended = |it: &mut Singleton| it.stage == Stage::Dying;
+        singletons.retain(|&id| types[id as usize].transient);
+        for id in order {
+            let memory = rooms[id as usize].take().expect("the value is in its room");
+            let new = Singleton { memory, stage: Stage::Live };
+            rooms[id as usize] = types[id as usize].singleton.replace(new).map(|old| old.memory);
+            singletons.push_reserved(id);
+        }
+        types.iter_mut().for_each(|info| drop(info.singleton.take_if(is_ended)));
+    }
+
     pub(crate) fn reserve_singleton(&mut self, id: TypeId) -> Result<*mut u8> {
         require(self.singleton_in(id, Stage::Live)?.is_none(), Error::AlreadyPresent)?;
         require(self.info(id).singleton.is_none() && self.clearing == 0, Error::Busy)?;
@@ -92,6 +117,19 @@ impl World<'_> {
         self.call_out(|| unsafe { ops.destroy(value, 1) });
         self.free_singleton(id);
         Ok(())
+    }
+
+    /// Destroys the singletons that are not transient, newest first, and keeps their memory.
+    pub(super) fn end_lasting_singletons(&mut self) {
+        for position in (0..self.singletons.len()).rev() {
+            let id = self.singletons[position];
+            if let (false, Ok(value)) = (self.info(id).transient, self.singleton(id)) {
+                let ops = self.info(id).ops;
+                self.set_stage(id, Stage::Dying);
+                // SAFETY: the value is built, and no longer visible.
+                self.call_out_frozen(|| unsafe { ops.destroy(value, 1) });
+            }
+        }
     }
 
     /// Removes the chosen types' singletons, newest first.

@@ -107,6 +107,10 @@ impl TypeInfo {
         (&self.name, &self.spelling)
     }
 
+    pub(crate) fn is_provided_by(&self, module: usize) -> bool {
+        self.providers.iter().any(|provider| provider.module == module)
+    }
+
     pub(crate) fn is_persistent(&self) -> bool {
         self.persistent
     }
@@ -115,7 +119,7 @@ impl TypeInfo {
         self.order_pins != 0
     }
 
-    pub(super) fn has_add_hooks(&self) -> bool {
+    pub(crate) fn has_add_hooks(&self) -> bool {
         self.hooks.on_add.is_some() || self.observers.iter().any(Observer::observes_adds)
     }
 

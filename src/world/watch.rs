@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use super::{LINKS, State, slot_key};
 use crate::entity::{Entity, TypeId};
 use crate::error::Result;
-use crate::memory::Shared;
+use crate::memory::{Buf, Shared};
 
 pub(crate) struct Watch {
     /// The world's handle, or null once the watched thing is gone.
@@ -66,6 +66,31 @@ impl State {
             self.info_mut(id).watch_count -= 1;
             self.choose_paths(id);
         }
+    }
+
+    /// Lists the watches that someone has, other than those on transient components.
+    pub(crate) fn list_watches(&self, list: &mut Buf<Shared<Watch>>) -> Result {
+        list.clear();
+        let wanted = |watch: &&Shared<Watch>| !watch.is_unique() && !self.info(watch.id).transient;
+        self.watches.values().flatten().filter(wanted).try_for_each(|it| list.push(it.clone()))
+    }
+
+    pub(super) fn end_all_watches(&mut self) {
+        self.watches.retain(|_, watch| {
+            watch.iter().for_each(|watch| watch.end());
+            false
+        });
+        self.types.iter_mut().for_each(|info| info.watch_count = 0);
+        self.choose_all_paths();
+    }
+
+    /// Brings back a watch whose subject is back. The table has room for it.
+    pub(super) fn revive_watch(&mut self, watch: Shared<Watch>) {
+        let id = watch.id;
+        watch.world.store(self.handle, Ordering::Release);
+        self.watches.insert_reserved(slot_key(id, watch.entity.index()), Some(watch));
+        self.info_mut(id).watch_count += 1;
+        self.choose_paths(id);
     }
 
     /// Forgets the watches that only the world still has.

@@ -1,0 +1,157 @@
+// Telling a world how a C++ type is saved.
+#ifndef TESSERA_SAVE_DESCRIBE_HPP
+#define TESSERA_SAVE_DESCRIBE_HPP
+
+#include <cstddef>
+#include <iosfwd>
+#include <type_traits>
+#include <utility>
+
+#include "../detail/identity.hpp"
+#include "fields.hpp"
+#include "padding.hpp"
+
+namespace tessera::detail {
+
+template <class T>
+using SerializeHook = decltype(std::declval<T&>().Serialize(std::declval<std::ostream&>()));
+template <class T>
+using DeserializeHook = decltype(std::declval<T&>().Deserialize(std::declval<std::istream&>()));
+
+// `Char` is `char`. As a parameter, it lets only the users of streams pay for them. If the compiler
+// finds a stream incomplete here, include <istream> where the component is declared.
+
+template <class Char>
+class ValueOutput final : public std::basic_streambuf<Char> {
+    using Traits = std::char_traits<Char>;
+    using Size = decltype(std::declval<std::basic_streambuf<Char>&>().in_avail());
+
+public:
+    explicit ValueOutput(tsr_value_writer* writer) : writer_(writer) {}
+
+private:
+    Size xsputn(const Char* bytes, Size size) override {
+        return tsr_value_write(writer_, bytes, static_cast<std::size_t>(size)) == TSR_OK ? size : 0;
+    }
+
+    typename Traits::int_type overflow(typename Traits::int_type letter) override {
+        const Char byte = Traits::to_char_type(letter);
+        const bool taken = letter == Traits::eof() || xsputn(&byte, 1) == 1;
+        return taken ? Traits::not_eof(letter) : Traits::eof();
+    }
+
+    tsr_value_writer* writer_;
+};
+
+template <class Char>
+class ValueInput final : public std::basic_streambuf<Char> {
+public:
+    explicit ValueInput(const tsr_value_reader* reader) {
+        const void* bytes = nullptr;
+        tsr_value_peek(reader, &bytes, &size_);
+        // A stream buffer never writes to its get area.
+        Char* start = static_cast<Char*>(const_cast<void*>(bytes));
+        this->setg(start, start, start + size_);
+    }
+
+    std::size_t size() const noexcept { return size_; }
+    std::size_t used() const noexcept {
+        return static_cast<std::size_t>(this->gptr() - this->eback());
+    }
+
+private:
+    std::size_t size_ = 0;
+};
+
+/// Makes a number's text the same whatever the program's locale is.
+template <class Stream>
+void useClassicLocale(Stream& stream) {
+    const auto& classic = decltype(stream.getloc())::classic();
+    if (stream.getloc() != classic) {
+        stream.imbue(classic);
+    }
+}
+
+template <class T, class Char = char>
+tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) noexcept {
+    const auto write = [&] {
+        ValueOutput<Char> buffer(writer);
+        std::basic_ostream<Char> stream(&buffer);
+        useClassicLocale(stream);
+        // The member need not be const.
+        static_cast<T*>(const_cast<void*>(value))->Serialize(stream);
+        return stream.fail() ? TSR_ERR_CALLBACK : TSR_OK;
+    };
+    // Several threads may save at once, so the world's slot is touched only for an exception.
+    std::exception_ptr thrown;
+    const tsr_status status = guarded(thrown, write);
+    if (Binding* binding = thrown ? bindingOf(static_cast<tsr_world*>(world)) : nullptr) {
+        binding->pending = thrown;
+    }
+    return status;
+}
+
+template <class T, class Char = char>
+tsr_status deserialize(void* value, tsr_value_reader* reader, void* world) noexcept {
+    return calledBack(static_cast<tsr_world*>(world), [&] {
+        ValueInput<Char> buffer(reader);
+        std::basic_istream<Char> stream(&buffer);
+        useClassicLocale(stream);
+        static_cast<T*>(value)->Deserialize(stream);
+        const bool overran = stream.fail() && stream.eof();
+        tsr_value_skip(reader, overran ? buffer.size() + 1 : buffer.used());
+        return stream.fail() ? TSR_ERR_MISMATCH : TSR_OK;
+    });
+}
+
+template <class T>
+tsr_status constructDefault(void* value, void* world) noexcept {
+    return calledBack(static_cast<tsr_world*>(world), [&] {
+        ::new (value) T();
+        return TSR_OK;
+    });
+}
+
+/// A type that only claims a copy would fail to compile if its move were really that copy.
+template <class T>
+inline constexpr bool canBeMoved = std::is_nothrow_move_constructible_v<T> ||
+                                   (std::is_move_constructible_v<T> &&
+                                    (isCopyable<T> || !std::is_copy_constructible_v<T>));
+
+/// Runs when a module first uses `T` in a world, and at each `registerComponent`.
+template <class T, class Self>
+tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
+    constexpr bool hasFields = compiles<DeclaredFields, T>;
+    constexpr bool isSaved = !isTransient<T>;
+    tsr_save_desc desc{};
+    desc.struct_size = sizeof desc;
+    desc.user_data = world.native();
+    desc.module = &moduleTag;
+    if constexpr (hasFields) {
+        desc.fields = fieldList<T>.items;
+        desc.field_count = sizeof fieldList<T>.items / sizeof(tsr_field);
+    } else if constexpr (std::has_unique_object_representations_v<T>) {
+        desc.flags = TSR_SAVE_NO_PADDING;
+    } else if constexpr (isSaved && isPlain<T>) {
+        findPadding<T>(desc);
+    }
+    if constexpr (isSaved && hasHook<SerializeHook, T>()) {
+        desc.serialize = &serialize<T>;
+    }
+    if constexpr (isSaved && hasHook<DeserializeHook, T>()) {
+        desc.deserialize = &deserialize<T>;
+    }
+    if constexpr (isSaved && (hasFields || hasHook<DeserializeHook, T>())) {
+        if constexpr (std::is_default_constructible_v<T>) {
+            desc.construct = &constructDefault<T>;
+        }
+        if constexpr (!isPlain<T> && canBeMoved<T>) {
+            desc.relocate = &relocateValues<T>;
+        }
+    }
+    return tsr_world_describe_saves(world.native(), type, &desc, error);
+}
+
+} // namespace tessera::detail
+
+#endif

@@ -1,0 +1,227 @@
+//! Loading a save: in place of a world's contents, or merged into them.
+
+use std::ffi::{c_char, c_void};
+
+use libc::FILE;
+
+use super::super::pointers::{self, array, check_pointer};
+use super::super::{TSR_OK, tsr_entity, tsr_error, tsr_status, tsr_world};
+use super::roster::Changes;
+use super::{enter_at_rest, explained};
+use crate::error::{Error, Result, Why, callback_result, require};
+use crate::save::{self, Arrivals, Input, LoadSettings, Staged};
+use crate::world::World;
+
+/// Leaves out the types and registered systems that the world does not know.
+pub const TSR_LOAD_SKIP_UNKNOWN: u32 = 1;
+/// Adds the save's entities to the world as new ones, and points their `TSR_FIELD_ENTITY` fields
+/// at the new handles, or at null if the save lacks the entity. Singletons and systems are ignored.
+pub const TSR_LOAD_MERGE: u32 = 2;
+
+/// The default of `memory_limit`: 2 GiB.
+pub const TSR_LOAD_DEFAULT_MEMORY_LIMIT: usize = 2147483648;
+
+/// Reads up to `capacity` bytes, and says how many. None at all means the end of the input.
+pub type tsr_read_fn = Option<
+    unsafe extern "C" fn(
+        bytes: *mut c_void,
+        capacity: usize,
+        size: *mut usize,
+        user_data: *mut c_void,
+    ) -> tsr_status,
+>;
+
+/// Options for a load.
+#[repr(C)]
+pub struct tsr_load_options {
+    /// `sizeof(tsr_load_options)`.
+    pub struct_size: usize,
+    /// The most that reading the save may allocate, besides one buffer of 64 KiB. The bytes given
+    /// to strings and deserializers count too.
+    pub memory_limit: usize,
+    /// After a merge and its add hooks, is told each entity's handle in the save and in the world.
+    pub on_merged: Option<
+        unsafe extern "C" fn(
+            saved: tsr_entity,
+            created: tsr_entity,
+            user_data: *mut c_void,
+        ) -> tsr_status,
+    >,
+    /// Before anything changes, says whether the host can add a `TSR_SYSTEM_REGISTERED` system that
+    /// the save runs and the world lacks.
+    pub knows_system:
+        Option<unsafe extern "C" fn(name: *const c_char, user_data: *mut c_void) -> bool>,
+    /// Adds it, after the add hooks. Give both functions or neither.
+    pub add_system: Option<
+        unsafe extern "C" fn(
+            world: *mut tsr_world,
+            name: *const c_char,
+            user_data: *mut c_void,
+        ) -> tsr_status,
+    >,
+    /// Passed to all three.
+    pub user_data: *mut c_void,
+    /// A combination of the `TSR_LOAD_` flags.
+    pub flags: u32,
+    /// Zero.
+    pub reserved: u32,
+}
+
+impl tsr_load_options {
+    pub(super) fn skips_unknown(&self) -> bool {
+        self.flags & TSR_LOAD_SKIP_UNKNOWN != 0
+    }
+
+    fn settings(&self) -> Result<LoadSettings> {
+        require(self.flags < TSR_LOAD_MERGE * 2 && self.reserved == 0, Error::InvalidArgument)?;
+        require(self.knows_system.is_some() == self.add_system.is_some(), Error::NullPointer)?;
+        let given = Some(self.memory_limit).filter(|&limit| limit != 0);
+        Ok(LoadSettings {
+            skips_unknown: self.skips_unknown(),
+            merges: self.flags & TSR_LOAD_MERGE != 0,
+            memory_limit: given.unwrap_or(TSR_LOAD_DEFAULT_MEMORY_LIMIT),
+        })
+    }
+}
+
+fn announce(arrivals: &Arrivals, access: &mut World, why: &mut Why) -> Result {
+    let explanation = format_args!("the save was loaded, but a hook failed");
+    arrivals.announce(access).map_err(|error| why.because(error, explanation))
+}
+
+/// # Safety
+/// The callbacks of `options` are as described.
+unsafe fn replace(
+    world: &tsr_world,
+    access: &mut World,
+    staged: &mut Staged,
+    options: &tsr_load_options,
+    why: &mut Why,
+) -> Result {
+    // SAFETY: the caller's promise.
+    let planned = unsafe { Changes::plan(world, access, staged, options, why) };
+    let systems = planned.map_err(|error| staged.abandon(access, error, why))?;
+    let arrivals = save::replace(access, staged, why)?;
+    systems.remove(access);
+    let announced = announce(&arrivals, access, why);
+    // SAFETY: the caller's promise.
+    announced.and(unsafe { systems.add(world, access, staged, options, why) })
+}
+
+/// # Safety
+/// The callbacks of `options` are as described.
+unsafe fn merge(
+    world: &tsr_world,
+    access: &mut World,
+    staged: &mut Staged,
+    options: &tsr_load_options,
+    why: &mut Why,
+) -> Result {
+    // SAFETY: a merge runs moves and destructors, and those only with the world frozen.
+    let arrivals = save::merge(access, unsafe { world.save.catalog() }, staged, why)?;
+    let announced = announce(&arrivals, access, why);
+    let Some(on_merged) = options.on_merged else { return announced };
+    let told = arrivals.merged.iter().try_for_each(|(saved, created)| {
+        // SAFETY: the caller's promise.
+        callback_result(
+            access.call_out(|| unsafe { on_merged(saved.0, created.0, options.user_data) }),
+        )
+    });
+    let explanation = format_args!("the save was merged, but the callback failed");
+    announced.and(told.map_err(|error| why.because(error, explanation)))
+}
+
+/// # Safety
+/// The caller has the world to itself, and `options` is null or as described.
+unsafe fn load_from(
+    world: &tsr_world,
+    input: Input,
+    options: *const tsr_load_options,
+    why: &mut Why,
+) -> Result {
+    // SAFETY: the caller's promise. The catalog is borrowed only while the world is frozen.
+    unsafe {
+        let options = pointers::options(options)?;
+        let (settings, mut access) = (options.settings()?, enter_at_rest(world, why)?);
+        let mut staged = access
+            .while_frozen(|state| save::stage(state, world.save.catalog(), input, settings, why))?;
+        let apply = if settings.merges { merge } else { replace };
+        apply(world, &mut access, &mut staged, &options, why)
+    }
+}
+
+/// Replaces the world's entities, components, singletons and registered systems with a save's,
+/// whose handles it keeps. It reads no further than the end of the save. `options` may be null.
+///
+/// All is read and checked first, so a failure changes nothing. Then the old components' remove
+/// hooks run, unable to change the world; transient components go too, and pointers, references and
+/// running loops end. Then the new components' add hooks run. A failure of a hook is
+/// `TSR_ERR_CALLBACK`, and the load stands. Inside a callback or an update it is `TSR_ERR_BUSY`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_load(
+    world: *mut tsr_world,
+    read: tsr_read_fn,
+    user_data: *mut c_void,
+    options: *const tsr_load_options,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explained(world, error, |world, why| {
+            let read = read.ok_or(Error::NullPointer)?;
+            let mut input = |bytes: *mut u8, capacity| {
+                let mut size = 0;
+                let status = read(bytes.cast(), capacity, &mut size, user_data);
+                require(status == TSR_OK, Error::Io).map(|()| size)
+            };
+            load_from(world, &mut input, options, why)
+        })
+    }
+}
+
+/// Loads from the position of a file that is open in binary mode.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_load_file(
+    world: *mut tsr_world,
+    file: *mut FILE,
+    options: *const tsr_load_options,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explained(world, error, |world, why| {
+            check_pointer(file)?;
+            let mut input = |bytes: *mut u8, capacity| {
+                let size = libc::fread(bytes.cast(), 1, capacity, file);
+                require(size == capacity || libc::ferror(file) == 0, Error::Io).map(|()| size)
+            };
+            load_from(world, &mut input, options, why)
+        })
+    }
+}
+
+/// Loads from the start of a buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_load_memory(
+    world: *mut tsr_world,
+    buffer: *const c_void,
+    size: usize,
+    options: *const tsr_load_options,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions; the loader gives room for `capacity`.
+    unsafe {
+        explained(world, error, |world, why| {
+            // The buffer may belong to a value that the load destroys, so no slice of it is kept.
+            let (mut next, mut left) =
+                (array(buffer.cast::<u8>(), size, usize::MAX)?.as_ptr(), size);
+            let mut input = |bytes: *mut u8, capacity: usize| {
+                let part = capacity.min(left);
+                bytes.copy_from_nonoverlapping(next, part);
+                (next, left) = (next.add(part), left - part);
+                Ok(part)
+            };
+            load_from(world, &mut input, options, why)
+        })
+    }
+}

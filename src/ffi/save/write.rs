@@ -1,0 +1,142 @@
+//! Saving a world, and the checksum of its state.
+
+use std::ffi::c_void;
+
+use libc::FILE;
+
+use super::super::boundary::{Handle, returning, with_handle};
+use super::super::pointers::{check_array, check_pointer, put};
+use super::super::{TSR_OK, explaining, tsr_error, tsr_status, tsr_world};
+use super::explained;
+use super::roster::saved_systems;
+use crate::error::{Error, Result, Why, require};
+use crate::save::{self, Catalog, Output};
+use crate::world::State;
+
+/// Takes all `size` bytes, or fails.
+pub type tsr_write_fn = Option<
+    unsafe extern "C" fn(bytes: *const c_void, size: usize, user_data: *mut c_void) -> tsr_status,
+>;
+
+/// Runs `work`, whose callbacks may read the world but not change it.
+///
+/// # Safety
+/// Other threads only read the world.
+unsafe fn frozen<R>(
+    world: &tsr_world,
+    work: impl FnOnce(&State, &Catalog) -> Result<R>,
+) -> Result<R> {
+    // SAFETY: the caller's promise, and the freeze refuses every change from this thread.
+    world.gate().while_frozen(|| unsafe { work(world.gate().read()?, world.save.catalog()) })
+}
+
+/// # Safety
+/// As for `frozen`.
+unsafe fn save_to(world: &tsr_world, output: Output, why: &mut Why) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe {
+        frozen(world, |state, catalog| {
+            save::save(state, catalog, &saved_systems(world)?, output, why)
+        })
+    }
+}
+
+/// Writes the whole world, less what is transient, in pieces of about 64 KiB. A type that cannot
+/// be saved is refused before anything is written. If `write` fails, the answer is `TSR_ERR_IO`.
+/// Callbacks may read the world, but not change it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_save(
+    world: *const tsr_world,
+    write: tsr_write_fn,
+    user_data: *mut c_void,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explained(world, error, |world, why| {
+            let write = write.ok_or(Error::NullPointer)?;
+            let mut output = |bytes: &[u8]| {
+                require(write(bytes.as_ptr().cast(), bytes.len(), user_data) == TSR_OK, Error::Io)
+            };
+            save_to(world, &mut output, why)
+        })
+    }
+}
+
+/// Saves at the position of a file that is open in binary mode, and flushes it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_save_file(
+    world: *const tsr_world,
+    file: *mut FILE,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explained(world, error, |world, why| {
+            check_pointer(file)?;
+            let mut output = |bytes: &[u8]| {
+                let written = libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), file);
+                require(written == bytes.len(), Error::Io)
+            };
+            save_to(world, &mut output, why)?;
+            require(libc::fflush(file) == 0, Error::Io)
+                .map_err(|error| why.because(error, format_args!("writing failed at the flush")))
+        })
+    }
+}
+
+/// Saves into a buffer, and gets the size of the save. If that is above `capacity`, the answer is
+/// `TSR_ERR_OUT_OF_RANGE`; a null buffer with a capacity of zero asks for the size in this way.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_save_memory(
+    world: *const tsr_world,
+    buffer: *mut c_void,
+    capacity: usize,
+    size: *mut usize,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions; only what fits in the buffer is copied.
+    unsafe {
+        put(size, 0);
+        explained(world, error, |world, why| {
+            let (buffer, mut total) = (buffer.cast::<u8>(), 0usize);
+            require(!size.is_null(), Error::NullPointer)?;
+            check_array(buffer, capacity, usize::MAX)?;
+            let mut output = |bytes: &[u8]| {
+                let end = total.checked_add(bytes.len()).ok_or(Error::Limit)?;
+                if end <= capacity {
+                    buffer.add(total).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                }
+                total = end;
+                Ok(())
+            };
+            save_to(world, &mut output, why)?;
+            put(size, total);
+            require(total <= capacity, Error::OutOfRange).map_err(|error| {
+                why.because(error, format_args!("the save needs {total} bytes, not {capacity}"))
+            })
+        })
+    }
+}
+
+/// Gets a checksum of the entities, links, components and singletons, less what is transient, to
+/// compare with another run's. It reads what a save would, and never padding: a type saved as bytes
+/// is `TSR_ERR_NOT_SAVABLE` unless its description says where its padding is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_checksum(
+    world: *const tsr_world,
+    checksum: *mut u64,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explaining(error, |why| {
+            returning(checksum, |sum| {
+                with_handle(world, |world| {
+                    *sum = frozen(world, |state, catalog| save::checksum(state, catalog, why))?;
+                    Ok(())
+                })
+            })
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Reading a save's table of types, and matching each with one of the world's.
+
+use std::fmt;
+
+use super::decode::{Decoder, Step, Target};
+use super::format::{AS_BYTES, AS_CUSTOM, AS_FIELDS, ONLY_NAMED, ONLY_SPELLED};
+use super::frames::Source;
+use super::{Catalog, Field, FieldKind, MAX_FIELDS};
+use crate::entity::TypeId;
+use crate::error::{Error, Quoted, Result};
+use crate::memory::Buf;
+use crate::storage::Layout;
+use crate::value::MAX_VALUE_SIZE;
+use crate::world::{MAX_TYPES, State};
+
+pub(super) struct SavedType<'a> {
+    /// The world's type of that name, even if its values are skipped.
+    pub(super) id: Option<TypeId>,
+    /// There if the save has values of the type.
+    pub(super) decoder: Option<Decoder<'a>>,
+}
+
+pub(super) fn read_types<'a>(
+    source: &mut Source,
+    state: &State,
+    catalog: &'a Catalog,
+) -> Result<Buf<SavedType<'a>>> {
+    let (mut types, mut seen) = (Buf::new(&source.heap), Buf::new(&source.heap));
+    seen.grow_to(state.contents.storages.len(), || false)?;
+    let mut unnamed = Buf::new(&source.heap);
+    let label = |&id: &TypeId| state.info(id).label();
+    state
+        .type_ids()
+        .filter(|&id| state.info(id).name().is_empty())
+        .try_for_each(|id| unnamed.push(id))?;
+    unnamed.sort_unstable_by_key(label);
+    for _ in 0..source.below(MAX_TYPES + 1, "the number of types")? {
+        let (name, encoding) = (source.name()?, source.byte()?);
+        if encoding == ONLY_SPELLED {
+            let rank = unnamed.binary_search_by(|id| label(id).cmp(&name));
+            let id = rank.ok().map(|rank| unnamed[rank]);
+            types.push(SavedType { id, decoder: None })?;
+            continue;
+        }
+        let id = state.type_named(&name);
+        let mut decoder = None;
+        if encoding != ONLY_NAMED {
+            let repeated = id.is_some_and(|id| std::mem::replace(&mut seen[id as usize], true));
+            source.ensure(!repeated, "a type is listed twice")?;
+            let target = id.filter(|&id| !state.info(id).transient).map(|id| Target {
+                id,
+                ops: state.info(id).ops,
+                description: catalog.of(id),
+                overwritten: encoding == AS_BYTES,
+            });
+            let is_tag = id.is_some_and(|id| state.storage(id).layout == Layout::Tag);
+            let decoder = decoder.insert(Decoder { name, target, steps: Buf::new(&source.heap) });
+            decoder.read_schema(source, encoding, is_tag)?;
+        }
+        types.push(SavedType { id, decoder })?;
+    }
+    Ok(types)
+}
+
+impl Decoder<'_> {
+    fn mismatch(&self, source: &mut Source, problem: impl fmt::Display) -> Result {
+        Err(source
+            .why
+            .because(Error::Mismatch, format_args!("type {} {problem}", Quoted(&self.name))))
+    }
+
+    fn read_schema(&mut self, source: &mut Source, encoding: u8, is_tag: bool) -> Result {
+        match encoding {
+            AS_BYTES => self.read_size(source, is_tag),
+            AS_FIELDS => self.read_fields(source, is_tag),
+            AS_CUSTOM => match self.target.map(|target| target.description.deserialize) {
+                None => self.add(Step::SkipSized { count: 1 }),
+                Some(Some(deserialize)) => self.add(Step::Custom(deserialize)),
+                Some(None) => self.mismatch(source, "was serialized, and has no deserializer now"),
+            },
+            _ => Err(source.damaged("a type has an unknown encoding")),
+        }?;
+        match self.target {
+            Some(target) if !target.description.can_build(target.ops) => {
+                self.mismatch(source, "has no default constructor to load it with")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read_size(&mut self, source: &mut Source, is_tag: bool) -> Result {
+        let len = source.below(MAX_VALUE_SIZE + 1, "a type's size")?;
+        let Some(target) = self.target else { return self.add(Step::Skip { len }) };
+        let size = if is_tag { 0 } else { target.ops.shape.size };
+        if len != size {
+            self.mismatch(source, format_args!("was saved as {len} bytes, and has {size} now"))
+        } else if !target.ops.is_bytewise() {
+            self.mismatch(source, "was saved as bytes, and is not trivially copyable now")
+        } else {
+            self.add(Step::Copy { offset: 0, len })
+        }
+    }
+
+    fn read_fields(&mut self, source: &mut Source, is_tag: bool) -> Result {
+        let field_count = source.below(MAX_FIELDS + 1, "the number of fields")?;
+        match self.target {
+            Some(target) if target.description.fields.is_empty() && !is_tag => {
+                let size = target.ops.shape.size;
+                return match field_count {
+                    0 => self
+                        .mismatch(source, format_args!("was saved as 0 bytes, and has {size} now")),
+                    _ => self.mismatch(source, "was saved by its fields, and describes none now"),
+                };
+            }
+            _ => {}
+        }
+        let mut filled = Buf::new(&source.heap);
+        for _ in 0..field_count {
+            let name = source.name()?;
+            let kind = FieldKind::from_number(source.byte()?.into());
+            let kind = kind.ok_or_else(|| source.damaged("a field has an unknown kind"))?;
+            let count =
+                source.below(MAX_VALUE_SIZE / kind.size().unwrap_or(1) + 1, "a field's count")?;
+            source.ensure(count != 0, "a field has no elements")?;
+            let mut kept = 0;
+            if let Some(field) =
+                self.target.and_then(|target| target.description.field_named(&name))
+            {
+                if field.kind != kind {
+                    let (name, old, new) = (Quoted(&name), kind.name(), field.kind.name());
+                    let problem =
+                        format_args!("had field {name} saved as {old}, which is {new} now");
+                    return self.mismatch(source, problem);
+                }
+                kept = count.min(field.count);
+                filled.push(field.offset)?;
+                self.fill(field, kept)?;
+            }
+            self.add(match kind.size() {
+                Some(size) => Step::Skip { len: (count - kept) * size },
+                None => Step::SkipSized { count: count - kept },
+            })?;
+        }
+        filled.sort_unstable();
+        source.ensure(filled.windows(2).all(|pair| pair[0] != pair[1]), "a field is listed twice")
+    }
+
+    fn fill(&mut self, field: &Field, count: usize) -> Result {
+        let offset = field.offset;
+        match field.text {
+            Some((_, set)) => {
+                let mut offsets = field.element_offsets().take(count);
+                offsets.try_for_each(|offset| self.add(Step::Text { offset, set }))
+            }
+            None if field.kind == FieldKind::Bool => self.add(Step::Bools { offset, count }),
+            None => self.add(Step::Copy { offset, len: count * field.size }),
+        }
+    }
+}
