@@ -82,6 +82,12 @@ impl<T> Gate<T> {
         self.closed.load(Ordering::Acquire) / FREEZE
     }
 
+    /// Whether it is neither frozen nor poisoned.
+    #[inline(always)]
+    pub(crate) fn is_open(&self) -> bool {
+        self.closed.load(Ordering::Relaxed) == 0
+    }
+
     pub(crate) fn is_in_callback(&self) -> bool {
         self.callback_depth() != 0
     }

@@ -202,6 +202,46 @@ TEST(a_system_is_skipped_only_while_its_type_has_no_components) {
     CHECK(frame(world).empty());
 }
 
+TEST(a_system_that_has_settled_still_heeds_pauses_failures_and_its_own_removal) {
+    World world;
+    bool throws = false;
+    bool leaves = false;
+    float given = 0;
+    world.spawn(Position{});
+    world.addSystem({"thrower"}, [&] {
+        if (throws) {
+            throw std::runtime_error("expected");
+        }
+    });
+    world.addSystem<Position>(
+        {"settled"}, [&, owner = Owner<Layout::Auto>(1)](float dt, Position&) {
+            given += dt;
+            CHECK((!leaves || world.removeSystem("settled")) && owner.value() == 1);
+        });
+    settle(world);
+    CHECK(world.pauseSystem("settled") && world.update(1) && given == 0);
+    CHECK(world.resumeSystem("settled"));
+    settle(world);
+    throws = true;
+    CHECK_THROWS(std::runtime_error, world.update(1));
+    throws = false;
+    CHECK(world.update(2) && given == 3);
+    settle(world);
+    leaves = true;
+    CHECK(world.update(1) && given == 4 && liveOwners == 0);
+}
+
+TEST(a_body_that_returns_false_ends_its_systems_turn) {
+    World world;
+    int visits = 0;
+    for (int i = 0; i < 1000; ++i) {
+        world.spawn(Position{});
+    }
+    world.addSystem<Position>({"two"}, [&](float /*dt*/, Position&) { return ++visits % 2 != 0; });
+    settle(world);
+    CHECK(visits == 6);
+}
+
 TEST(time_is_measured_only_while_profiling) {
     World world;
     world.addSystem({"work"}, [] { trace = std::string(1 << 20, 'x'); });

@@ -226,7 +226,7 @@ impl Stage<'_> {
         hosts.push(made.clone()).map(|()| made)
     }
 
-    /// The buffer that systems on one thread share.
+    /// The buffer that systems on one thread share. It lives as long as the world.
     pub(super) fn system_commands(&mut self) -> Result<*const Commands> {
         if let Some(commands) = &self.threads().buffers.systems {
             return Ok(&raw const **commands);

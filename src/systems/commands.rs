@@ -159,6 +159,8 @@ pub(crate) struct Commands {
     pub(crate) hosts: bool,
     /// Borrowed while a value's callback runs, which thus cannot use the buffer.
     log: RefCell<Log>,
+    /// Set by every use. It is quicker to look at than the log.
+    pub(super) used: Cell<bool>,
     /// Shared by a world's buffers, so that its allocator is never called on two threads at once.
     allocator_lock: Shared<Mutex<()>>,
 }
@@ -166,11 +168,18 @@ pub(crate) struct Commands {
 impl Commands {
     pub(super) fn new(state: &State, serial: u64, lock: Shared<Mutex<()>>, hosts: bool) -> Self {
         let log = Log::new(state.heap(), (serial.wrapping_mul(HASH_FACTOR) >> 33) as u32);
-        Self { world: Cell::new(state.handle), hosts, log: RefCell::new(log), allocator_lock: lock }
+        Self {
+            world: Cell::new(state.handle),
+            hosts,
+            log: RefCell::new(log),
+            used: Cell::new(false),
+            allocator_lock: lock,
+        }
     }
 
     #[inline(always)]
     pub(super) fn log(&self) -> Result<RefMut<'_, Log>> {
+        self.used.set(true);
         self.log.try_borrow_mut().map_err(|_| Error::Busy)
     }
 

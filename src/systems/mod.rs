@@ -8,6 +8,7 @@ mod pass;
 #[cfg(feature = "threads")]
 mod pool;
 mod roster;
+mod routine;
 mod schedule;
 mod timer;
 mod update;

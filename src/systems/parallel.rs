@@ -285,8 +285,8 @@ impl Stage<'_> {
         let mut stage = unsafe { Stage::new(gate.enter()?, systems) };
         stage.threads().section = None;
         let buffers = stage.take_slice_buffers();
-        let finished = stage.finish_stranded();
+        stage.finish_stranded();
         let outcome = stage.settle_slices((buffers, count), require(applies, Error::Done), tally);
-        if applies { finished.and(outcome) } else { finished }
+        if applies { outcome } else { Ok(()) }
     }
 }

@@ -191,7 +191,7 @@ impl Visit {
 impl Progress {
     /// `begin` in index order, for terms that need no checking.
     #[inline(always)]
-    fn by_index(state: &State) -> Self {
+    pub(super) fn by_index(state: &State) -> Self {
         Self::begin(state, &[], LINKS).expect("no terms are valid terms")
     }
 }

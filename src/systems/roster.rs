@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::time::Duration;
 
-use super::schedule::Plan;
-use super::{Callbacks, IN_ORDER, PARALLEL, PassFn, REGISTERED, Stage, System, Timer};
+use super::schedule::{NEVER, Plan};
+use super::{Callbacks, IN_ORDER, PARALLEL, Pass, PassFn, REGISTERED, Stage, System, Timer};
 use crate::error::{Error, Quoted, Result, Why, callback_result, require};
 use crate::memory::Buf;
 use crate::query::{Query, Term};
@@ -78,6 +78,8 @@ impl Stage<'_> {
         let system = self.build_system(spec)?;
         let (_, schedule, lineage) = self.parts();
         lineage.reserve_default()?;
+        // Even a failure may move the schedule's arrays.
+        lineage.changes += 1;
         let slot = schedule.insert(system).map_err(|error| match error {
             Error::DuplicateName => {
                 why.because(error, format_args!("there is already a system {}", Quoted(spec.name)))
@@ -97,7 +99,15 @@ impl Stage<'_> {
         };
         name.push(0)?;
         let phase_order = spec.phase.checked_sub(1).map_or(0, |phase| PHASES[phase as usize].1);
-        let spans = Buf::new(self.world.heap());
+        let (commands, query) = (self.system_commands()?, Query::new(&mut self.world, spec.terms)?);
+        let whole = Pass::over(&self.world, query.terms());
+        let plan = Plan {
+            holds_at: NEVER,
+            idle: false,
+            has_spans: false,
+            spans: Buf::new(self.world.heap()),
+            pass: Pass { commands, system: name.start(), phase: spec.phase, ..whole },
+        };
         Ok(System {
             callbacks: spec.callbacks,
             paused: false,
@@ -107,21 +117,14 @@ impl Stage<'_> {
             flags: spec.flags,
             phase: spec.phase,
             key: spec.key,
-            run_count: 0,
             last_time: Duration::ZERO,
             total_time: Duration::ZERO,
             serial: self.schedule().last_serial + 1,
             running: false,
             removed: false,
             name,
-            query: Query::new(&mut self.world, spec.terms)?,
-            plan: Plan {
-                holds_at: None,
-                idle: false,
-                has_children: false,
-                has_spans: false,
-                spans,
-            },
+            query,
+            plan,
             standbys: Buf::new(self.world.heap()),
         })
     }
@@ -159,7 +162,7 @@ impl Stage<'_> {
         let (state, schedule, lineage) = self.parts();
         let system = schedule.at_mut(slot);
         system.running = true;
-        let mut pass = system.pass(state, 0.0);
+        let mut pass = Pass { commands: std::ptr::null(), ..system.plan.pass };
         pass.has_children = lineage.has_children(state, system.terms(), system.phase);
         let user = system.callbacks.user;
         // SAFETY: the system's own callback, and a running system keeps its name and terms.
@@ -182,6 +185,8 @@ impl Stage<'_> {
     fn remove_slot(&mut self, slot: u32) {
         let (_, schedule, lineage) = self.parts();
         schedule.unlist(slot);
+        lineage.changes += 1;
+        schedule.at_mut(slot).running |= schedule.in_routine == slot;
         let system = schedule.at(slot);
         if system.phase != 0 {
             lineage.remove_default(system.terms()[0].type_id, system.phase);
@@ -202,7 +207,6 @@ impl Stage<'_> {
         }
     }
 
-    #[inline(always)]
     pub(super) fn stop_running(&mut self, slot: u32) {
         let system = self.schedule().at_mut(slot);
         system.running = false;
@@ -213,8 +217,8 @@ impl Stage<'_> {
 
     #[cold]
     fn release_slot(&mut self, slot: u32) {
-        let System { callbacks, standbys, .. } = self.schedule().vacate(slot);
-        for version in standbys.iter().chain([&callbacks]) {
+        let system = self.schedule().vacate(slot);
+        for version in system.standbys.iter().chain([&system.callbacks]) {
             self.release(version.release, version.user);
         }
     }

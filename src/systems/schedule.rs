@@ -3,13 +3,17 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
-use super::{PassFn, Timer, insert_reserved};
+use super::routine::Routine;
+use super::{Pass, PassFn, Timer, insert_reserved};
 use crate::error::{Error, Result, require};
 use crate::memory::{Buf, Heap};
 use crate::query::{Query, Span, Term};
 use crate::world::ReleaseFn;
 
-pub(super) const MAX_SYSTEMS: usize = 1 << 16;
+const MAX_SYSTEMS: usize = 1 << 16;
+pub(super) const NO_SLOT: u32 = u32::MAX;
+/// A count of changes that is never reached.
+pub(super) const NEVER: u64 = u64::MAX;
 
 pub(crate) const PARALLEL: u32 = 1;
 pub(crate) const IN_ORDER: u32 = 2;
@@ -26,12 +30,13 @@ pub(crate) struct Callbacks {
 /// What was last found out about a system's matches.
 pub(super) struct Plan {
     /// The sum of the world's and the lineage's change counts for which this holds.
-    pub(super) holds_at: Option<u64>,
+    pub(super) holds_at: u64,
     pub(super) idle: bool,
-    pub(super) has_children: bool,
     /// Whether `spans` are all the matches of the terms' own types. They point into the query.
     pub(super) has_spans: bool,
     pub(super) spans: Buf<Span>,
+    /// What the callback is given, apart from its time and its start.
+    pub(super) pass: Pass,
 }
 
 pub(crate) struct System {
@@ -44,7 +49,6 @@ pub(crate) struct System {
     /// Zero, or the phase of which this is its first term's default system.
     pub(crate) phase: u32,
     pub(crate) key: usize,
-    pub(crate) run_count: u64,
     pub(crate) last_time: Duration,
     pub(crate) total_time: Duration,
     /// Rises in the order added.
@@ -78,6 +82,10 @@ impl System {
 
 pub(crate) struct Schedule {
     slots: Buf<Option<System>>,
+    /// One for each slot.
+    pub(super) routines: Buf<Routine>,
+    /// The slot of the system that is having a routine turn, and is not marked as running.
+    pub(super) in_routine: u32,
     /// Has room for every slot, so that removing never allocates.
     free_slots: Buf<u32>,
     pub(super) in_order: Buf<u32>,
@@ -86,7 +94,7 @@ pub(crate) struct Schedule {
     /// The position in `in_order` of the system whose turn is next.
     pub(super) next: usize,
     pub(crate) updating: bool,
-    pub(crate) profiling: bool,
+    pub(super) profiling: bool,
     /// Whether the outermost callback in progress is a system's `run`.
     pub(super) in_system: bool,
     /// A system that returned with its parallel section open, and is finished when that closes.
@@ -99,6 +107,8 @@ impl Schedule {
     pub(super) fn new(heap: &Heap) -> Self {
         Self {
             slots: Buf::new(heap),
+            routines: Buf::new(heap),
+            in_routine: NO_SLOT,
             free_slots: Buf::new(heap),
             in_order: Buf::new(heap),
             by_name: Buf::new(heap),
@@ -122,13 +132,27 @@ impl Schedule {
         self.slots[slot as usize].as_mut().expect("the slot is in use")
     }
 
+    pub(crate) fn run_count(&self, slot: u32) -> u64 {
+        self.routines[slot as usize].run_count
+    }
+
+    /// Has the next update take a full look at the system.
+    pub(super) fn break_routine(&mut self, slot: u32) {
+        self.routines[slot as usize].holds_at = NEVER;
+    }
+
+    pub(crate) fn set_profiling(&mut self, enabled: bool) {
+        self.profiling = enabled;
+        (0..self.routines.len() as u32).for_each(|slot| self.break_routine(slot));
+    }
+
     /// In execution order.
     pub(crate) fn systems(&self) -> impl ExactSizeIterator<Item = &System> {
         self.in_order.iter().map(|&slot| self.at(slot))
     }
 
-    pub(crate) fn at_position(&self, position: usize) -> Result<&System> {
-        self.in_order.get(position).map(|&slot| self.at(slot)).ok_or(Error::OutOfRange)
+    pub(crate) fn at_position(&self, position: usize) -> Result<u32> {
+        self.in_order.get(position).copied().ok_or(Error::OutOfRange)
     }
 
     fn name_position(&self, name: &[u8]) -> std::result::Result<usize, usize> {
@@ -144,18 +168,24 @@ impl Schedule {
         self.name_position(name).map(|found| self.by_name[found]).map_err(|_| Error::UnknownName)
     }
 
+    /// For changing whether it is paused, or its timer.
     pub(crate) fn named_mut(&mut self, name: &[u8]) -> Result<&mut System> {
-        self.find(name).map(|slot| self.at_mut(slot))
+        let slot = self.find(name)?;
+        self.break_routine(slot);
+        Ok(self.at_mut(slot))
     }
 
     pub(super) fn insert(&mut self, system: System) -> Result<u32> {
         let by_name = self.name_position(system.name()).err().ok_or(Error::DuplicateName)?;
         require(self.in_order.len() < MAX_SYSTEMS, Error::Limit)?;
+        let routine = Routine::of(&system, NEVER, 0);
         self.in_order.reserve(1)?;
         self.by_name.reserve(1)?;
         if self.free_slots.is_empty() {
             self.free_slots.reserve(self.slots.len() + 1)?;
+            self.routines.reserve(1)?;
             self.slots.push(None)?;
+            self.routines.push_reserved(routine);
             self.free_slots.push_reserved(self.slots.len() as u32 - 1);
         }
         let slot = self.free_slots.pop().expect("a slot is free");
@@ -164,6 +194,7 @@ impl Schedule {
         insert_reserved(&mut self.by_name, by_name, slot);
         self.next += usize::from(position < self.next);
         self.last_serial = system.serial;
+        self.routines[slot as usize] = routine;
         self.slots[slot as usize] = Some(system);
         Ok(slot)
     }

@@ -1,20 +1,20 @@
 //! Running the systems that are due.
 
-use std::ffi::c_void;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Commands, IN_ORDER, Lineage, PARALLEL, Pass, PassFn, Stage, System};
+use super::routine::{Halt, Routine};
+use super::schedule::NEVER;
+use super::{IN_ORDER, Lineage, PARALLEL, Pass, Stage, System};
 use crate::error::{Error, Quoted, Result, Why, callback_result};
 use crate::query::Progress;
 use crate::world::{LINKS, State};
 
 impl System {
     /// Finds out whether anything can match, and keeps the matches if they have settled.
-    #[inline(never)]
     fn replan(&mut self, state: &State, lineage: &Lineage, now: u64) {
         let (terms, plan) = (self.query.terms(), &mut self.plan);
         plan.idle = terms.iter().any(|&term| lineage.lacks(state, term, self.phase));
-        plan.has_children = !plan.idle && lineage.has_children(state, terms, self.phase);
+        plan.pass.has_children = !plan.idle && lineage.has_children(state, terms, self.phase);
         let can_keep = !plan.idle
             && self.flags & (PARALLEL | IN_ORDER) == 0
             && terms.iter().any(|term| term.is_required());
@@ -25,23 +25,16 @@ impl System {
             self.plan.has_spans =
                 self.query.has_current_matches(state) && self.keep_spans(state).is_ok();
         }
-        self.plan.holds_at = (self.plan.has_spans || !can_keep).then_some(now);
-    }
-
-    #[inline(always)]
-    pub(super) fn pass(&self, state: &State, delta_time: f32) -> Pass {
-        let mut pass = Pass::over(state, self.terms());
-        (pass.system, pass.delta_time, pass.phase) =
-            (self.terminated_name(), delta_time, self.phase);
-        pass.has_children = self.plan.has_children;
-        if self.plan.has_spans {
-            (pass.spans, pass.span_count) = (self.plan.spans.start(), self.plan.spans.len());
-        }
-        pass
+        let plan = &mut self.plan;
+        (plan.pass.spans, plan.pass.span_count) = match plan.has_spans {
+            true => (plan.spans.start(), plan.spans.len()),
+            false => (std::ptr::null(), 0),
+        };
+        plan.holds_at = if plan.has_spans || !can_keep { now } else { NEVER };
     }
 
     fn keep_spans(&mut self, state: &State) -> Result {
-        let mut progress = Progress::begin(state, &[], LINKS)?;
+        let mut progress = Progress::by_index(state);
         self.plan.spans.clear();
         let mut number = 0;
         while let Ok((spans, count)) = self.query.kept_batch(number, &mut progress) {
@@ -51,6 +44,13 @@ impl System {
         }
         Ok(())
     }
+}
+
+/// One update.
+struct Frame {
+    delta_time: f32,
+    /// Systems with a higher serial were added during it.
+    newest: u64,
 }
 
 impl Stage<'_> {
@@ -63,111 +63,105 @@ impl Stage<'_> {
             let problem = format_args!("an update cannot start inside a system or a hook");
             return Err(why.because(Error::Busy, problem));
         }
-        let commands = self.system_commands()?;
         let schedule = self.schedule();
-        let newest = schedule.last_serial;
+        let frame = Frame { delta_time, newest: schedule.last_serial };
         (schedule.updating, schedule.next) = (true, 0);
-        let seconds = f64::from(delta_time);
-        let outcome =
-            self.world.sort_all().and_then(|()| self.run_due(seconds, newest, commands, why));
+        let outcome = self.world.sort_all().and_then(|()| self.run_due(&frame, why));
         let schedule = self.schedule();
         // After a failure, the systems that lost their turn get this time at their next.
         for position in schedule.next..schedule.in_order.len() {
-            let system = schedule.at_mut(schedule.in_order[position]);
-            if !system.paused && system.serial <= newest {
-                system.timer.wait(seconds);
+            let slot = schedule.in_order[position];
+            let system = schedule.at_mut(slot);
+            if !system.paused && system.serial <= frame.newest {
+                system.timer.wait(delta_time.into());
+                schedule.break_routine(slot);
             }
         }
         (schedule.updating, schedule.next) = (false, 0);
         outcome
     }
 
-    fn run_due(
-        &mut self,
-        seconds: f64,
-        newest: u64,
-        commands: *const Commands,
-        why: &mut Why,
-    ) -> Result {
+    fn run_due(&mut self, frame: &Frame, why: &mut Why) -> Result {
         loop {
-            let (state, schedule, lineage) = self.parts();
-            let Some(&slot) = schedule.in_order.get(schedule.next) else { return Ok(()) };
-            schedule.next += 1;
-            let profiling = schedule.profiling;
-            let system = schedule.at_mut(slot);
-            if system.paused || system.serial > newest {
-                continue;
-            }
-            let Some(delta_time) = system.timer.advance(seconds, system.interval.into()) else {
-                continue;
+            let (slot, outcome) = match self.run_routines(frame.delta_time) {
+                Halt::Finished => return Ok(()),
+                Halt::After(slot, outcome) => (slot, self.wind_up(slot, outcome)),
+                Halt::Before(slot) => (slot, self.take_turn(slot, frame)),
             };
-            let now = state.changes + lineage.changes;
-            if system.plan.holds_at != Some(now) {
-                system.replan(state, lineage, now);
+            match outcome {
+                Ok(()) => self.stop_running(slot),
+                Err(error) => return Err(self.explain(slot, error, why)),
             }
-            if system.plan.idle {
-                system.last_time = Default::default();
-                continue;
-            }
-            let mut pass = system.pass(state, delta_time);
-            pass.commands = commands;
-            (system.running, system.run_count) = (true, system.run_count + 1);
-            let (run, user, flags) = (system.callbacks.run, system.callbacks.user, system.flags);
-            let outcome = if flags & (PARALLEL | IN_ORDER) == 0 && !profiling {
-                self.call(slot, run, &pass, user)
-            } else {
-                self.call_with_options(slot, &mut pass)
-            };
-            if let Err(error) = outcome {
-                return Err(self.explain(slot, error, why));
-            }
-            self.stop_running(slot);
         }
     }
 
-    /// Runs a system on this thread, and then its commands.
-    #[inline(always)]
-    fn call(&mut self, slot: u32, run: PassFn, pass: &Pass, user: *mut c_void) -> Result {
-        self.schedule().in_system = true;
-        // SAFETY: the system's own callback, and a running system keeps what the pass points at.
-        let outcome = callback_result(self.world.call_out(|| unsafe { run(pass, user) }));
-        self.schedule().in_system = false;
-        if self.world.gate().is_frozen() {
-            // Other threads may still be reading, so the world must not be touched.
-            self.schedule().stranded = Some(slot);
-            return Err(Error::Busy);
+    /// A turn that is not routine. If the system runs, it is left marked as running.
+    fn take_turn(&mut self, slot: u32, frame: &Frame) -> Result {
+        let (state, schedule, lineage) = self.parts();
+        let (profiling, run_count) = (schedule.profiling, schedule.run_count(slot));
+        let system = schedule.at_mut(slot);
+        if system.paused || system.serial > frame.newest {
+            return Ok(());
         }
-        if pass.order != LINKS {
-            self.world.unpin_order(pass.order)?;
+        let Some(delta_time) =
+            system.timer.advance(frame.delta_time.into(), system.interval.into())
+        else {
+            return Ok(());
+        };
+        let now = state.changes + lineage.changes;
+        if system.plan.holds_at != now {
+            system.replan(state, lineage, now);
         }
-        // SAFETY: the systems' buffer lives as long as the world.
-        let commands = unsafe { &*pass.commands };
-        if commands.is_blank() {
-            outcome
+        let (callbacks, flags, idle) = (system.callbacks, system.flags, system.plan.idle);
+        if flags & IN_ORDER != 0 && !idle {
+            system.plan.pass.order = system.terms()[0].type_id;
+            state.pin_order(system.plan.pass.order)?;
+        }
+        system.running = !idle;
+        if profiling {
+            system.last_time = Duration::ZERO;
+        }
+        let pass = Pass { start: Progress::by_index(state), delta_time, ..system.plan.pass };
+        let is_plain = system.interval == 0.0 && flags & (PARALLEL | IN_ORDER) == 0 && !profiling;
+        let holds_at = if is_plain { system.plan.holds_at } else { NEVER };
+        schedule.routines[slot as usize] =
+            Routine::of(system, holds_at, run_count + u64::from(!idle));
+        if idle {
+            return Ok(());
+        }
+        let started = profiling.then(Instant::now);
+        let outcome = if flags & PARALLEL != 0 {
+            self.run_parallel(&pass, callbacks.run, callbacks.user, &mut Default::default())
         } else {
-            self.settle(commands, outcome, &mut Default::default())
-        }
-    }
-
-    #[inline(never)]
-    fn call_with_options(&mut self, slot: u32, pass: &mut Pass) -> Result {
-        let schedule = self.schedule();
-        let started = schedule.profiling.then(Instant::now);
-        let system = schedule.at(slot);
-        let (run, user, flags) = (system.callbacks.run, system.callbacks.user, system.flags);
-        if flags & IN_ORDER != 0 {
-            pass.order = system.terms()[0].type_id;
-            self.world.pin_order(pass.order)?;
-        }
-        let outcome = match flags & PARALLEL {
-            0 => self.call(slot, run, pass, user),
-            _ => self.run_parallel(pass, run, user, &mut Default::default()),
+            self.schedule().in_system = true;
+            // SAFETY: the system's own callback, and a running system keeps what the pass points at.
+            let status = self.world.call_out(|| unsafe { (callbacks.run)(&pass, callbacks.user) });
+            self.schedule().in_system = false;
+            self.wind_up(slot, callback_result(status))
         };
         if let Some(started) = started {
             let system = self.schedule().at_mut(slot);
             system.last_time = started.elapsed();
             system.total_time += system.last_time;
         }
+        outcome
+    }
+
+    /// What follows a system's return: its commands are applied, or discarded if it failed.
+    fn wind_up(&mut self, slot: u32, outcome: Result) -> Result {
+        if self.world.gate().is_frozen() {
+            // Other threads may still be reading, so the world must not be touched.
+            self.schedule().stranded = Some(slot);
+            return Err(Error::Busy);
+        }
+        let Pass { order, commands, .. } = self.schedule().at(slot).plan.pass;
+        if order != LINKS {
+            self.world.unpin_order(order)?;
+        }
+        // SAFETY: the systems' buffer lives as long as the world.
+        let commands = unsafe { &*commands };
+        let outcome = self.settle(commands, outcome, &mut Default::default());
+        commands.used.set(false);
         outcome
     }
 
@@ -188,17 +182,11 @@ impl Stage<'_> {
     }
 
     /// Does what was put off when a system returned with its parallel section open.
-    pub(super) fn finish_stranded(&mut self) -> Result {
-        let Some(slot) = self.schedule().stranded.take() else { return Ok(()) };
-        let system = self.schedule().at(slot);
-        if system.flags & IN_ORDER != 0 {
-            let lead = system.terms()[0].type_id;
-            self.world.unpin_order(lead)?;
+    pub(super) fn finish_stranded(&mut self) {
+        if let Some(slot) = self.schedule().stranded.take() {
+            // The update has reported the failure.
+            let _ = self.wind_up(slot, Err(Error::Busy));
+            self.stop_running(slot);
         }
-        let commands = self.system_commands()?;
-        // SAFETY: the systems' buffer lives as long as the world.
-        let cleared = self.world.call_out(|| unsafe { &*commands }.clear());
-        self.stop_running(slot);
-        cleared
     }
 }

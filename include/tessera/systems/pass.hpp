@@ -12,44 +12,24 @@
 
 namespace tessera::detail {
 
-/// Steps through the spans that came with a pass, and through a cursor's once those are no good.
+/// Steps through a pass with a cursor, which is built only if it is needed.
 class PassWalk {
 public:
-    uint64_t seen;
+    PassWalk() noexcept {} // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
 
-    TESSERA_INLINE explicit PassWalk(const tsr_pass& pass) noexcept
-        : seen(pass.changes->count), pass_(pass), span_(pass.spans),
-          end_(pass.spans + pass.span_count) {}
-
-    TESSERA_INLINE const tsr_span* next(Visited last) noexcept {
-        if (TESSERA_LIKELY(last == wholeSpan && end_ != nullptr)) {
-            return span_ != end_ ? span_++ : nullptr;
+    /// As `Walk::next`. The first call follows the pass's own spans, if it has any.
+    TESSERA_NOINLINE const tsr_span* next(const tsr_pass& pass, Visited last) noexcept {
+        if (walk_ == nullptr && last != stopped) {
+            const Entity after =
+                last != wholeSpan ? Entity(static_cast<uint32_t>(last), 1) : Entity();
+            walk_ = ::new (static_cast<void*>(room_)) Walk;
+            tsr_pass_begin(&pass, &walk_->cursor, after.bits());
+            last = wholeSpan;
         }
-        return nextOfCursor(last);
+        return last != stopped ? walk_->next(last) : nullptr;
     }
 
 private:
-    TESSERA_NOINLINE const tsr_span* nextOfCursor(Visited last) noexcept {
-        if (last == stopped) {
-            return nullptr;
-        }
-        if (walk_ == nullptr) {
-            const Entity after =
-                end_ != nullptr ? Entity(static_cast<uint32_t>(last), 1) : Entity();
-            walk_ = ::new (static_cast<void*>(room_)) Walk;
-            tsr_pass_begin(&pass_, &walk_->cursor, after.bits());
-            end_ = nullptr;
-            last = wholeSpan;
-        }
-        const tsr_span* span = walk_->next(last);
-        seen = walk_->cursor.seen;
-        return span;
-    }
-
-    const tsr_pass& pass_;
-    const tsr_span* span_;
-    const tsr_span* end_;
-    /// Built on demand, which most passes of most systems are spared.
     Walk* walk_ = nullptr;
     alignas(Walk) unsigned char room_[sizeof(Walk)];
 };
@@ -100,11 +80,23 @@ TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
     using Spans =
         EntityVisitor<std::remove_reference_t<Body>, Values, decltype(indicesOf(Values{}))>;
     const tsr_changes* changes = pass.changes;
-    PassWalk walk(pass);
+    const tsr_span* span = pass.spans;
+    // The end of the pass's own spans, for as long as those are in use.
+    const tsr_span* end = span + pass.span_count;
+    PassWalk walk;
     Visited last = wholeSpan;
-    while (const tsr_span* span = walk.next(last)) {
+    if (!TESSERA_LIKELY(span != nullptr)) {
+        span = walk.next(pass, last);
+    }
+    while (span != end) {
         last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
-                                                                            walk.seen, body);
+                                                                            changes->count, body);
+        if (TESSERA_LIKELY(last == wholeSpan && end != nullptr)) {
+            ++span;
+        } else {
+            span = walk.next(pass, last);
+            end = nullptr;
+        }
     }
     if constexpr (WithChildren) {
         if (pass.has_children && last != stopped) {

@@ -8,7 +8,7 @@ use super::super::{explaining, tsr_error, tsr_release_fn, tsr_status, tsr_world}
 use super::{erase_pass_fn, inspect_systems, is_updating, on_stage, stage, tsr_pass_fn};
 use crate::error::{Error, Result};
 use crate::query::{MAX_TERMS, Term};
-use crate::systems::{self, Callbacks, System, SystemSpec};
+use crate::systems::{self, Callbacks, Schedule, SystemSpec};
 
 /// `run` is called once for each slice of the matches, as by `tsr_pass_run_parallel`.
 pub const TSR_SYSTEM_PARALLEL: u32 = 1;
@@ -104,10 +104,10 @@ pub struct tsr_system_info {
 
 /// # Safety
 /// `out` is null, misaligned, or valid for as many bytes as it starts by saying.
-unsafe fn describe(system: Result<&System>, out: *mut tsr_system_info) -> Result {
+unsafe fn describe(schedule: &Schedule, slot: Result<u32>, out: *mut tsr_system_info) -> Result {
     // SAFETY: the caller's promise.
     let struct_size = unsafe { struct_size(out) }?;
-    let system = system?;
+    let (system, run_count) = (schedule.at(slot?), schedule.run_count(slot?));
     let info = tsr_system_info {
         struct_size,
         name: system.terminated_name().cast(),
@@ -118,7 +118,7 @@ unsafe fn describe(system: Result<&System>, out: *mut tsr_system_info) -> Result
         user_data: system.callbacks.user,
         key: std::ptr::without_provenance(system.key),
         elapsed: system.timer.elapsed,
-        run_count: system.run_count,
+        run_count,
         last_seconds: system.last_time.as_secs_f64(),
         total_seconds: system.total_time.as_secs_f64(),
         paused: system.paused,
@@ -203,7 +203,7 @@ pub unsafe extern "C" fn tsr_world_find_system(
     unsafe {
         inspect_systems(world, |_, systems| {
             let schedule = systems.schedule();
-            describe(schedule.find(required_name(name)?).map(|slot| schedule.at(slot)), info)
+            describe(schedule, schedule.find(required_name(name)?), info)
         })
     }
 }
@@ -235,7 +235,7 @@ pub unsafe extern "C" fn tsr_world_system_at(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         inspect_systems(world, |_, systems| {
-            describe(systems.schedule().at_position(position), info)
+            describe(systems.schedule(), systems.schedule().at_position(position), info)
         })
     }
 }
@@ -249,7 +249,7 @@ pub unsafe extern "C" fn tsr_world_set_profiling(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         on_stage(world, |mut stage| {
-            stage.schedule().profiling = enabled;
+            stage.schedule().set_profiling(enabled);
             Ok(())
         })
     }
