@@ -17,14 +17,14 @@ pub fn hash(value: &impl Hash) -> u64 {
 }
 
 pub fn execute(command: &mut Command) -> Result<Output> {
-    command.output().map_err(|error| format!("cannot run {command:?}: {error}"))
+    command.output().map_err(|error| format!("cannot run {}: {error}", line_of(command)))
 }
 
 /// The standard output of a command that has to succeed.
 pub fn output_of(command: &mut Command) -> Result<String> {
     let output = execute(command)?;
     if !output.status.success() {
-        return Err(format!("{command:?}\n{}", String::from_utf8_lossy(&output.stderr)));
+        return Err(format!("{}\n{}", line_of(command), String::from_utf8_lossy(&output.stderr)));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -38,7 +38,7 @@ pub fn refresh(
     make: impl FnOnce(&mut Command) -> Result<()>,
 ) -> Result<()> {
     let stamp = product.with_added_extension("stamp");
-    let recipe = format!("{command:?}");
+    let recipe = line_of(&command);
     if product.exists() && read(&stamp).is_ok_and(|old| old == fingerprint(&recipe, &inputs())) {
         return Ok(());
     }
@@ -67,4 +67,10 @@ fn fingerprint(recipe: &str, inputs: &[PathBuf]) -> String {
         _ => hash(&std::fs::read(path).ok()),
     };
     hash(&(recipe, inputs.iter().map(state).collect::<Vec<_>>())).to_string()
+}
+
+/// A command without its environment, which is long, may be private, and changes between runs.
+fn line_of(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| format!("{word:?}")).collect::<Vec<_>>().join(" ")
 }

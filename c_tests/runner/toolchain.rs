@@ -27,7 +27,8 @@ impl Compiler {
             .host(env!("TESSERA_TARGET"))
             .opt_level(0)
             .debug(false)
-            .warnings(false)
+            // `false` would pass -w, which silences every warning that is asked for later.
+            .warnings(true)
             .no_default_flags(true)
             .cargo_metadata(false)
             .out_dir(env!("CARGO_TARGET_TMPDIR"))

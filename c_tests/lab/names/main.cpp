@@ -10,6 +10,8 @@
     assert(text.size() < std::numeric_limits<size_t>::max());
 }
 
+#pragma GCC diagnostic ignored "-Wshadow" // Each name is declared both ways on purpose.
+
 // A function clashes with a namespace, an alias or a variable, and a class with a class.
 #define IS_FREE(name)                                                                              \
     struct name;                                                                                   \

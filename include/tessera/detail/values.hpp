@@ -26,6 +26,9 @@ inline constexpr bool isBytewise =
 #pragma GCC diagnostic ignored "-Wmissing-braces"
 // Its values convert as a constructor's arguments do, which is the rule from C++20 on.
 #pragma GCC diagnostic ignored "-Wnarrowing"
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wfloat-conversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
 #endif
 template <class T, class... Args>
 TESSERA_INLINE T* construct(void* slot, Args&&... args) {
@@ -119,7 +122,7 @@ tsr_status copyValues(void* to, const void* from, std::size_t count) {
 
 /// The size and alignment of `T`, and whether it is bytewise. It instantiates none of its members.
 template <class T>
-tsr_type_desc describeShape() noexcept {
+constexpr tsr_type_desc describeShape() noexcept {
     tsr_type_desc desc{};
     desc.struct_size = sizeof desc;
     desc.size = sizeof(T); // NOLINT(bugprone-sizeof-expression): T may be a pointer
@@ -130,7 +133,7 @@ tsr_type_desc describeShape() noexcept {
 
 /// With its destructor, and its move if `Moves`. Copies are for each container to add.
 template <class T, bool Moves = false>
-tsr_type_desc describeValue() noexcept {
+constexpr tsr_type_desc describeValue() noexcept {
     static_assert(std::is_object_v<T> && !std::is_array_v<T>,
                   "a component must be an object type, and not an array: wrap one in a struct");
     tsr_type_desc desc = describeShape<T>();
