@@ -29,6 +29,8 @@
 /* On Windows, define TSR_STATIC when linking the static library. */
 #if defined(_WIN32) && !defined(TSR_STATIC)
 #define TSR_API __declspec(dllimport)
+#elif defined(__GNUC__) && defined(__ELF__) && !defined(__clang__) && __GNUC__ >= 6
+#define TSR_API __attribute__((visibility("default"), noplt))
 #elif defined(__GNUC__) && !defined(_WIN32)
 #define TSR_API __attribute__((visibility("default")))
 #else

@@ -289,11 +289,25 @@ private:
         return static_cast<T*>(findByCall(id, indexOf<T>()));
     }
 
-    TESSERA_NOINLINE void* findByCall(EntityID id, size_t typeIndex) const {
-        void* value = nullptr;
-        check(tsr_manager_get(handle_, id, typeIndex, &value), "EntityManager::getComponent", id,
-              nameAt(typeIndex));
+    TESSERA_INLINE void* findByCall(EntityID id, size_t typeIndex) const {
+        void* value = valueOrNull(id, typeIndex);
+        if (value == nullptr) {
+            explainMissing(id, typeIndex);
+        }
         return value;
+    }
+
+    // Pure, so that a loop of reads loads the view once.
+    TESSERA_NOINLINE TESSERA_PURE void* valueOrNull(EntityID id, size_t typeIndex) const noexcept {
+        void* value = nullptr;
+        tsr_manager_get(handle_, id, typeIndex, &value);
+        return value;
+    }
+
+    [[noreturn]] TESSERA_NOINLINE void explainMissing(EntityID id, size_t typeIndex) const {
+        void* value = nullptr;
+        tessera::detail::labFailure(tsr_manager_get(handle_, id, typeIndex, &value),
+                                    "EntityManager::getComponent", "entity", id, nameAt(typeIndex));
     }
 
     tsr_manager* handle_ = nullptr;

@@ -156,6 +156,19 @@ impl Entities {
         Some(block * PAGE + self.blocks.get(block)?.taken.first_unset())
     }
 
+    /// In the lab's order: the next index, if `take` needs nothing prepared for it.
+    #[inline(always)]
+    pub(crate) fn next_counted(&self) -> Option<Vacancy> {
+        let counting = self.counting.as_ref()?;
+        let index = counting.freed.last().map_or(counting.next, |&index| index as usize);
+        let in_use = self.blocks.get(index / PAGE)?.in_use != 0;
+        (in_use && index < counting.freed.capacity()).then_some(Vacancy {
+            index,
+            owner: BARE,
+            kind: BARE,
+        })
+    }
+
     #[inline(always)]
     pub(crate) fn plan(&mut self, kind: KindId) -> Result<Vacancy> {
         match self.free_index_of(kind) {

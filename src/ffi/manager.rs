@@ -105,15 +105,41 @@ pub unsafe extern "C" fn tsr_manager_create(
     manager: *mut tsr_manager,
     id: *mut usize,
 ) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(manager: *mut tsr_manager, id: *mut usize) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe { change_into(manager, id, |world| Ok(world.create()?.index())) }
+    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(manager, id, |world| Ok(world.create()?.index())) }
+    unsafe {
+        quickly(
+            manager,
+            |state| put_found(id, || Some(state.create_counted_quickly()?.index())),
+            || general(manager, id),
+        )
+    }
 }
 
 /// Destroys an entity and its components. It never allocates.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_manager_destroy(manager: *mut tsr_manager, id: usize) -> tsr_status {
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn general(manager: *mut tsr_manager, id: usize) -> tsr_status {
+        // SAFETY: the caller keeps the header's conventions.
+        unsafe {
+            change(manager, |world| manager_entity(world, id).and_then(|it| world.destroy(it)))
+        }
+    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(manager, |world| manager_entity(world, id).and_then(|it| world.destroy(it))) }
+    unsafe {
+        quickly(
+            manager,
+            |state| state.destroy_quickly(state.entities().at(id)?),
+            || general(manager, id),
+        )
+    }
 }
 
 /// Says whether an id, which may be any number, is a living entity.

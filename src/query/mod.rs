@@ -2,7 +2,9 @@
 
 mod batch;
 mod cache;
+mod fill;
 mod matcher;
+mod offsets;
 mod runs;
 
 pub(crate) use batch::{Batch, SPAN_DENSE, SPAN_LIST, SPAN_ROWS, SPAN_RUN};

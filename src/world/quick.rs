@@ -29,6 +29,13 @@ impl State {
     }
 
     #[inline(always)]
+    pub(crate) fn create_counted_quickly(&mut self) -> Option<Entity> {
+        self.next_change()?;
+        // The manager has no loops, so nobody asks when its entities were born.
+        Some(self.contents.entities.take(self.entities().next_counted()?))
+    }
+
+    #[inline(always)]
     pub(crate) fn spawn_quickly(
         &mut self,
         types: &[TypeId],

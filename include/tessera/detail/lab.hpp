@@ -149,14 +149,19 @@ private:
             return static_cast<T*>(pooledValue(view_->chunks, ticket,
                                                sizeof(T))); // NOLINT(bugprone-sizeof-expression)
         }
-        return atByCall(ticket);
+        T* value = atByCall(source_, ticket);
+        if (value == nullptr) {
+            labFailure(TSR_ERR_STALE, "Registry::operator[]", "ticket", ticket,
+                       spelling<T>.letters);
+        }
+        return value;
     }
 
-    TESSERA_NOINLINE T* atByCall(std::size_t ticket) const noexcept {
+    // Pure, so that a loop of reads loads the view once.
+    TESSERA_NOINLINE TESSERA_PURE static T* atByCall(const Source& source,
+                                                     std::size_t ticket) noexcept {
         void* value = nullptr;
-        if (const tsr_status status = source_.get(ticket, &value)) {
-            labFailure(status, "Registry::operator[]", "ticket", ticket, spelling<T>.letters);
-        }
+        source.get(ticket, &value);
         return static_cast<T*>(value);
     }
 
