@@ -2,6 +2,8 @@
 
 #include <any>
 #include <cstdint>
+#include <memory>
+#include <stdexcept>
 #include <string>
 
 #include "check.h"

@@ -3,12 +3,10 @@
 #define TESSERA_COMPONENT_MANAGER_HPP
 
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <functional>
-#include <memory>
 #include <optional>
-#include <stdexcept>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -54,7 +52,7 @@ public:
         }
         if (position >= slots_.max_size()) {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
-            throw std::length_error("tessera::ComponentManager: the position is too large");
+            slots_.reserve(npos); // The vector throws, which spares every user <stdexcept>.
 #else
             stop("is too large", position);
 #endif
@@ -96,13 +94,11 @@ public:
 
     /// The index of a slot, given a reference to it; `npos` for any other optional.
     sizeType getIndex(const valueType& slot) const noexcept {
-        // Unlike `<`, std::less orders pointers into different objects.
-        const std::less<const valueType*> before;
-        const valueType* address = std::addressof(slot);
-        if (before(address, slots_.data()) || !before(address, slots_.data() + slots_.size())) {
-            return npos;
-        }
-        return static_cast<sizeType>(address - slots_.data());
+        // As integers, since pointers into different objects have no order.
+        const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(__builtin_addressof(slot)) -
+                                      reinterpret_cast<std::uintptr_t>(slots_.data());
+        const sizeType index = offset / sizeof(valueType);
+        return index < slots_.size() && offset % sizeof(valueType) == 0 ? index : npos;
     }
 
 private:

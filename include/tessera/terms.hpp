@@ -116,14 +116,13 @@ using ValueTerms = typename KeepValues<List<>, Terms...>::Type;
 
 /// A term before its type has been looked up in a world.
 struct TermSpec {
-    const void* key;
-    Identify identity;
+    Tag tag;
     uint32_t flags;
 };
 
 template <class Term>
 constexpr TermSpec specOf() noexcept {
-    return {&typeTag<ComponentOf<Term>>, &identify<ComponentOf<Term>>, TermTraits<Term>::flags};
+    return {&typeTag<ComponentOf<Term>>, TermTraits<Term>::flags};
 }
 
 } // namespace detail

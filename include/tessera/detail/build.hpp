@@ -24,6 +24,15 @@ TESSERA_NOINLINE tsr_status buildInPlace(tsr_world* world, tsr_entity entity, ts
     return settle(world, tsr_world_commit(world, entity, type, &value));
 }
 
+/// What follows an unset add that was `refused`.
+TESSERA_NOINLINE inline tsr_status addCopyIfAllowed(tsr_status refused, tsr_world* world,
+                                                    tsr_entity entity, tsr_type type,
+                                                    const void* source, void*& value) {
+    return refused != TSR_ERR_NEEDS_COMMIT
+               ? refused
+               : settle(world, tsr_world_add(world, entity, type, source, &value));
+}
+
 /// Whether building a `T` runs none of the user's code, and so can follow the add.
 template <class T, class... Args>
 inline constexpr bool isInert =
@@ -58,11 +67,16 @@ TESSERA_INLINE tsr_status build(tsr_world* world, tsr_entity entity, tsr_type ty
         const tsr_status status = tsr_world_add_unset(world, entity, type, &value);
         if (TESSERA_LIKELY(status == TSR_OK)) {
             construct<T>(value, static_cast<Args&&>(args)...);
-        }
-        if (TESSERA_LIKELY(status != TSR_ERR_NEEDS_COMMIT)) {
             return status;
         }
-        return buildInPlace<T>(world, entity, type, value, static_cast<Args&&>(args)...);
+        if constexpr (sizeof...(Args) == 1 && (std::is_same_v<std::decay_t<Args>, T> && ...)) {
+            return addCopyIfAllowed(status, world, entity, type, __builtin_addressof(args)...,
+                                    value);
+        } else {
+            return status != TSR_ERR_NEEDS_COMMIT
+                       ? status
+                       : buildInPlace<T>(world, entity, type, value, static_cast<Args&&>(args)...);
+        }
     } else if constexpr (isFilledBy<T, Args...>()) {
         alignas(T) unsigned char bytes[sizeof(T)];
         const T& filled = *construct<T>(bytes, static_cast<Args&&>(args)...);

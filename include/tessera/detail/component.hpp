@@ -101,11 +101,10 @@ tsr_status compareWith(tsr_world* world, const void* left, const void* right, bo
 }
 
 template <class T, class Self>
-tsr_type_desc describeComponent(tsr_world* world) noexcept {
+constexpr tsr_type_desc describeComponent() noexcept {
     static_assert(isPacked<T> || !isSorted<T>, "a type with SortCompare must be packed");
     static_assert(isPlain<T> || !isPersistent<T>, "a persistent type must be trivially copyable");
     tsr_type_desc desc = describeValue<T, isPacked<T>>();
-    desc.user_data = world;
     if constexpr (isCopyable<T> && !isBytewise<T>) {
         desc.flags = 0;
         desc.copy = &copyComponents<T>;
@@ -128,8 +127,7 @@ tsr_type_desc describeComponent(tsr_world* world) noexcept {
     if constexpr (isSorted<T>) {
         desc.less = &compareBySortCompare<T>;
     }
-    addIdentity<T>(desc);
-    return desc;
+    return withIdentity<T>(desc);
 }
 
 template <class T, class Callback>

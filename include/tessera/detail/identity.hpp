@@ -10,10 +10,26 @@
 
 namespace tessera::detail {
 
-// Only their addresses are used. They are not const, so that no linker merges them.
+/// A description of `T`'s values, with what tells it from other types.
 template <class T>
-TESSERA_PER_MODULE inline char typeTag = 0;
+constexpr tsr_type_desc withIdentity(tsr_type_desc desc) noexcept {
+    desc.flags |= (std::is_empty_v<T> && isPlain<T> ? TSR_TYPE_EMPTY : 0U) |
+                  (isCopyable<T> ? 0U : TSR_TYPE_NOT_COPYABLE) |
+                  (isTransient<T> ? TSR_TYPE_TRANSIENT : 0U) |
+                  (isPersistent<T> ? TSR_TYPE_PERSISTENT : 0U);
+    desc.layout = static_cast<uint32_t>(layoutOf<T>);
+    desc.name = declaredName<T>;
+    desc.spelling = spelling<T>.letters;
+    return desc;
+}
+
+// Their addresses are the keys of a type and of this module. Nothing writes them: they are not
+// const only so that no linker merges them. A tag is data, so that no slow path is a template.
+template <class T>
+TESSERA_PER_MODULE inline tsr_type_desc typeTag = withIdentity<T>(describeShape<T>());
 TESSERA_PER_MODULE inline char moduleTag = 0;
+
+using Tag = const tsr_type_desc*;
 
 /// Whether a spelling is that of a type in an unnamed namespace or a function. Clang does not
 /// show the function.
@@ -29,66 +45,46 @@ inline bool isLocalSpelling(const char* spelling) noexcept {
     return local;
 }
 
-/// Adds what tells `T` from other types to a description of its values.
-template <class T>
-void addIdentity(tsr_type_desc& desc) noexcept {
-    constexpr uint32_t flags = (std::is_empty_v<T> && isPlain<T> ? TSR_TYPE_EMPTY : 0U) |
-                               (isCopyable<T> ? 0U : TSR_TYPE_NOT_COPYABLE) |
-                               (isTransient<T> ? TSR_TYPE_TRANSIENT : 0U) |
-                               (isPersistent<T> ? TSR_TYPE_PERSISTENT : 0U);
-    desc.spelling = spelling<T>.letters;
-    desc.flags |= flags | (isLocalSpelling(desc.spelling) ? TSR_TYPE_LOCAL : 0U);
-    desc.layout = static_cast<uint32_t>(layoutOf<T>);
-    desc.name = declaredName<T>;
-    desc.key = &typeTag<T>;
+/// Fills in what cannot be known at compile time.
+TESSERA_PER_MODULE inline tsr_type_desc keyed(tsr_type_desc desc, Tag tag) noexcept {
+    desc.flags |= isLocalSpelling(desc.spelling) ? TSR_TYPE_LOCAL : 0U;
+    desc.key = tag;
     desc.module = &moduleTag;
-}
-
-using Identify = tsr_type_desc (*)();
-
-template <class T>
-tsr_type_desc identify() noexcept {
-    tsr_type_desc desc = describeShape<T>();
-    addIdentity<T>(desc);
     return desc;
 }
 
 /// Also finds a type that only another module has registered.
-TESSERA_NOINLINE TESSERA_PURE inline tsr_type findType(const tsr_world* world, const void* key,
-                                                       Identify identity) noexcept {
+TESSERA_PER_MODULE TESSERA_NOINLINE TESSERA_PURE inline tsr_type findType(const tsr_world* world,
+                                                                          Tag tag) noexcept {
     tsr_type id = TSR_NO_TYPE;
-    if (tsr_world_type_of_key(world, key, &id) == TSR_ERR_UNKNOWN_TYPE) {
-        const tsr_type_desc desc = identity();
+    if (tsr_world_type_of_key(world, tag, &id) == TSR_ERR_UNKNOWN_TYPE) {
+        const tsr_type_desc desc = keyed(*tag, tag);
         tsr_world_find_type(world, &desc, &id, nullptr);
     }
     return id;
 }
 
-template <class T>
-TESSERA_INLINE std::uint64_t keyOf() noexcept {
-    return reinterpret_cast<std::uintptr_t>(&typeTag<T>);
-}
+// A macro, so that an unoptimised build pays for no call.
+#define TESSERA_KEY(tag) reinterpret_cast<std::uintptr_t>(tag)
 
 // The two below take over where a key is not in its home slot. Keeping them out of line is what
 // lets a compiler lift the usual lookup out of a loop.
 
-template <class T>
-TESSERA_NOINLINE TESSERA_PURE tsr_type findTypeSlowly(const tsr_world* world,
-                                                      const tsr_view_world* view) noexcept {
-    const tsr_view_type* bound = boundType(view, keyOf<T>());
-    return bound != nullptr ? bound->id : findType(world, &typeTag<T>, &identify<T>);
+TESSERA_PER_MODULE TESSERA_NOINLINE TESSERA_PURE inline tsr_type
+findTypeSlowly(const tsr_world* world, const tsr_view_world* view, Tag tag) noexcept {
+    const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag));
+    return bound != nullptr ? bound->id : findType(world, tag);
 }
 
-template <class T>
-TESSERA_NOINLINE TESSERA_PURE void*
-findValueSlowly(const tsr_world* world, const tsr_view_world* view, tsr_entity entity) noexcept {
-    if (const tsr_view_type* bound = boundType(view, keyOf<T>())) {
+TESSERA_PER_MODULE TESSERA_NOINLINE TESSERA_PURE inline void*
+findValueSlowly(const tsr_world* world, const tsr_view_world* view, tsr_entity entity,
+                Tag tag) noexcept {
+    if (const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag))) {
         const tsr_view_page* page = livePage(bound->storage, static_cast<std::uint32_t>(entity));
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
-        return page != nullptr ? valueIn(page, bound->storage, entity, sizeof(T)) : nullptr;
+        return page != nullptr ? valueIn(page, bound->storage, entity, tag->size) : nullptr;
     }
     void* value = nullptr;
-    tsr_world_get(world, entity, findType(world, &typeTag<T>, &identify<T>), &value);
+    tsr_world_get(world, entity, findType(world, tag), &value);
     return value;
 }
 
@@ -97,17 +93,17 @@ template <class T>
 TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* view,
                                tsr_entity entity) noexcept {
     // Nothing up to the first branch depends on the entity or can fail, so a loop does it once.
-    const tsr_view_key* slot = homeOf(view, keyOf<T>());
+    const tsr_view_key* slot = homeOf(view, TESSERA_KEY(&typeTag<T>));
     const tsr_view_storage* storage = slot->bound.storage;
     const tsr_view_page* pages = storage->pages;
-    const bool atHome = slot->key == keyOf<T>();
+    const bool atHome = slot->key == TESSERA_KEY(&typeTag<T>);
     const std::size_t pageCount = storage->page_count & (std::size_t{0} - atHome);
     const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
     if (TESSERA_LIKELY(number < pageCount)) {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
         return valueIn(pages + number, storage, entity, sizeof(T));
     }
-    return atHome ? nullptr : findValueSlowly<T>(world, view, entity);
+    return atHome ? nullptr : findValueSlowly(world, view, entity, &typeTag<T>);
 }
 
 } // namespace tessera::detail

@@ -65,7 +65,7 @@ public:
         specs_ = specs;
         terms_ = terms;
         for (std::size_t at = 0; at < count; ++at) {
-            terms[at] = {findType(world, specs[at].key, specs[at].identity), specs[at].flags};
+            terms[at] = {findType(world, specs[at].tag), specs[at].flags};
         }
         const tsr_type order = inFirstTermsOrder ? terms[0].type_id : TSR_NO_TYPE;
         return tsr_cursor_begin_ordered(&cursor, world, terms, count, order);
@@ -98,7 +98,7 @@ private:
     void findNewTypes() noexcept {
         for (std::size_t at = 0; specs_ != nullptr && at < cursor.term_count; ++at) {
             if (terms_[at].type_id == TSR_NO_TYPE) {
-                terms_[at].type_id = findType(world_, specs_[at].key, specs_[at].identity);
+                terms_[at].type_id = findType(world_, specs_[at].tag);
             }
         }
     }
@@ -296,13 +296,16 @@ TESSERA_INLINE void run(Walk& walk, Body& body) {
     }
 }
 
+/// The last entry keeps the array from being empty.
+template <class... Terms>
+TESSERA_PER_MODULE inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
+
 /// Runs `body` over the matches of `Terms`, in index order or else in the first term's.
 template <template <class, class, class> class Visitor, class... Terms, class Body>
 TESSERA_INLINE void runOnWorld(const tsr_world* world, bool inFirstTermsOrder, Body& body) {
-    const TermSpec specs[] = {specOf<Terms>()..., {}};
     tsr_term terms[sizeof...(Terms) + 1];
     Walk walk;
-    walk.begin(world, specs, terms, sizeof...(Terms), inFirstTermsOrder);
+    walk.begin(world, specsOf<Terms...>, terms, sizeof...(Terms), inFirstTermsOrder);
     run<Visitor, Terms...>(walk, body);
 }
 
@@ -333,7 +336,7 @@ bool runInOrder(tsr_world* world, Body& body) {
     static_assert(isPacked<ComponentOf<Lead>>, "a loop can follow only a packed type's order");
     static_assert((TermTraits<Lead>::flags & (TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL)) == 0,
                   "the term whose order a loop follows must be required");
-    const tsr_type lead = findType(world, specOf<Lead>().key, specOf<Lead>().identity);
+    const tsr_type lead = findType(world, specOf<Lead>().tag);
     const Pin pin(world, lead);
     if (pin) {
         runOnWorld<Visitor, Lead, Terms...>(world, true, body);

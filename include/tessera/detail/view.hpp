@@ -54,7 +54,7 @@ TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
 /// The entity's component in its page, or null.
 TESSERA_INLINE void* valueIn(const tsr_view_page* page, const tsr_view_storage* view,
                              tsr_entity entity, std::size_t size) noexcept {
-    const auto offset = static_cast<std::uint8_t>(entity);
+    const std::size_t offset = entity % pageSize;
     if (!TESSERA_LIKELY((page->live[offset / 64] >> entity % 64 & 1) != 0 &&
                         page->generations[offset] == static_cast<std::uint32_t>(entity >> 32))) {
         return nullptr;

@@ -26,6 +26,23 @@ struct WorldOptions {
 
 namespace detail {
 
+/// All that registering a type takes, as data.
+struct TypeRecord {
+    tsr_type_desc desc;
+    Tag tag;
+    tsr_status (*setUp)(World& world, tsr_type type, tsr_error* error);
+};
+
+template <class T, class Self>
+tsr_status setUpType(Self& world, tsr_type type, tsr_error* error) {
+    const tsr_status status = describeForSaves<T>(world, type, error);
+    return status != TSR_OK ? status : addDefaultSystems<T>(world, type);
+}
+
+template <class T, class Self>
+TESSERA_PER_MODULE inline constexpr TypeRecord typeRecord{describeComponent<T, Self>(), &typeTag<T>,
+                                                          &setUpType<T, Self>};
+
 /// `Self` is `World`.
 template <class Self>
 class WorldCore {
@@ -41,25 +58,24 @@ public:
     template <class T>
     Outcome registerComponent(const char* name = nullptr) {
         tsr_error error{};
-        const Result<TypeId> type = registerType<std::remove_cv_t<T>>(name, &error);
+        const Result<TypeId> type =
+            registerType(typeRecord<std::remove_cv_t<T>, Self>, name, &error);
         return type || error.status == TSR_OK ? Outcome(type.status()) : Outcome(error);
     }
 
     /// The id of `T`, or `TSR_NO_TYPE` if the world has not seen it.
     template <class T>
     TESSERA_INLINE TypeId typeId() const noexcept {
-        using Component = std::remove_cv_t<T>;
-        const tsr_view_key* slot = homeOf(view_, keyOf<Component>());
-        return TESSERA_LIKELY(slot->key == keyOf<Component>())
-                   ? slot->bound.id
-                   : findTypeSlowly<Component>(handle_, view_);
+        constexpr Tag tag = &typeTag<std::remove_cv_t<T>>;
+        const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(tag));
+        return TESSERA_LIKELY(slot->key == TESSERA_KEY(tag)) ? slot->bound.id
+                                                             : findTypeSlowly(handle_, view_, tag);
     }
 
     /// The id of `T`, which is registered if need be.
     template <class T>
     Result<TypeId> useComponent() {
-        const tsr_view_type* bound = boundType(view_, keyOf<std::remove_cv_t<T>>());
-        return bound != nullptr ? bound->id : firstUse<std::remove_cv_t<T>>();
+        return use(typeRecord<std::remove_cv_t<T>, Self>);
     }
 
 protected:
@@ -122,9 +138,11 @@ protected:
     /// As `useComponent`. A failure gives `TSR_NO_TYPE`, which every call refuses.
     template <class T>
     TESSERA_INLINE TypeId usedId() {
-        const tsr_view_key* slot = homeOf(view_, keyOf<std::remove_cv_t<T>>());
-        return TESSERA_LIKELY(slot->key == keyOf<std::remove_cv_t<T>>()) ? slot->bound.id
-                                                                         : usedIdSlowly<T>();
+        constexpr Tag tag = &typeTag<std::remove_cv_t<T>>;
+        const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(tag));
+        return TESSERA_LIKELY(slot->key == TESSERA_KEY(tag))
+                   ? slot->bound.id
+                   : usedIdSlowly(typeRecord<std::remove_cv_t<T>, Self>);
     }
 
     const tsr_view_world* view_ = &noWorldView;
@@ -133,29 +151,29 @@ protected:
     bool owned_ = false;
 
 private:
-    template <class T>
-    TESSERA_NOINLINE TypeId usedIdSlowly() {
-        return useComponent<T>().valueOr(TSR_NO_TYPE);
+    TESSERA_PER_MODULE TESSERA_NOINLINE TypeId usedIdSlowly(const TypeRecord& type) {
+        return use(type).valueOr(TSR_NO_TYPE);
     }
 
-    template <class T>
-    TESSERA_NOINLINE Result<TypeId> firstUse() {
+    TESSERA_PER_MODULE Result<TypeId> use(const TypeRecord& type) {
+        if (const tsr_view_type* bound = boundType(view_, TESSERA_KEY(type.tag))) {
+            return bound->id;
+        }
         TypeId id = TSR_NO_TYPE;
-        if (tsr_world_type_of_key(handle_, &typeTag<T>, &id) == TSR_OK) {
+        if (tsr_world_type_of_key(handle_, type.tag, &id) == TSR_OK) {
             return id;
         }
-        return registerType<T>(nullptr, nullptr);
+        return registerType(type, nullptr, nullptr);
     }
 
-    template <class T>
-    Result<TypeId> registerType(const char* name, tsr_error* error) {
-        tsr_type_desc desc = describeComponent<T, Self>(handle_);
+    TESSERA_PER_MODULE TESSERA_NOINLINE Result<TypeId>
+    registerType(const TypeRecord& type, const char* name, tsr_error* error) {
+        tsr_type_desc desc = keyed(type.desc, type.tag);
         desc.name = name != nullptr ? name : desc.name;
+        desc.user_data = handle_;
         TypeId id = TSR_NO_TYPE;
         tsr_status status = tsr_world_register_type(handle_, &desc, &id, error);
-        Self& world = static_cast<Self&>(*this);
-        status = status != TSR_OK ? status : describeForSaves<T>(world, id, error);
-        status = status != TSR_OK ? status : addDefaultSystems<T>(world, id);
+        status = status != TSR_OK ? status : type.setUp(static_cast<Self&>(*this), id, error);
         status = status != TSR_OK ? status : tsr_world_bind_key(handle_, desc.key);
         return status == TSR_OK ? Result<TypeId>(id) : static_cast<Status>(status);
     }

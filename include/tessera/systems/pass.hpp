@@ -179,9 +179,7 @@ struct FoundTerms {
     tsr_term terms[sizeof...(Terms) + 1];
 
     explicit FoundTerms([[maybe_unused]] const tsr_world* world) noexcept
-        : terms{{findType(world, specOf<Terms>().key, specOf<Terms>().identity),
-                 TermTraits<Terms>::flags}...,
-                {}} {}
+        : terms{{findType(world, specOf<Terms>().tag), TermTraits<Terms>::flags}..., {}} {}
 
     tsr_status whole(const tsr_world* world, tsr_pass& pass) const noexcept {
         return tsr_world_pass(world, terms, sizeof...(Terms), &pass);

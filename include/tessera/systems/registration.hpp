@@ -121,7 +121,8 @@ tsr_status nameRegistered(const Registration& entry, Self& world, TypeId type) {
     if (known != nullptr && *known != '\0') {
         return TSR_OK;
     }
-    tsr_type_desc desc = describeComponent<T, Self>(world.native());
+    tsr_type_desc desc = keyed(describeComponent<T, Self>(), &typeTag<T>);
+    desc.user_data = world.native();
     desc.name = entry.parameters.name != nullptr ? entry.parameters.name : desc.spelling;
     return tsr_world_register_type(world.native(), &desc, &type, nullptr);
 }
