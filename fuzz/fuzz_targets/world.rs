@@ -154,13 +154,16 @@ impl World {
         (desc.name, desc.size, desc.alignment) = (name.as_ptr(), size, size.clamp(1, 8));
         (desc.layout, saving.flags) = (layout, TSR_SAVE_NO_PADDING);
         if size == size_of::<Unit>() {
-            (desc.destroy, desc.copy, desc.relocate) = (Some(destroy), Some(copy), Some(relocate));
+            desc.destroy = Some(destroy);
+            desc.copy = Some(copy);
+            desc.relocate = Some(relocate);
             saving.construct = Some(construct);
         }
         if name == c"Unit" {
             (saving.fields, saving.field_count) = (fields.as_ptr(), fields.len());
         } else if name == c"Journal" {
-            (saving.serialize, saving.deserialize) = (Some(serialize), Some(deserialize));
+            saving.serialize = Some(serialize);
+            saving.deserialize = Some(deserialize);
         }
         let mut id = TSR_NO_TYPE;
         // SAFETY: see the module's description.

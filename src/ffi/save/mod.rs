@@ -4,6 +4,8 @@ mod fields;
 mod load;
 mod roster;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod value;
 mod write;
 
