@@ -100,6 +100,11 @@ TEST(the_basic_calls_work_together) {
     world.each<Position>([&](Entity e, Position& at) { at.x = e == b ? 9 : at.x; });
     CHECK(world.get<Position>(b)->x == 9 && world.get<const Position>(b)->y == 2 && p->x == 1);
 
+    world.addSystem<Position, const Velocity>(
+        {"move", 10, 0.F}, [](float dt, Position& at, const Velocity& v) { at.y += v.y * dt; });
+    world.update(0.5F);
+    CHECK(world.get<Position>(b)->y == 3);
+
     CHECK(world.emplaceOrGet<Health>(a, 100)->points == 100);
     CHECK(world.clone(a, b) && world.get<Health>(b)->points == 100);
     CHECK(world.get<Position>(b)->x == 9);
@@ -310,6 +315,10 @@ TEST(a_type_with_sort_compare_is_packed_and_knows_when_it_is_dirty) {
     CHECK(world.markDirty<Sprite>() && wasDirtied());
     CHECK(world.spawn(Sprite{0}) && wasDirtied());
     CHECK(world.destroy(sprites.entityAt(0)) && wasDirtied());
+
+    sprites.values()[0].depth = 9;
+    world.update(0);
+    CHECK(sprites.values()[2].depth == 9);
 }
 
 TEST(sorting_nearly_sorted_values_takes_few_comparisons) {
