@@ -1,6 +1,7 @@
 // World's members, used as a game uses them.
 #include <algorithm>
 #include <memory>
+#include <sstream>
 #include <unordered_set>
 #include <vector>
 
@@ -112,6 +113,12 @@ TEST(the_basic_calls_work_together) {
     const tessera::Reference<Health> health = world.reference<Health>(a);
     CHECK(world.remove<Position>(a) && !world.remove<Position>(a) && health->points == 100);
     CHECK(world.destroy(a) && !world.destroy(a) && !world.isValid(a) && health.get() == nullptr);
+
+    CHECK(world.registerComponent<Position>("Position") && world.remove<Velocity>(b));
+    std::stringstream file;
+    CHECK(world.remove<Health>(b) && world.save(file) && world.clear() && world.load(file));
+    const tessera::Snapshot snapshot = world.snapshot();
+    CHECK(world.destroy(b) && world.restore(snapshot) && world.get<Position>(b)->y == 3);
 }
 
 TEST(an_entity_is_an_index_and_a_generation) {
