@@ -2108,6 +2108,20 @@ tsr_status tsr_manager_registry_next(const struct tsr_manager *manager,
                                      size_t *ticket);
 
 /**
+ * Leaves the world with no pointer into a module, so that it can be unloaded, and ends running
+ * loops. The module's systems and observers go. So do the components and singletons of each type
+ * that no other module has registered, whose id is never used again; no veto stops that. A
+ * persistent type keeps its id and its values, for a module that registers it later.
+ *
+ * Snapshots that hold the module's types must be freed first. `TSR_ERR_CALLBACK` says that a
+ * remove hook failed, and the module is detached all the same.
+ */
+TSR_API
+tsr_status tsr_world_detach_module(struct tsr_world *world,
+                                   const void *module,
+                                   struct tsr_error *error);
+
+/**
  * Attaches an observer to a type. Observers run in the order in which they were attached.
  */
 TSR_API

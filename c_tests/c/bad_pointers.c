@@ -41,6 +41,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_world_handle(world, 0, &made_entity) == refusal);
     CHECK(tsr_world_entity_count(world, &size) == refusal);
     CHECK(tsr_world_clone(world, entity, other, NULL) == refusal);
+    CHECK(tsr_world_detach_module(world, &entity, NULL) == refusal);
     CHECK(tsr_world_set_parent(world, entity, other, TSR_NULL_ENTITY) == refusal);
     CHECK(tsr_world_parent(world, entity, &made_entity) == refusal);
     CHECK(tsr_world_first_child(world, entity, &made_entity) == refusal);

@@ -23,6 +23,14 @@ struct Observer {
     explicit operator bool() const noexcept { return id != 0; }
 };
 
+/// Stands for one executable or shared library.
+using Module = const void*;
+
+/// The module whose code calls this.
+TESSERA_PER_MODULE inline Module thisModule() noexcept {
+    return &detail::moduleTag;
+}
+
 /// A refused call returns null or false, and changes nothing. The only exceptions that leave a
 /// member are those of the user's own code. Any number of threads may use a const world at once.
 class World : public detail::WorldCore<World>,
@@ -421,6 +429,14 @@ public:
 
     /// Destroys every entity, and ends running loops. Observers, systems and singletons stay.
     bool clear() { return happened(tsr_world_clear(handle_)); }
+
+    /// Forgets a module, so that it can be unloaded: its systems and observers, and the components
+    /// of the types that only it has registered, unless they are persistent.
+    Outcome detachModule(Module module) {
+        tsr_error error;
+        succeeded(tsr_world_detach_module(handle_, module, &error));
+        return Outcome(error);
+    }
 
     /// Gives back the memory that is not in use. Only packed values move.
     bool shrink() noexcept { return tsr_world_shrink(handle_) == TSR_OK; }

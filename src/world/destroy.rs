@@ -193,7 +193,7 @@ impl World<'_> {
         self.clearing += 1;
         self.unsettled += 1;
         // What observers captured is often gone before the world is.
-        self.detach_observers(|_| true);
+        self.detach_observers(|_, _| true);
         let needs_calls = |id| {
             let info = self.info(id);
             self.storage(id).len() != 0 && (info.ops.destroy.is_some() || info.has_remove_hooks())

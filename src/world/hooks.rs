@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::{State, World};
+use super::{State, TypeInfo, World};
 use crate::entity::{Entity, TypeId};
 use crate::error::{Error, Result, callback_result, require};
 
@@ -91,12 +91,13 @@ impl World<'_> {
         Ok(())
     }
 
-    pub(super) fn detach_observers(&mut self, chosen: impl Fn(&ObserverSpec) -> bool) {
+    pub(super) fn detach_observers(&mut self, chosen: impl Fn(&TypeInfo, &ObserverSpec) -> bool) {
         for id in 0..self.types.len() as TypeId {
             let mut after = 0;
             while let Some(observer) = self.next_observer(id, after) {
+                let spec = observer.spec;
                 after = observer.id;
-                if chosen(&observer.spec) {
+                if chosen(self.info(id), &spec) {
                     self.unobserve(after).expect("the observer is attached");
                 }
             }

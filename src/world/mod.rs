@@ -13,6 +13,7 @@ mod identity;
 mod image;
 mod inspect;
 mod merge;
+mod module;
 mod packing;
 mod quick;
 mod remove;

@@ -89,7 +89,6 @@ unsafe fn enter_at_rest<'a>(world: &'a tsr_world, why: &mut Why) -> Result<World
 }
 
 /// Forgets how a module described its types. The caller has the world to itself, and not frozen.
-#[allow(dead_code, reason = "for detaching a module")]
 pub(crate) fn detach_module_saves(world: &tsr_world, module: usize) {
     assert!(!world.gate().is_frozen());
     // SAFETY: the catalog is borrowed across foreign code only while the world is frozen.

@@ -79,7 +79,6 @@ pub(crate) fn tear_down_saves(world: &tsr_world) -> Result {
 
 /// Whether a snapshot holds values of a type that the module provides. The caller has the world to
 /// itself, and is in no callback.
-#[allow(dead_code, reason = "for detaching a module")]
 pub(crate) fn snapshots_hold_module(world: &tsr_world, module: usize) -> bool {
     // SAFETY: no foreign code runs here.
     let Ok(state) = (unsafe { world.gate().read() }) else { return false };

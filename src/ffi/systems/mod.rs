@@ -58,7 +58,6 @@ pub(crate) fn tear_down_systems(world: &tsr_world) -> Result {
 
 /// Removes a module's systems, executor and queued values, and whatever mentions a retired type.
 /// The caller has the world to itself, holds no `Access`, and has not yet let the module go.
-#[allow(dead_code, reason = "for detaching a module")]
 pub(crate) fn detach_module_systems(
     world: &tsr_world,
     module: usize,

@@ -3,8 +3,6 @@
 //! These are for calls that have entered the library with the world's handle. Those that write
 //! need the world to themselves; none runs foreign code, so an `Access` may be held meanwhile.
 
-#![allow(dead_code, reason = "for saves and snapshots")]
-
 use super::super::boundary::Handle;
 use super::super::tsr_world;
 use crate::error::{Error, Result, require};
