@@ -13,6 +13,7 @@ install(TARGETS tessera_lab EXPORT tessera-targets INCLUDES DESTINATION "${lab_d
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}" PATTERN lab EXCLUDE)
 install(DIRECTORY include/lab/ DESTINATION "${lab_dir}")
 install(FILES LICENSE-APACHE LICENSE-MIT DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/tessera")
+install(FILES gdb/tessera_gdb.py DESTINATION "${CMAKE_INSTALL_DATADIR}/tessera/gdb")
 
 install(EXPORT tessera-targets NAMESPACE tessera:: DESTINATION "${package_dir}")
 write_basic_package_version_file(tessera-config-version.cmake COMPATIBILITY SameMajorVersion)
