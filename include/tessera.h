@@ -1854,8 +1854,8 @@ tsr_status tsr_world_spawn_cancel(struct tsr_world *world,
 
 /**
  * Destroys an entity and its descendants, children first. All of an entity's remove hooks run
- * before any of its values is destroyed. Until then it is valid, but changes to it get
- * `TSR_ERR_BUSY`. It never allocates.
+ * before any of its values is destroyed. Until then it is valid, but adds, removals and new
+ * links get `TSR_ERR_BUSY`. It never allocates.
  */
 TSR_API tsr_status tsr_world_destroy(struct tsr_world *world, tsr_entity entity);
 
@@ -2611,6 +2611,7 @@ tsr_status tsr_world_sort(struct tsr_world *world,
 /**
  * Puts packed types in a common order: the entities that have them all come first in each array,
  * by index. Until one of them changes, a loop over exactly these types runs at array speed.
+ * It takes up to `TSR_MAX_TERMS` types.
  */
 TSR_API tsr_status tsr_world_arrange(struct tsr_world *world, const tsr_type *types, size_t count);
 

@@ -207,8 +207,8 @@ pub unsafe extern "C" fn tsr_world_spawn_cancel(
 }
 
 /// Destroys an entity and its descendants, children first. All of an entity's remove hooks run
-/// before any of its values is destroyed. Until then it is valid, but changes to it get
-/// `TSR_ERR_BUSY`. It never allocates.
+/// before any of its values is destroyed. Until then it is valid, but adds, removals and new
+/// links get `TSR_ERR_BUSY`. It never allocates.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_destroy(
     world: *mut tsr_world,

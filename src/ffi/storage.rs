@@ -110,6 +110,7 @@ pub unsafe extern "C" fn tsr_world_sort(
 
 /// Puts packed types in a common order: the entities that have them all come first in each array,
 /// by index. Until one of them changes, a loop over exactly these types runs at array speed.
+/// It takes up to `TSR_MAX_TERMS` types.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_arrange(
     world: *mut tsr_world,

@@ -11,6 +11,7 @@ pub(crate) struct Seek {
     /// The storage's `changed_at` for which the rest holds.
     pub(crate) changed_at: u64,
     pub(crate) position: usize,
+    /// An entity index, or a place in a packed array that has holes.
     pub(crate) index: usize,
 }
 
@@ -46,17 +47,20 @@ impl State {
         self.checked_type(id)?;
         let storage = self.storage(id);
         require(position < storage.len(), Error::OutOfRange)?;
+        let resumes = seek.changed_at == storage.changed_at && seek.position <= position;
+        let (mut start, mut skip) =
+            if resumes { (seek.index, position - seek.position) } else { (0, position) };
         if storage.is_packed() {
             let entities = storage.packed.entities();
             if entities.len() == storage.len() {
                 return Ok(entities[position]);
             }
-            let mut visible = entities.iter().filter(|&&entity| storage.get(entity).is_some());
-            return visible.nth(position).copied().ok_or(Error::OutOfRange);
+            let mut visible =
+                (start..entities.len()).filter(|&at| storage.get(entities[at]).is_some());
+            let index = visible.nth(skip).ok_or(Error::InvalidArgument)?;
+            *seek = Seek { changed_at: storage.changed_at, position, index };
+            return Ok(entities[index]);
         }
-        let resumes = seek.changed_at == storage.changed_at && seek.position <= position;
-        let (mut start, mut skip) =
-            if resumes { (seek.index, position - seek.position) } else { (0, position) };
         let index = loop {
             let index = storage.next_live(start).ok_or(Error::InvalidArgument)?;
             if skip == 0 {
