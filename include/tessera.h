@@ -1066,6 +1066,10 @@ typedef struct tsr_pass {
      */
     uint32_t slice_count;
     /**
+     * The world's counter.
+     */
+    const struct tsr_changes *changes;
+    /**
      * What it matches.
      */
     const struct tsr_term *terms;
@@ -1081,10 +1085,6 @@ typedef struct tsr_pass {
      * The number of those, which may be zero.
      */
     size_t span_count;
-    /**
-     * The world's counter.
-     */
-    const struct tsr_changes *changes;
     /**
      * The library's.
      */

@@ -54,7 +54,7 @@ pub(crate) struct Lineage {
     ancestors: Links,
     /// The slot of each default system, sorted by type and phase.
     defaults: Buf<((TypeId, u32), u32)>,
-    /// Goes up when any of those changes, or the list of systems does.
+    /// Goes up when any of those changes, or a system is removed.
     pub(super) changes: u64,
 }
 

@@ -12,7 +12,7 @@ use crate::world::{LINKS, State};
 /// Pass, user data.
 pub(crate) type PassFn = unsafe extern "C" fn(*const Pass, *mut c_void) -> i32;
 
-/// The fields up to `changes` are public, as `tsr_pass`.
+/// The fields up to `span_count` are public, as `tsr_pass`.
 /// cbindgen:ignore
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -24,11 +24,11 @@ pub(crate) struct Pass {
     pub(crate) has_children: bool,
     pub(crate) slice: u32,
     pub(crate) slice_count: u32,
+    pub(crate) changes: *const u64,
     pub(crate) terms: *const Term,
     pub(crate) term_count: usize,
     pub(crate) spans: *const Span,
     pub(crate) span_count: usize,
-    pub(crate) changes: *const u64,
     /// The indices to cover, and the moment after which entities are too new.
     pub(crate) start: Progress,
     /// The pinned packed type whose order is followed, or `LINKS`.

@@ -78,8 +78,6 @@ impl Stage<'_> {
         let system = self.build_system(spec)?;
         let (_, schedule, lineage) = self.parts();
         lineage.reserve_default()?;
-        // Even a failure may move the schedule's arrays.
-        lineage.changes += 1;
         let slot = schedule.insert(system).map_err(|error| match error {
             Error::DuplicateName => {
                 why.because(error, format_args!("there is already a system {}", Quoted(spec.name)))
@@ -185,6 +183,7 @@ impl Stage<'_> {
     fn remove_slot(&mut self, slot: u32) {
         let (_, schedule, lineage) = self.parts();
         schedule.unlist(slot);
+        // The count makes an update look up from its routine when the present system returns.
         lineage.changes += 1;
         schedule.at_mut(slot).running |= schedule.in_routine == slot;
         let system = schedule.at(slot);

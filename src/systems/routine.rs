@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::schedule::NO_SLOT;
-use super::{Lineage, Pass, PassFn, Stage, System, Systems};
+use super::{Lineage, Pass, PassFn, Schedule, Stage, System, Systems};
 use crate::error::{Result, callback_result};
 use crate::gate::Gate;
 use crate::query::{Span, Term};
@@ -61,6 +61,11 @@ impl Routine {
     }
 }
 
+/// A callback reads at once what `fill` wrote, which stalls if a write spans two cache lines.
+/// cbindgen:ignore
+#[repr(align(64))]
+struct Aligned(Pass);
+
 pub(super) enum Halt {
     Finished,
     /// The system's turn has come, and is not routine.
@@ -69,7 +74,7 @@ pub(super) enum Halt {
     After(u32, Result),
 }
 
-/// Goes up with anything that the schedule's arrays, a plan or the start of a pass depends on.
+/// Goes up with anything that a plan, or the start of a pass, depends on.
 #[inline(always)]
 fn stamp(state: &State, lineage: &Lineage) -> u64 {
     state.changes + lineage.changes + state.births.now()
@@ -87,11 +92,11 @@ impl Stage<'_> {
             return Halt::Before(slot);
         }
         let commands = schedule.at(slot).plan.pass.commands;
-        let mut pass = Pass { commands, delta_time, ..Pass::over(state, &[]) };
+        let mut pass = Aligned(Pass { commands, delta_time, ..Pass::over(state, &[]) });
         schedule.in_system = true;
         let (gate, systems) = (self.world.gate(), self.systems);
         // SAFETY: this thread has the world, and no reference into it outlives `call_out`'s start.
-        let halt = self.world.call_out(|| unsafe { run_streak(gate, systems, &mut pass, now) });
+        let halt = self.world.call_out(|| unsafe { run_streak(gate, systems, &mut pass.0, now) });
         let schedule = self.schedule();
         (schedule.in_system, schedule.in_routine) = (false, NO_SLOT);
         if let Halt::After(slot, _) = halt {
@@ -106,34 +111,30 @@ impl Stage<'_> {
 #[inline(never)]
 unsafe fn run_streak(gate: &Gate<State>, systems: &Systems, pass: &mut Pass, now: u64) -> Halt {
     let (state, schedule, lineage) = (gate.as_ptr(), systems.schedule.get(), systems.lineage.get());
-    // SAFETY: no reference lives across a callback. The loop goes on only while the stamp is the
-    // same, so the arrays have not moved, and each slot in order has a routine. Removing the system
-    // that is `in_routine` waits until it has returned.
+    // SAFETY: no reference lives across a callback, and each slot in order has a routine. Removing
+    // the system that is `in_routine` waits until it has returned.
     unsafe {
-        let (order, routines) =
-            ((*schedule).in_order.start(), (*schedule).routines.start().cast_mut());
         let (began, commands) = (stamp(&*state, &*lineage), &*pass.commands);
-        let positions = (*schedule).next..{ &(*schedule).in_order }.len();
-        for position in positions {
-            (*schedule).next = position + 1;
-            let slot = *order.add(position);
-            let routine = routines.add(slot as usize);
-            if (*routine).holds_at != now {
+        loop {
+            let Schedule { in_order, next, routines, in_routine, .. } = &mut *schedule;
+            let Some(&slot) = in_order.get(*next) else { return Halt::Finished };
+            *next += 1;
+            let routine = routines.get_unchecked_mut(slot as usize);
+            if routine.holds_at != now {
                 return Halt::Before(slot);
             }
-            let (Some(run), user) = ((*routine).run, (*routine).user) else { continue };
-            (*routine).fill(pass);
-            (*routine).run_count += 1;
-            (*schedule).in_routine = slot;
+            let (Some(run), user) = (routine.run, routine.user) else { continue };
+            routine.fill(pass);
+            routine.run_count += 1;
+            *in_routine = slot;
             let status = run(ptr::from_ref(pass), user);
             if status != 0
                 || !gate.is_open()
                 || commands.used.get()
                 || stamp(&*state, &*lineage) != began
             {
-                return Halt::After(slot, callback_result(status));
+                return Halt::After((*schedule).in_routine, callback_result(status));
             }
         }
     }
-    Halt::Finished
 }

@@ -81,21 +81,23 @@ TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
         EntityVisitor<std::remove_reference_t<Body>, Values, decltype(indicesOf(Values{}))>;
     const tsr_changes* changes = pass.changes;
     const tsr_span* span = pass.spans;
-    // The end of the pass's own spans, for as long as those are in use.
-    const tsr_span* end = span + pass.span_count;
+    // How many of the pass's own spans are left; zero once a cursor has taken over.
+    std::size_t left = pass.span_count;
     PassWalk walk;
     Visited last = wholeSpan;
-    if (!TESSERA_LIKELY(span != nullptr)) {
-        span = walk.next(pass, last);
+    if (!TESSERA_LIKELY(left != 0)) {
+        span = span == nullptr ? walk.next(pass, last) : nullptr;
     }
-    while (span != end) {
+    while (left != 0 || span != nullptr) {
         last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
                                                                             changes->count, body);
-        if (TESSERA_LIKELY(last == wholeSpan && end != nullptr)) {
-            ++span;
-        } else {
+        if (!TESSERA_LIKELY(last == wholeSpan && left != 0)) {
             span = walk.next(pass, last);
-            end = nullptr;
+            left = 0;
+        } else if (TESSERA_LIKELY(--left == 0)) {
+            break;
+        } else {
+            ++span;
         }
     }
     if constexpr (WithChildren) {

@@ -39,6 +39,8 @@ pub struct tsr_pass {
     pub slice: u32,
     /// How many there are; 1 outside a parallel section.
     pub slice_count: u32,
+    /// The world's counter.
+    pub changes: *const tsr_changes,
     /// What it matches.
     pub terms: *const Term,
     /// How many terms there are.
@@ -47,8 +49,6 @@ pub struct tsr_pass {
     pub spans: *const Span,
     /// The number of those, which may be zero.
     pub span_count: usize,
-    /// The world's counter.
-    pub changes: *const tsr_changes,
     /// The library's.
     pub state: [u64; 6],
 }
@@ -74,7 +74,7 @@ const _: () = {
     assert!(size_of::<Pass>() <= size_of::<tsr_pass>());
     assert!(size_of::<Visit>() <= size_of::<[u64; 192]>());
     assert!(offset_of!(Pass, has_children) == offset_of!(tsr_pass, has_children));
-    assert!(offset_of!(Pass, terms) == offset_of!(tsr_pass, terms));
+    assert!(offset_of!(Pass, span_count) == offset_of!(tsr_pass, span_count));
     assert!(offset_of!(Pass, changes) == offset_of!(tsr_pass, changes));
 };
 
