@@ -14,7 +14,6 @@ pub use lineage::*;
 pub use parallel::*;
 pub use pass::*;
 pub use schedule::*;
-#[allow(unused_imports, reason = "for saves and snapshots")]
 pub(crate) use state::*;
 
 use super::boundary::{Handle, with_handle};
