@@ -168,6 +168,32 @@ TEST(a_world_goes_through_a_file_and_is_merged_from_memory) {
     CHECK(names_alive == 0);
 }
 
+TEST(an_entity_with_more_types_than_a_spawn_takes_is_merged) {
+    const Game game = new_game();
+    const tsr_entity entity = add_point(game, 1);
+    tsr_type type = TSR_NO_TYPE;
+    for (int32_t at = 0; at < 300; ++at) {
+        char name[16];
+        CHECK(snprintf(name, sizeof name, "%d", (int)at) > 0);
+        const tsr_type_desc desc = {
+            .struct_size = sizeof desc, .size = 4, .alignment = 4, .name = name};
+        OK(tsr_world_register_type(game.world, &desc, &type, NULL));
+        OK(tsr_world_add(game.world, entity, type, &at, NULL));
+    }
+    static char buffer[30000];
+    size_t size;
+    tsr_entity made = TSR_NULL_ENTITY;
+    const tsr_load_options merging = {.struct_size = sizeof merging,
+                                      .flags = TSR_LOAD_MERGE,
+                                      .on_merged = remember,
+                                      .user_data = &made};
+    OK(tsr_world_save_memory(game.world, buffer, sizeof buffer, &size, NULL));
+    OK(tsr_world_load_memory(game.world, buffer, size, &merging, NULL));
+    OK(tsr_world_component_types(game.world, made, NULL, 0, &size));
+    CHECK(made != entity && size == 301 && *(int32_t*)get(game, made, type) == 299);
+    OK(tsr_world_free(game.world));
+}
+
 typedef struct {
     char bytes[1000];
     size_t size, position;

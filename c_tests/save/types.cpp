@@ -74,6 +74,13 @@ struct Retyped {
 };
 TESSERA_FIELDS(Retyped, health);
 
+struct Diary {
+    std::string text;
+
+    void Deserialize(std::istream& in) { std::getline(in, text); }
+};
+TESSERA_FIELDS(Diary, text);
+
 int bytesToRead = 4;
 
 struct Careless {
@@ -142,7 +149,8 @@ TEST(a_world_lists_its_types_with_their_layouts_and_fields) {
     World world = worldOfSavedTypes();
     std::string listed;
     for (const tessera::TypeId id : world.typeIds()) {
-        listed += std::string(world.typeInfo(id).name) + ' ';
+        const char* name = world.typeInfo(id).name;
+        listed += std::string(name != nullptr ? name : "") + ' ';
     }
     CHECK_STR_EQ(listed.c_str(), "Position Unit Journal Frozen Depth ");
     const tsr_type_info depth = world.typeInfo(world.typeId<Depth>());
@@ -204,6 +212,38 @@ TEST(a_type_saved_as_bytes_can_gain_a_description) {
     World world;
     CHECK_DONE(carry<Numbered>(world, 17));
     CHECK(world.get<Numbered>(first)->number == 17);
+}
+
+TEST(a_type_can_change_its_layout_or_become_transient) {
+    World packed;
+    World pooled;
+    CHECK(packed.registerComponent<Plain<Layout::Packed>>("Number"));
+    CHECK(pooled.registerComponent<Plain<Layout::Pooled>>("Number"));
+    for (long long at = 0; at < 600; ++at) {
+        packed.spawn(Plain<Layout::Packed>{at});
+    }
+    CHECK(packed.sort<Plain<Layout::Packed>>([](auto a, auto b) { return a.number > b.number; }));
+    CHECK(load(pooled, saved(packed)));
+    long long matches = 0;
+    pooled.each<Plain<Layout::Pooled>>([&](Entity entity, const auto& value) {
+        matches += value.number == packed.get<Plain<Layout::Packed>>(entity)->number ? 1 : 0;
+    });
+    CHECK(load(packed, saved(pooled)));
+    packed.eachInOrder<Plain<Layout::Packed>>([&](Entity entity, const auto& value) {
+        matches += value.number == pooled.get<Plain<Layout::Pooled>>(entity)->number ? 1 : 0;
+    });
+    CHECK(matches == 1200);
+
+    World forgetful;
+    CHECK_DONE(carry<Cache>(forgetful, Unit{}));
+    CHECK(forgetful.isValid(first) && !forgetful.has<Cache>(first));
+}
+
+TEST(a_type_that_keeps_deserialize_reads_old_saves_and_writes_fields) {
+    World world;
+    CHECK_DONE(carry<Diary>(world, Journal{"old"}));
+    CHECK(world.get<Diary>(first)->text == "3 old");
+    CHECK(load(world, saved(world)) && world.get<Diary>(first)->text == "3 old");
 }
 
 TEST(a_type_that_no_longer_fits_is_refused_by_name) {
