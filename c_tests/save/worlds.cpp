@@ -71,6 +71,28 @@ TEST(a_load_runs_remove_hooks_and_then_add_hooks_on_complete_entities) {
     CHECK(world.restore(snapshot) && log == "-old+new*" && world.isValid(loaded));
 }
 
+TEST(thin_blocks_and_young_kinds_give_the_same_handles_after_a_load) {
+    World original = worldOfSavedTypes();
+    std::vector<Entity> entities(1100);
+    for (Entity& entity : entities) {
+        entity = original.spawn(Position{});
+    }
+    // Block 1 falls to a quarter, block 2 stays just above, and block 3 empties.
+    const std::uint32_t kept[] = {256, 64, 65, 0, 256, 256};
+    for (const Entity entity : entities) {
+        CHECK(entity.index() % 256 < kept[entity.index() / 256] || original.destroy(entity));
+    }
+    for (int at = 0; at < 10; ++at) {
+        original.spawn(Depth{});
+    }
+    World copy = worldOfSavedTypes();
+    CHECK_DONE(load(copy, saved(original)));
+    for (int at = 0; at < 1000; ++at) {
+        CHECK(copy.spawn(Depth{}) == original.spawn(Depth{}));
+    }
+    CHECK(copy.has<Depth>(copy.handle(256 + 64)) && !copy.handle(512 + 65));
+}
+
 TEST(a_hook_that_throws_leaves_the_load_standing) {
     World from = worldOfSavedTypes();
     from.spawn(Position{});
