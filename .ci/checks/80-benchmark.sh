@@ -13,4 +13,6 @@ benches/peers/run.sh --all --tiny --flags '-O0 -Werror -DBENCH_WIDE_DIVISOR=10' 
     fail "the benchmark failed: $(grep -A8 'CHECKSUMS DIFFER' "$output/log")"
 grep -q '^| Frame, spawned |' "$output/table.md" || fail "the table has no row for the frame"
 grep -q '>Frame, spawned<' "$output/chart.svg" || fail "the chart has no bar for the frame"
-grep 'has no entry' "$output/log" || echo "Tessera has entered every row."
+if grep 'has no entry' "$output/log"; then
+    fail "Tessera has not entered every row"
+fi
