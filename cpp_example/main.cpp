@@ -218,12 +218,8 @@ void addSystems(World& world) {
                                         }
                                     });
 
-    // An update sorts as it begins. Sorting again puts this frame's new sprites in their places.
     Screen& screen = *world.singleton<Screen>();
-    world.addSystem({"prepare", 70}, [&] {
-        world.sort<Sprite>();
-        screen.clear();
-    });
+    world.addSystem({"prepare", 70}, [&] { screen.clear(); });
     world.addSystem<const Sprite, const Position>(
         {"draw", 80, 0, tessera::Execution::InOrder},
         [&](const Sprite& sprite, const Position& at) { screen.draw(sprite.art, at); });

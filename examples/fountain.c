@@ -45,7 +45,7 @@ static tsr_status spray(const tsr_pass* pass, void* user_data) {
 static tsr_status fly(const tsr_pass* pass, void* user_data) {
     tsr_cursor cursor;
     tsr_run run;
-    tsr_status status = tsr_pass_begin(pass, &cursor, TSR_NULL_ENTITY);
+    tsr_status status = tsr_pass_begin(&cursor, pass, TSR_NULL_ENTITY);
     (void)user_data;
     while (status == TSR_OK && (status = tsr_cursor_next_run(&cursor, &run)) == TSR_OK) {
         Vector* position = run.values[0];

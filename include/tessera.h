@@ -2832,8 +2832,8 @@ tsr_status tsr_world_pass(const struct tsr_world *world,
  * last entity of the pass's `spans` that was visited before the world changed.
  */
 TSR_API
-tsr_status tsr_pass_begin(const struct tsr_pass *pass,
-                          struct tsr_cursor *cursor,
+tsr_status tsr_pass_begin(struct tsr_cursor *cursor,
+                          const struct tsr_pass *pass,
                           tsr_entity after);
 
 /**

@@ -301,7 +301,7 @@ TEST(null_pointers_get_a_status) {
         NULL_REFUSED(tsr_world_cast(given, 0, NULL, base, leaf, &value));
         NULL_REFUSED(tsr_world_pass(given, NULL, 0, NULL));
         NULL_REFUSED(tsr_world_pass(given, NULL, 1, &pass));
-        NULL_REFUSED(tsr_pass_begin(real ? &pass : NULL, &cursor, 0));
+        NULL_REFUSED(tsr_pass_begin(&cursor, real ? &pass : NULL, 0));
         NULL_REFUSED(tsr_visit_begin(&visit, real ? &pass : NULL, 0));
         NULL_REFUSED(tsr_visit_next(real ? &visit : NULL));
         NULL_REFUSED(tsr_pass_run_parallel(real ? &pass : NULL, hitBase, NULL, NULL));

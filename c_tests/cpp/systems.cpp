@@ -362,6 +362,8 @@ TEST(a_sorted_type_is_sorted_before_it_is_drawn) {
     CHECK(frame(world) == "abcabc");
     world.get<Sprite>(moved)->letter = 'z';
     CHECK(world.spawn(Sprite{'d'}) && frame(world) == "bcdzbcdz");
+    world.addSystem({"earlier", -1}, [&] { world.spawn(Sprite{'a'}); });
+    CHECK(frame(world) == "abcdzabcdz");
 }
 
 TEST(a_destructor_may_first_use_a_type_with_default_systems_as_the_world_goes) {

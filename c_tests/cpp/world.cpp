@@ -313,6 +313,8 @@ TEST(a_type_with_sort_compare_is_packed_and_knows_when_it_is_dirty) {
     CHECK(world.getSparseSet<Layer>().values()[1].depth == 2);
 
     std::uint64_t id = sprites.getDataFlagId();
+    const tessera::TypeView<Sprite> view = world.query<Sprite>();
+    CHECK(view.getDataFlag() == DataFlag::Sorted && view.getDataFlagId() == id);
     const auto wasDirtied = [&] {
         const std::uint64_t before = std::exchange(id, sprites.getDataFlagId());
         return sprites.getDataFlag() == DataFlag::Dirty && id > before && world.sort<Sprite>() &&

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "detail/loop.hpp"
+#include "sparse_set.hpp"
 #include "systems/parallel.hpp"
 
 namespace tessera {
@@ -24,12 +25,15 @@ class QueryIterator;
 template <class... Values, std::size_t... K>
 class QueryIterator<List<Values...>, std::index_sequence<K...>> {
 public:
+    using difference_type = std::ptrdiff_t;
+    using value_type = std::tuple<Entity, typename Values::Argument...>;
+
     explicit QueryIterator(const tsr_query* query) noexcept {
         tsr_query_begin(query, &cursor_);
         nextRun();
     }
 
-    std::tuple<Entity, typename Values::Argument...> operator*() const noexcept {
+    value_type operator*() const noexcept {
         return {
             Entity(run_.entities[at_]),
             typename Values::Array{static_cast<typename Values::Pointer>(run_.values[K])}[at_]...};
@@ -44,6 +48,8 @@ public:
         }
         return *this;
     }
+
+    void operator++(int) noexcept { ++*this; }
 
     bool operator==(QueryEnd /*end*/) const noexcept { return done_; }
     bool operator!=(QueryEnd /*end*/) const noexcept { return !done_; }
@@ -91,21 +97,21 @@ public:
     template <class Body>
     void each(Body&& body) {
         tsr_query_refresh(handle_);
-        run<detail::EntityVisitor>(body);
+        run<detail::EntityVisitor>(static_cast<Body&&>(body));
     }
     template <class Body>
     void each(Body&& body) const {
-        run<detail::EntityVisitor>(body);
+        run<detail::EntityVisitor>(static_cast<Body&&>(body));
     }
 
     template <class Body>
     void eachRun(Body&& body) {
         tsr_query_refresh(handle_);
-        run<detail::RunVisitor>(body);
+        run<detail::RunVisitor>(static_cast<Body&&>(body));
     }
     template <class Body>
     void eachRun(Body&& body) const {
-        run<detail::RunVisitor>(body);
+        run<detail::RunVisitor>(static_cast<Body&&>(body));
     }
 
     /// As `World::eachInOrder`.
@@ -127,6 +133,10 @@ public:
         return detail::eachInSlice<Terms...>(world(), section, slice, body);
     }
 
+    /// Those of the first term, which is packed. See `SparseSet`.
+    DataFlag getDataFlag() const noexcept { return leadingSet<Terms...>().getDataFlag(); }
+    std::uint64_t getDataFlagId() const noexcept { return leadingSet<Terms...>().getDataFlagId(); }
+
     /// `for (auto [entity, position, velocity] : query)`
     auto begin() const noexcept {
         return detail::QueryIterator<detail::ValueTerms<Terms...>>(handle_);
@@ -145,8 +155,14 @@ private:
 
     explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
 
+    template <class Lead, class...>
+    SparseSet<const detail::ComponentOf<Lead>> leadingSet() const noexcept {
+        return {world(), detail::findType(world(), detail::specOf<Lead>().tag)};
+    }
+
     template <template <class, class, class> class Visitor, class Body>
-    TESSERA_INLINE void run(Body& body) const {
+    TESSERA_INLINE void run(Body&& given) const {
+        detail::Nearby<Body> body(static_cast<Body&&>(given));
         detail::Walk walk;
         tsr_query_begin(handle_, &walk.cursor);
         detail::run<Visitor, Terms...>(walk, body);

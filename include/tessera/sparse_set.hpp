@@ -13,6 +13,8 @@
 namespace tessera {
 
 class World;
+template <class... Terms>
+class Query;
 
 /// Whether a packed type is as its last sort left it.
 enum class DataFlag { Sorted, Dirty };
@@ -153,6 +155,8 @@ public:
 
 private:
     friend class World;
+    template <class... Terms>
+    friend class Query;
 
     struct SortState {
         bool sorted = true;

@@ -269,24 +269,25 @@ public:
     /// false.
     template <class... Terms, class Body>
     void each(Body&& body) {
-        detail::runOnWorld<detail::EntityVisitor, Terms...>(handle_, false, body);
+        detail::runOnWorld<detail::EntityVisitor, Terms...>(handle_, false,
+                                                            static_cast<Body&&>(body));
     }
     template <class... Terms, class Body>
     void each(Body&& body) const {
         detail::runOnWorld<detail::EntityVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, false, body);
+            handle_, false, static_cast<Body&&>(body));
     }
 
     /// Calls `body` with a count (or an `EntityRun`) and an array for each term. A change to the
     /// world is noticed when the body returns, and ends the use of what it was given.
     template <class... Terms, class Body>
     void eachRun(Body&& body) {
-        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, false, body);
+        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, false, static_cast<Body&&>(body));
     }
     template <class... Terms, class Body>
     void eachRun(Body&& body) const {
         detail::runOnWorld<detail::RunVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, false, body);
+            handle_, false, static_cast<Body&&>(body));
     }
 
     /// As `each`, in the order of the first term, which is packed. Meanwhile, adds and sorts of

@@ -97,7 +97,7 @@ impl Stage<'_> {
 
     /// A turn that is not routine. If the system runs, it is left marked as running.
     fn take_turn(&mut self, slot: u32, frame: &Frame) -> Result {
-        let (state, schedule, lineage) = self.parts();
+        let schedule = self.schedule();
         let (profiling, run_count) = (schedule.profiling, schedule.run_count(slot));
         let system = schedule.at_mut(slot);
         if system.paused || system.serial > frame.newest {
@@ -108,6 +108,13 @@ impl Stage<'_> {
         else {
             return Ok(());
         };
+        if system.flags & IN_ORDER != 0 {
+            // Earlier systems of this update may have added values out of order.
+            let followed = system.terms()[0].type_id;
+            self.world.sort_if_dirty(followed)?;
+        }
+        let (state, schedule, lineage) = self.parts();
+        let system = schedule.at_mut(slot);
         let now = state.changes + lineage.changes;
         if system.plan.holds_at != now {
             system.replan(state, lineage, now);

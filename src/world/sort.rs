@@ -76,6 +76,10 @@ impl State {
         require(self.info(id).pins == 0, Error::Busy)
     }
 
+    fn sorts_itself(&self, id: TypeId) -> bool {
+        self.info(id).hooks.less.is_some() && self.check_reorderable(id).is_ok()
+    }
+
     pub(crate) fn mark_dirty(&mut self, id: TypeId) -> Result {
         self.packed_storage(id)?;
         self.storage_mut(id).packed.mark_dirty();
@@ -125,11 +129,20 @@ impl World<'_> {
     pub(crate) fn sort_all(&mut self) -> Result {
         let mut outcome = Ok(());
         for id in 0..self.types.len() as TypeId {
-            if self.info(id).hooks.less.is_some() && self.check_reorderable(id).is_ok() {
+            if self.sorts_itself(id) {
                 outcome = outcome.and(self.sort(id, None));
             }
         }
         outcome
+    }
+
+    /// As `sort_all`, for one type, and only if it is dirty.
+    pub(crate) fn sort_if_dirty(&mut self, id: TypeId) -> Result {
+        if self.sorts_itself(id) && !self.storage(id).packed.sorted {
+            self.sort(id, None)
+        } else {
+            Ok(())
+        }
     }
 
     /// Puts the entities that have all of `types` at the front of each array, in index order.

@@ -296,13 +296,22 @@ TESSERA_INLINE void run(Walk& walk, Body& body) {
     }
 }
 
+/// How a loop holds its body. A small temporary is copied, so that its captures can stay in
+/// registers even where the compiler must assume that writing a component might change them.
+template <class Body>
+using Nearby =
+    std::conditional_t<!std::is_reference_v<Body> && std::is_trivially_move_constructible_v<Body> &&
+                           sizeof(std::decay_t<Body>) <= 64,
+                       Body, Body&&>;
+
 /// The last entry keeps the array from being empty.
 template <class... Terms>
 TESSERA_PER_MODULE inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
 
 /// Runs `body` over the matches of `Terms`, in index order or else in the first term's.
 template <template <class, class, class> class Visitor, class... Terms, class Body>
-TESSERA_INLINE void runOnWorld(const tsr_world* world, bool inFirstTermsOrder, Body& body) {
+TESSERA_INLINE void runOnWorld(const tsr_world* world, bool inFirstTermsOrder, Body&& given) {
+    Nearby<Body> body(static_cast<Body&&>(given));
     tsr_term terms[sizeof...(Terms) + 1];
     Walk walk;
     walk.begin(world, specsOf<Terms...>, terms, sizeof...(Terms), inFirstTermsOrder);

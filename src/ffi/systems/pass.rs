@@ -153,8 +153,8 @@ pub unsafe extern "C" fn tsr_world_pass(
 /// last entity of the pass's `spans` that was visited before the world changed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_pass_begin(
-    pass: *const tsr_pass,
     cursor: *mut tsr_cursor,
+    pass: *const tsr_pass,
     after: tsr_entity,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions, and `begin` leaves a `Walk` in the cursor.
