@@ -44,7 +44,7 @@ impl Storage {
         values.wrapping_add(index % PAGE * self.shape.size)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn put_pooled(&mut self, index: usize) -> *mut u8 {
         let ticket = self.tickets.acquire_spare();
         self.tickets.show(ticket);
