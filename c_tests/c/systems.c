@@ -158,6 +158,9 @@ TEST(a_child_type_must_hold_its_base) {
     CHECK(tsr_world_register_child_type(world, base, middle, SIZE_MAX, NULL) ==
           TSR_ERR_INVALID_ARGUMENT);
     CHECK(tsr_world_register_child_type(world, base, 999, 0, NULL) == TSR_ERR_UNKNOWN_TYPE);
+    const tsr_type byte = addType(NULL, 1, 1), tag = addType(NULL, 0, 1);
+    CHECK(tsr_world_register_child_type(world, byte, tag, 0, NULL) == TSR_ERR_INVALID_ARGUMENT);
+    OK(tsr_world_register_child_type(world, tag, byte, 0, NULL));
     tsr_type last = addType(NULL, 4, 4);
     for (int ancestors = 1; ancestors <= 65; ++ancestors) {
         const tsr_type next = addType(NULL, 4, 4);

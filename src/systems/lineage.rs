@@ -5,6 +5,7 @@ use crate::entity::{Entity, TypeId};
 use crate::error::{Error, Quoted, Result, Why, require};
 use crate::memory::{Buf, Heap};
 use crate::query::Term;
+use crate::storage::Layout;
 use crate::world::{LINKS, State};
 
 const MAX_ANCESTORS: usize = 64;
@@ -67,10 +68,12 @@ impl Lineage {
     fn check_link(&self, state: &State, link: Link, why: &mut Why) -> Result {
         let (base, child) = (state.checked_type(link.from)?, state.checked_type(link.to)?);
         let (inner, outer, offset) = (base.ops.shape, child.ops.shape, link.offset as usize);
+        let inner_bytes =
+            if state.storage(link.from).layout == Layout::Tag { 0 } else { inner.size };
         let aligned = offset.is_multiple_of(inner.align) && outer.align >= inner.align;
         let (error, problem) = if self.descendants.family(link.to).any(|it| it.to == link.from) {
             (Error::Cycle, "a type cannot be its own ancestor")
-        } else if offset.saturating_add(inner.size) > outer.size.max(1) {
+        } else if offset.saturating_add(inner_bytes) > outer.size {
             (Error::InvalidArgument, "the base does not fit at that offset")
         } else if inner.size != 0 && !aligned {
             (Error::InvalidArgument, "the base would not be aligned")
