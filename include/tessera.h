@@ -343,7 +343,8 @@ typedef struct tsr_registry tsr_registry;
 
 /**
  * A world's entities, components, singletons and system timers at one moment. A call on a
- * snapshot needs its world to itself. A snapshot that outlives its world is empty.
+ * snapshot needs its world to itself. A snapshot that outlives its world is empty, and any
+ * other world may fill it.
  */
 typedef struct tsr_snapshot tsr_snapshot;
 

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <ostream>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -22,6 +24,10 @@ struct Offspring : Cell {
     std::uint32_t born;
 };
 struct Marked {};
+struct Unwritable {
+    int value;
+    void Serialize(std::ostream& /*out*/) const { throw std::range_error(std::to_string(value)); }
+};
 struct Unique {
     std::unique_ptr<int> number;
 };
@@ -311,4 +317,24 @@ TEST(the_hosts_allocator_is_called_by_one_thread_at_a_time) {
         CHECK(report->applied == 20000);
     }
     CHECK(memory.liveBytes == 0);
+}
+
+TEST(a_serializer_may_throw_on_several_threads_at_once) {
+    World world;
+    world.spawn(Unwritable{1});
+    std::atomic<int> thrown{0};
+    const auto fail = [&] {
+        for (int round = 0; round < 5000; ++round) {
+            try {
+                CHECK(world.checksum().outcome().status() == Status::Callback);
+            } catch (const std::range_error&) {
+                ++thrown;
+            }
+        }
+    };
+    std::thread other(fail);
+    fail();
+    other.join();
+    CHECK(thrown > 0);
+    CHECK_THROWS(std::range_error, world.checksum());
 }

@@ -129,6 +129,18 @@ struct Numbered {
 };
 TESSERA_FIELDS(Numbered, number);
 
+struct RawLamp {
+    int cached;
+    unsigned char lit, spare[3];
+    int number;
+};
+struct Lamp {
+    int cached = 5;
+    bool lit = false;
+    int number = 0;
+};
+TESSERA_FIELDS(Lamp, number, lit);
+
 struct Worded {
     explicit Worded(const char* given) : word(given) {}
     std::string word;
@@ -212,6 +224,14 @@ TEST(a_type_saved_as_bytes_can_gain_a_description) {
     World world;
     CHECK_DONE(carry<Numbered>(world, 17));
     CHECK(world.get<Numbered>(first)->number == 17);
+}
+
+TEST(saved_bytes_reach_only_the_fields_that_a_type_describes) {
+    World world;
+    CHECK_DONE(carry<Lamp>(world, RawLamp{99, 1, {}, 17}));
+    const Lamp loaded = *world.get<Lamp>(first);
+    CHECK(loaded.cached == 5 && loaded.lit && loaded.number == 17);
+    CHECK_REFUSED(carry<Lamp>(world, RawLamp{99, 2, {}, 17}), Status::Corrupt, "neither 0 nor 1");
 }
 
 TEST(a_type_can_change_its_layout_or_become_transient) {

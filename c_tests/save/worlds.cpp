@@ -331,6 +331,12 @@ TEST(a_snapshot_belongs_to_one_world_and_may_outlive_it) {
     }
     CHECK(liveOwners == 0 && snapshot.memoryUse() == 0);
     CHECK(other.restore(snapshot).status() == Status::Mismatch);
+    CHECK(!snapshot && snapshot.outcome().status() == Status::Stale);
+    const Entity kept = other.spawn(Owner<Layout::Auto>(2));
+    CHECK(other.snapshot(snapshot) && snapshot && other.destroy(kept));
+    CHECK(other.restore(snapshot) && other.isValid(kept));
+    other = World();
+    CHECK(!snapshot && liveOwners == 0);
 }
 
 TEST(destructors_of_copies_and_of_replaced_values_cannot_change_the_world) {

@@ -126,6 +126,10 @@ impl Description {
         }
     }
 
+    pub(super) fn is_saved_by_fields(&self) -> bool {
+        !self.fields.is_empty() && self.serialize.is_none()
+    }
+
     fn says_how_to_save(&self) -> bool {
         !self.fields.is_empty() || self.serialize.is_some() || self.deserialize.is_some()
     }

@@ -51,7 +51,7 @@ pub(super) fn read_types<'a>(
                 id,
                 ops: state.info(id).ops,
                 description: catalog.of(id),
-                overwritten: encoding == AS_BYTES,
+                overwritten: encoding == AS_BYTES && !catalog.of(id).is_saved_by_fields(),
             });
             let is_tag = id.is_some_and(|id| state.storage(id).layout == Layout::Tag);
             let decoder = decoder.insert(Decoder { name, target, steps: Buf::new(&source.heap) });
@@ -96,9 +96,29 @@ impl Decoder<'_> {
             self.mismatch(source, format_args!("was saved as {len} bytes, and has {size} now"))
         } else if !target.ops.is_bytewise() {
             self.mismatch(source, "was saved as bytes, and is not trivially copyable now")
-        } else {
+        } else if target.overwritten {
             self.add(Step::Copy { offset: 0, len })
+        } else {
+            self.pick_fields(source, target)
         }
+    }
+
+    /// Takes only the described fields out of a value's bytes. Otherwise a file could set any
+    /// member, a pointer too, just by saying that the type was saved as bytes.
+    fn pick_fields(&mut self, source: &Source, target: Target) -> Result {
+        let mut fields = Buf::new(&source.heap);
+        target.description.fields.iter().try_for_each(|field| fields.push(field))?;
+        fields.sort_unstable_by_key(|field| field.offset);
+        let mut end = 0;
+        for &&Field { kind, offset, count, size, .. } in fields.iter() {
+            self.add(Step::Skip { len: offset - end })?;
+            self.add(match kind {
+                FieldKind::Bool => Step::Bools { offset, count },
+                _ => Step::Copy { offset, len: count * size },
+            })?;
+            end = offset + count * size;
+        }
+        self.add(Step::Skip { len: target.ops.shape.size - end })
     }
 
     fn read_fields(&mut self, source: &mut Source, is_tag: bool) -> Result {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "../detail/identity.hpp"
+#include "failure.hpp"
 #include "fields.hpp"
 #include "padding.hpp"
 
@@ -72,7 +73,10 @@ void useClassicLocale(Stream& stream) {
     }
 }
 
-template <class T, class Char = char>
+template <class Self>
+class SaveMethods;
+
+template <class T, class Self, class Char = char>
 tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) noexcept {
     const auto write = [&] {
         ValueOutput<Char> buffer(writer);
@@ -82,11 +86,10 @@ tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) n
         static_cast<T*>(const_cast<void*>(value))->Serialize(stream);
         return stream.fail() ? TSR_ERR_CALLBACK : TSR_OK;
     };
-    // Several threads may save at once, so the world's slot is touched only for an exception.
     std::exception_ptr thrown;
     const tsr_status status = guarded(thrown, write);
-    if (Binding* binding = thrown ? bindingOf(static_cast<tsr_world*>(world)) : nullptr) {
-        binding->pending = thrown;
+    if (thrown) {
+        SaveMethods<Self>::exchangeFailure(static_cast<tsr_world*>(world), std::move(thrown));
     }
     return status;
 }
@@ -136,7 +139,7 @@ tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
         findPadding<T>(desc);
     }
     if constexpr (isSaved && hasHook<SerializeHook, T>()) {
-        desc.serialize = &serialize<T>;
+        desc.serialize = &serialize<T, Self>;
     }
     if constexpr (isSaved && hasHook<DeserializeHook, T>()) {
         desc.deserialize = &deserialize<T>;

@@ -32,10 +32,12 @@ public:
     }
     ~Snapshot() { tsr_snapshot_free(handle_); }
 
-    /// Whether it has been taken.
-    explicit operator bool() const noexcept { return outcome_; }
-    /// If it has not, why not.
-    const Outcome& outcome() const noexcept { return outcome_; }
+    /// Whether it has been taken, of a world that still exists.
+    explicit operator bool() const noexcept { return outcome_ && !isEmptied(); }
+    /// If not, why not.
+    Outcome outcome() const noexcept {
+        return outcome_ && isEmptied() ? Outcome(Status::Stale) : outcome_;
+    }
 
     std::size_t memoryUse() const noexcept {
         std::size_t bytes = 0;
@@ -49,6 +51,11 @@ public:
 private:
     template <class Self>
     friend class detail::SaveMethods;
+
+    bool isEmptied() const noexcept {
+        std::size_t bytes = 0;
+        return tsr_snapshot_memory_use(handle_, &bytes) == TSR_OK && bytes == 0;
+    }
 
     tsr_snapshot* handle_ = nullptr;
     Outcome outcome_{Status::Absent};

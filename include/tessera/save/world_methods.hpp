@@ -62,7 +62,7 @@ public:
     Outcome save(std::basic_ostream<Char>& out) const {
         Channel<std::basic_ostream<Char>> channel{out};
         tsr_error error;
-        settle(owner(), tsr_world_save(owner(), &channel.write, &channel, &error));
+        settleReading(tsr_world_save(owner(), &channel.write, &channel, &error));
         rethrow(channel.thrown);
         return error.status == TSR_OK && out.flush().fail() ? Outcome(Status::Io) : Outcome(error);
     }
@@ -116,6 +116,7 @@ public:
     /// Copies the world into an empty snapshot or one of its own, reusing the memory. A failure
     /// leaves the earlier copy.
     Outcome snapshot(Snapshot& into) {
+        into.outcome_ = into.outcome();
         const tsr_status made =
             into.handle_ != nullptr ? TSR_OK : tsr_snapshot_new(owner(), &into.handle_);
         tsr_error error;
@@ -124,7 +125,7 @@ public:
         }
         const Outcome outcome =
             made == TSR_OK ? Outcome(error) : Outcome(static_cast<Status>(made));
-        if (!into) {
+        if (!into.outcome_) {
             into.outcome_ = outcome;
         }
         return outcome;
@@ -141,7 +142,7 @@ public:
     Checksum checksum() const {
         std::uint64_t value = 0;
         tsr_error error;
-        settle(owner(), tsr_world_checksum(owner(), &value, &error));
+        settleReading(tsr_world_checksum(owner(), &value, &error));
         return {value, Outcome(error)};
     }
 
@@ -158,6 +159,24 @@ public:
 private:
     tsr_world* owner() noexcept { return static_cast<Self*>(this)->native(); }
     const tsr_world* owner() const noexcept { return static_cast<const Self*>(this)->native(); }
+
+    template <class T, class Owner, class Char>
+    friend tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) noexcept;
+
+    static std::exception_ptr exchangeFailure(const tsr_world* world,
+                                              std::exception_ptr next) noexcept {
+        const Binding* binding = bindingOf(world);
+        SaveMethods* bound = binding != nullptr ? static_cast<Self*>(binding->world) : nullptr;
+        return bound != nullptr ? bound->serializeFailure_.exchange(std::move(next)) : nullptr;
+    }
+
+    /// As `settle`, for the calls that several threads may make at once.
+    void settleReading(tsr_status status) const {
+        if (status == TSR_ERR_CALLBACK) {
+            std::exception_ptr thrown = exchangeFailure(owner(), nullptr);
+            rethrow(thrown);
+        }
+    }
 
     static tsr_load_options convert(const LoadOptions& options) noexcept {
         tsr_load_options converted{};
@@ -190,6 +209,8 @@ private:
         rethrow(channel.thrown);
         return Outcome(error);
     }
+
+    SharedFailure serializeFailure_;
 };
 
 } // namespace detail

@@ -14,7 +14,8 @@ use crate::save::Spare;
 use crate::world::Image;
 
 /// A world's entities, components, singletons and system timers at one moment. A call on a
-/// snapshot needs its world to itself. A snapshot that outlives its world is empty.
+/// snapshot needs its world to itself. A snapshot that outlives its world is empty, and any
+/// other world may fill it.
 pub struct tsr_snapshot {
     /// Null once the world is gone.
     world: Cell<*const tsr_world>,
@@ -36,6 +37,20 @@ impl tsr_snapshot {
     fn check_owner(&self, world: &tsr_world, why: &mut Why) -> Result {
         require(ptr::eq(self.world.get(), world), Error::Mismatch)
             .map_err(|error| why.because(error, format_args!("the snapshot is of another world")))
+    }
+
+    /// Makes a snapshot that has no world one of this world's.
+    ///
+    /// # Safety
+    /// `this` is a live snapshot.
+    unsafe fn join(this: *const Self, world: &tsr_world) -> Result {
+        let mut list = world.save.snapshots.borrow_mut();
+        list.push(this)?;
+        // SAFETY: the caller's promise.
+        let this = unsafe { &*this };
+        this.world.set(world);
+        this.position.set(list.len() - 1);
+        Ok(())
     }
 
     /// Destroys its values, and leaves its world. Destructors cannot change the world.
@@ -108,11 +123,10 @@ pub unsafe extern "C" fn tsr_snapshot_new(
     let make = || {
         // SAFETY: the caller keeps the header's conventions.
         let owner = unsafe { borrow(world).and_then(|it| it.gate().enter().map(|_| it)) }?;
-        let mut list = owner.save.snapshots.borrow_mut();
-        let (world, position) = (Cell::new(world.cast_const()), Cell::new(list.len()));
+        let (world, position) = (Cell::new(ptr::null()), Cell::new(0));
         let made = Boxed::new(&owner.heap, tsr_snapshot { world, position, held: None.into() })?;
-        list.push(made.as_ptr())?;
-        Ok(made)
+        // SAFETY: it was just made.
+        unsafe { tsr_snapshot::join(made.as_ptr(), owner) }.map(|()| made)
     };
     // SAFETY: the caller keeps the header's conventions.
     unsafe { create(snapshot, make) }
@@ -162,9 +176,14 @@ pub unsafe extern "C" fn tsr_world_snapshot(
 ) -> tsr_status {
     let take = |world: &tsr_world, why: &mut Why| {
         // SAFETY: the caller keeps the header's conventions.
-        let (snapshot, mut access) = unsafe { (borrow(snapshot)?, world.gate().enter()?) };
-        snapshot.check_owner(world, why)?;
-        let mut held = snapshot.held.try_borrow_mut().map_err(|_| Error::Busy)?;
+        let (target, mut access) = unsafe { (borrow(snapshot)?, world.gate().enter()?) };
+        let is_empty = || target.held.try_borrow().is_ok_and(|held| held.is_none());
+        if target.world.get().is_null() && is_empty() {
+            // SAFETY: it was borrowed above.
+            unsafe { tsr_snapshot::join(snapshot, world) }?;
+        }
+        target.check_owner(world, why)?;
+        let mut held = target.held.try_borrow_mut().map_err(|_| Error::Busy)?;
         let held = match &mut *held {
             Some(held) => held,
             empty => empty.insert(Held {
