@@ -456,7 +456,9 @@ TEST(each_failed_allocation_is_refused_and_loses_nothing) {
                 insist([&] { return world.emplaceSingleton<T>(3) != nullptr; });
                 insist([&] { return bool(world.reference<T>(b)); });
                 insist([&] { return bool(world.query<T, Unseen>()); });
-                insist([&] { return bool(world.onAdd<T>([held = T{4}](Entity, T&) {})); });
+                insist([&] {
+                    return bool(world.onAdd<T>([held = T{4}](Entity, T&) { (void)held; }));
+                });
                 insist([&] { return bool(tessera::GameObject(world)); });
                 insist([&] { return world.reserve(5000); });
                 CHECK(world.get<T>(b)->value() == 2 && world.get<T>(c)->value() == 1);

@@ -128,7 +128,8 @@ private:
         case 3:
             return note(world.emplace<Automatic>(e, letter) || world.remove<Automatic>(e));
         case 4:
-            return note(world.disable<Indexed>(e) | world.enable<Packed>(e, letter % 2 == 0));
+            note(world.disable<Indexed>(e));
+            return note(world.enable<Packed>(e, letter % 2 == 0));
         case 5:
             return note(world.setParent(e, pick()));
         case 6:
