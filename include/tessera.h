@@ -665,7 +665,8 @@ typedef struct tsr_type_desc {
 typedef struct tsr_memory {
     /**
      * Returns null when there is no memory. `size` is never zero. It is used until everything
-     * made from the handle is freed, and from whichever threads make such things.
+     * made from the handle is freed, and from whichever threads make or free such things. One
+     * handle and what is made from it call these two functions one at a time.
      */
     void *(*allocate)(size_t size, size_t alignment, void *user_data);
     /**
@@ -2208,7 +2209,8 @@ TSR_API tsr_status tsr_query_free(struct tsr_query *query);
 
 /**
  * Lets the query keep its matches, if they have not changed since the last refresh. Call it
- * before each loop. It changes only the query, and never what a loop visits.
+ * before each loop. It changes only the query, and never what a loop visits. In a parallel
+ * section it does nothing, so that slices can share the query.
  */
 TSR_API tsr_status tsr_query_refresh(struct tsr_query *query);
 

@@ -338,3 +338,37 @@ TEST(a_serializer_may_throw_on_several_threads_at_once) {
     CHECK(thrown > 0);
     CHECK_THROWS(std::range_error, world.checksum());
 }
+
+TEST(references_and_game_objects_may_go_in_a_parallel_loop) {
+    struct Holder {
+        tessera::Reference<Cell> dead;
+        tessera::GameObject owned;
+    };
+    HostMemory memory;
+    {
+        World world(memory.options());
+        world.setThreadCount(4);
+        for (int at = 0; at < 5000; ++at) {
+            const Entity target = world.spawn(Cell{});
+            world.spawn(Holder{world.reference<Cell>(target), tessera::GameObject(world)});
+            world.destroy(target);
+        }
+        const auto report = world.eachParallel<Holder>([](Commands& commands, Holder& holder) {
+            commands.destroy(holder.owned);
+            holder = {};
+        });
+        CHECK(report->applied == 5000 && world.entityCount() == 5000);
+    }
+    CHECK(memory.liveBytes == 0);
+}
+
+TEST(slices_may_share_a_query_that_is_not_const) {
+    World world;
+    world.setThreadCount(4);
+    fill(world, 500);
+    tessera::Query<const Cell> neighbours = world.query<const Cell>();
+    std::atomic<int> pairs{0};
+    CHECK(world.eachParallel<const Cell>(
+        [&](const Cell& /*cell*/) { neighbours.each([&](const Cell& /*other*/) { ++pairs; }); }));
+    CHECK(pairs == 500 * 500);
+}

@@ -129,7 +129,8 @@ pub struct tsr_type_desc {
 #[repr(C)]
 pub struct tsr_memory {
     /// Returns null when there is no memory. `size` is never zero. It is used until everything
-    /// made from the handle is freed, and from whichever threads make such things.
+    /// made from the handle is freed, and from whichever threads make or free such things. One
+    /// handle and what is made from it call these two functions one at a time.
     pub allocate: Option<
         unsafe extern "C" fn(size: usize, alignment: usize, user_data: *mut c_void) -> *mut c_void,
     >,

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::boundary::{change_into, contained, inspect, returning};
+use super::boundary::{Handle, change_into, contained, inspect, returning};
 use super::cursor::{begin, reset};
 use super::pointers::{array, borrow, check_pointer};
 use super::{TSR_NO_TYPE, living_world, status_of, tsr_cursor, tsr_status, tsr_world};
@@ -57,13 +57,16 @@ pub unsafe extern "C" fn tsr_query_free(query: *mut tsr_query) -> tsr_status {
 }
 
 /// Lets the query keep its matches, if they have not changed since the last refresh. Call it
-/// before each loop. It changes only the query, and never what a loop visits.
+/// before each loop. It changes only the query, and never what a loop visits. In a parallel
+/// section it does nothing, so that slices can share the query.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_query_refresh(query: *mut tsr_query) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        on_world(query, |_, state| {
-            (*query).0.refresh(state);
+        on_world(query, |world, state| {
+            if !(*world).gate().is_frozen() {
+                (*query).0.refresh(state);
+            }
             Ok(())
         })
     }

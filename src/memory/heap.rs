@@ -4,6 +4,7 @@ use std::alloc::{self, Layout};
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Error, Result};
 
@@ -27,6 +28,10 @@ struct Host {
     owners: AtomicUsize,
     /// The bytes that may still be allocated, or `UNLIMITED`. Only one thread uses a limited heap.
     budget: AtomicUsize,
+    /// Held during each call to `allocator`, which thus need not be thread-safe.
+    turn: Mutex<()>,
+    /// The heap that this one limits, whose `turn` it takes in place of its own.
+    source: Heap,
 }
 
 const UNLIMITED: usize = usize::MAX;
@@ -78,6 +83,20 @@ unsafe fn deallocate(allocator: Option<Allocator>, memory: NonNull<u8>, layout: 
     }
 }
 
+impl Host {
+    /// # Safety
+    /// `Heap::hosted` made the record, and nothing will use it again.
+    #[cold]
+    unsafe fn free(record: NonNull<Self>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let host = record.read();
+            let _turn = host.source.take_turn();
+            deallocate(host.allocator, record.cast(), Layout::new::<Self>());
+        }
+    }
+}
+
 impl Heap {
     /// # Safety
     /// The callbacks do what their names say, never call the library, and outlive every clone.
@@ -88,24 +107,27 @@ impl Heap {
         if allocator.is_none() && sanitizer.is_none() {
             return Ok(Self(None));
         }
-        Self::hosted(allocator, sanitizer, UNLIMITED)
+        Self(None).hosted(allocator, sanitizer, UNLIMITED)
     }
 
     fn hosted(
+        &self,
         allocator: Option<Allocator>,
         sanitizer: Option<Sanitizer>,
         budget: usize,
     ) -> Result<Self> {
+        let _turn = self.take_turn();
         let host = allocate(allocator, Layout::new::<Host>())?.cast::<Host>();
         let (owners, budget) = (AtomicUsize::new(1), AtomicUsize::new(budget));
+        let (turn, source) = (Mutex::new(()), self.clone());
         // SAFETY: fresh memory of the right layout.
-        unsafe { host.write(Host { allocator, sanitizer, owners, budget }) };
+        unsafe { host.write(Host { allocator, sanitizer, owners, budget, turn, source }) };
         Ok(Self(Some(host)))
     }
 
     /// The same source of memory, which answers `Limit` rather than have more than `budget` out.
     pub(crate) fn limited_to(&self, budget: usize) -> Result<Self> {
-        Self::hosted(self.allocator(), self.host().and_then(|host| host.sanitizer), budget)
+        self.hosted(self.allocator(), self.host().and_then(|host| host.sanitizer), budget)
     }
 
     pub(crate) fn lift_limit(&self) {
@@ -128,7 +150,7 @@ impl Heap {
     }
 
     fn host(&self) -> Option<&Host> {
-        // SAFETY: this handle keeps the record alive, and only its counters ever change.
+        // SAFETY: this handle keeps the record alive, and only its counters and lock change.
         self.0.map(|host| unsafe { host.as_ref() })
     }
 
@@ -136,8 +158,15 @@ impl Heap {
         self.host()?.allocator
     }
 
+    fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        let host = self.host().filter(|host| host.allocator.is_some())?;
+        let own = || host.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(host.source.take_turn().unwrap_or_else(own))
+    }
+
     pub(crate) fn allocate(&self, layout: Layout) -> Result<NonNull<u8>> {
         self.charge(layout.size())?;
+        let _turn = self.take_turn();
         allocate(self.allocator(), layout)
     }
 
@@ -148,6 +177,7 @@ impl Heap {
         if let Some(budget) = self.budget() {
             budget.fetch_add(layout.size(), Ordering::Relaxed);
         }
+        let _turn = self.take_turn();
         // SAFETY: the caller's promise.
         unsafe { deallocate(self.allocator(), memory, layout) }
     }
@@ -210,11 +240,10 @@ impl Clone for Heap {
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        let allocator = self.allocator();
         let last = self.host().is_some_and(|host| host.owners.fetch_sub(1, Ordering::AcqRel) == 1);
         if let (true, Some(host)) = (last, self.0) {
-            // SAFETY: this was the last handle, and `new` made the record with this allocator.
-            unsafe { deallocate(allocator, host.cast(), Layout::new::<Host>()) }
+            // SAFETY: this was the last handle.
+            unsafe { Host::free(host) }
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A world's command buffers, and carrying out what they have recorded.
 
 use std::ptr;
-use std::sync::Mutex;
 
 use super::commands::Log;
 use super::{Command, Commands, Kind, Stage};
@@ -22,7 +21,6 @@ pub(super) struct Buffers {
     /// Those that the host made, and perhaps has freed since.
     hosts: Buf<Shared<Commands>>,
     systems: Option<Shared<Commands>>,
-    allocator_lock: Option<Shared<Mutex<()>>>,
     made: u64,
     /// Since the world was made.
     pub(super) total: Tally,
@@ -31,7 +29,7 @@ pub(super) struct Buffers {
 impl Buffers {
     pub(super) fn new(heap: &Heap) -> Self {
         let total = Tally::default();
-        Self { hosts: Buf::new(heap), systems: None, allocator_lock: None, made: 0, total }
+        Self { hosts: Buf::new(heap), systems: None, made: 0, total }
     }
 }
 
@@ -205,13 +203,9 @@ impl Stage<'_> {
     pub(super) fn make_buffer(&mut self, hosts: bool) -> Result<Shared<Commands>> {
         let heap = self.world.heap().clone();
         let buffers = &mut self.threads().buffers;
-        let lock = match &buffers.allocator_lock {
-            Some(lock) => lock.clone(),
-            None => buffers.allocator_lock.insert(Shared::new(&heap, Mutex::new(()))?).clone(),
-        };
         buffers.made += 1;
         let serial = buffers.made;
-        Shared::new(&heap, Commands::new(&self.world, serial, lock, hosts))
+        Shared::new(&heap, Commands::new(&self.world, serial, hosts))
     }
 
     /// A buffer for the host, which the world keeps track of for as long as both exist.

@@ -2,11 +2,10 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::ffi::c_void;
-use std::sync::{Mutex, PoisonError};
 
 use crate::entity::{Entity, TypeId};
 use crate::error::{Error, Result, require};
-use crate::memory::{Buf, Bytes, HASH_FACTOR, Heap, Shared, array_layout};
+use crate::memory::{Buf, Bytes, HASH_FACTOR, Heap, array_layout};
 use crate::value::{Shape, ValueOps};
 use crate::world::{LINKS, State};
 
@@ -161,19 +160,16 @@ pub(crate) struct Commands {
     log: RefCell<Log>,
     /// Set by every use. It is quicker to look at than the log.
     pub(super) used: Cell<bool>,
-    /// Shared by a world's buffers, so that its allocator is never called on two threads at once.
-    allocator_lock: Shared<Mutex<()>>,
 }
 
 impl Commands {
-    pub(super) fn new(state: &State, serial: u64, lock: Shared<Mutex<()>>, hosts: bool) -> Self {
+    pub(super) fn new(state: &State, serial: u64, hosts: bool) -> Self {
         let log = Log::new(state.heap(), (serial.wrapping_mul(HASH_FACTOR) >> 33) as u32);
         Self {
             world: Cell::new(state.handle),
             hosts,
             log: RefCell::new(log),
             used: Cell::new(false),
-            allocator_lock: lock,
         }
     }
 
@@ -183,17 +179,12 @@ impl Commands {
         self.log.try_borrow_mut().map_err(|_| Error::Busy)
     }
 
-    fn allocating<R>(&self, work: impl FnOnce() -> R) -> R {
-        let _held = self.allocator_lock.lock().unwrap_or_else(PoisonError::into_inner);
-        work()
-    }
-
-    fn make_room<T>(&self, items: &mut Buf<T>, extra: usize) -> Result {
+    fn make_room<T>(items: &mut Buf<T>, extra: usize) -> Result {
         require(items.len() + extra <= MAX_COMMANDS, Error::Limit)?;
         if items.capacity() - items.len() >= extra {
             return Ok(());
         }
-        self.allocating(|| items.reserve(extra.max(8)))
+        items.reserve(extra.max(8))
     }
 
     pub(crate) fn len(&self) -> Result<usize> {
@@ -211,7 +202,7 @@ impl Commands {
         if let Some(known) = kinds.iter().rposition(|it| it.identity() == kind.identity()) {
             return Ok(known as u32);
         }
-        self.make_room(kinds, 1)?;
+        Self::make_room(kinds, 1)?;
         kinds.push_reserved(kind);
         Ok(kinds.len() as u32 - 1)
     }
@@ -234,7 +225,7 @@ impl Commands {
 
     pub(crate) fn record(&self, command: Command) -> Result {
         let commands = &mut self.log()?.commands;
-        self.make_room(commands, 1).map(|()| commands.push_reserved(command))
+        Self::make_room(commands, 1).map(|()| commands.push_reserved(command))
     }
 
     /// Records a command that has a copy of each source, or nothing, and gives its stand-in.
@@ -249,12 +240,12 @@ impl Commands {
         command: impl FnOnce(u32) -> Command,
     ) -> Result<Entity> {
         let log = &mut *self.log()?;
-        self.make_room(&mut log.commands, 1)?;
-        self.make_room(&mut log.values, kinds.len())?;
+        Self::make_room(&mut log.commands, 1)?;
+        Self::make_room(&mut log.values, kinds.len())?;
         let first = log.values.len();
         for (&kind, &source) in kinds.iter().zip(sources) {
             // SAFETY: the caller's promise.
-            if let Err(error) = unsafe { self.build(log, kind, source) } {
+            if let Err(error) = unsafe { Self::build(log, kind, source) } {
                 log.destroy_values(first..log.values.len(), |_| true);
                 log.values.truncate(first);
                 return Err(error);
@@ -267,7 +258,7 @@ impl Commands {
 
     /// # Safety
     /// As for `record_values`.
-    unsafe fn build(&self, log: &mut Log, kind: u32, source: *const u8) -> Result {
+    unsafe fn build(log: &mut Log, kind: u32, source: *const u8) -> Result {
         let Kind { ops, find, .. } = log.kinds[kind as usize];
         if find.is_none() || ops.copy.is_none() {
             ops.shape.check_source(source)?;
@@ -275,7 +266,7 @@ impl Commands {
         let at = loop {
             match log.arena.take(ops.shape) {
                 Some(at) => break at,
-                None => self.allocating(|| log.arena.grow(ops.shape))?,
+                None => log.arena.grow(ops.shape)?,
             }
         };
         if ops.shape.size != 0 {
@@ -302,7 +293,6 @@ impl Commands {
             spent.first_number = log.first_number;
             std::mem::swap(&mut *log, &mut spent);
         }
-        self.allocating(|| drop(spent));
     }
 
     /// Runs foreign code: the values' destructors.
@@ -313,7 +303,7 @@ impl Commands {
     /// As `clear`, and gives back the memory.
     pub(crate) fn clear_and_shrink(&self) -> Result {
         self.clear()?;
-        self.take().map(|log| self.allocating(|| drop(log)))
+        self.take().map(drop)
     }
 
     /// Destroys the values of the chosen kinds, whose commands will be skipped.

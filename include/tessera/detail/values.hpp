@@ -67,10 +67,13 @@ private:
 template <class Work>
 tsr_status guarded([[maybe_unused]] std::exception_ptr& pending, Work&& work) noexcept {
 #if TESSERA_EXCEPTIONS
-    std::exception_ptr earlier = std::exchange(pending, nullptr);
+    // An empty slot is only read: in a parallel section, several threads may get here at once.
+    std::exception_ptr earlier = pending ? std::exchange(pending, nullptr) : nullptr;
     try {
         const tsr_status status = work();
-        pending = std::move(earlier);
+        if (pending || earlier) {
+            pending = std::move(earlier);
+        }
         return status;
     } catch (...) {
         pending = std::current_exception();
