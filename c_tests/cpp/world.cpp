@@ -209,6 +209,7 @@ TEST(replace_keeps_the_address_and_tells_no_observer) {
         using T = TYPE_OF(named);
         const Entity entity = world.spawn(T{1});
         const T* before = world.get<T>(entity);
+        CHECK(before != nullptr);
         world.onAdd<T>([](Entity, T&) { CHECK(false); });
         world.onRemove<T>([](Entity, T&) { CHECK(false); });
         CHECK(world.replace<T>(entity, 2) == before && before->value() == 2);

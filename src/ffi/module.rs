@@ -10,6 +10,7 @@ use crate::error::{Error, Result, Why, require};
 
 /// # Safety
 /// No other thread uses the world.
+#[cold]
 unsafe fn detach(world: &tsr_world, module: usize, why: &mut Why) -> Result {
     // SAFETY: the caller's promise; each `Access` and borrow below ends before the next begins.
     unsafe {
@@ -23,10 +24,16 @@ unsafe fn detach(world: &tsr_world, module: usize, why: &mut Why) -> Result {
             return Err(why.because(Error::Busy, format_args!("{explanation}")));
         }
         let goes = |id| world.gate().read().is_ok_and(|state| state.info(id).goes_with(module));
-        detach_module_systems(world, module, goes)?;
-        let outcome = world.gate().enter()?.remove_module_values(module);
-        // The destructors and hooks just run may have added systems.
-        detach_module_systems(world, module, goes)?;
+        // The module's code runs from here on, and must leave nothing new behind.
+        world.gate().enter()?.begin_clearing();
+        let mut outcome = Ok(());
+        let detached = detach_module_systems(world, module, goes).and_then(|()| {
+            outcome = world.gate().enter()?.remove_module_values(module);
+            // The destructors and hooks just run may have added systems.
+            detach_module_systems(world, module, goes)
+        });
+        world.gate().enter()?.end_clearing();
+        detached?;
         detach_module_saves(world, module);
         world.gate().enter()?.forget_providers(module);
         outcome

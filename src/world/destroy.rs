@@ -34,6 +34,17 @@ impl State {
         self.changes += 1;
     }
 
+    /// Refuses creates, adds, snapshots and loads until `end_clearing`.
+    pub(crate) fn begin_clearing(&mut self) {
+        self.clearing += 1;
+        self.unsettled += 1;
+    }
+
+    pub(crate) fn end_clearing(&mut self) {
+        self.clearing -= 1;
+        self.unsettled -= 1;
+    }
+
     fn begin_dying(&mut self, entity: Entity) {
         self.contents.entities.set_dying(entity.index(), true);
         self.unsettled += 1;
@@ -166,11 +177,9 @@ impl World<'_> {
 
     /// Runs `work` while creates and adds are refused.
     pub(super) fn while_clearing<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
-        self.clearing += 1;
-        self.unsettled += 1;
+        self.begin_clearing();
         let result = work(self);
-        self.clearing -= 1;
-        self.unsettled -= 1;
+        self.end_clearing();
         result
     }
 
@@ -190,8 +199,7 @@ impl World<'_> {
 
     /// Runs every callback that the world still owes. Only freeing its memory is left after this.
     pub(crate) fn tear_down(&mut self) {
-        self.clearing += 1;
-        self.unsettled += 1;
+        self.begin_clearing();
         // What observers captured is often gone before the world is.
         self.detach_observers(|_, _| true);
         let needs_calls = |id| {

@@ -23,6 +23,7 @@ impl State {
 
     /// Drops the module's registrations. A type that another module provides takes that one's
     /// callbacks, and a persistent one waits without any.
+    #[cold]
     pub(crate) fn forget_providers(&mut self, module: usize) {
         for id in 0..self.types.len() as TypeId {
             let info = &mut self.types[id as usize];
@@ -51,24 +52,23 @@ impl State {
 
 impl World<'_> {
     /// Runs the module's code for the last time: removes its observers, then the components and
-    /// singletons of the types that go with it.
+    /// singletons of the types that go with it. The world must be clearing.
+    #[cold]
     pub(crate) fn remove_module_values(&mut self, module: usize) -> Result {
-        self.while_clearing(|world| {
-            world.detach_observers(|_, observer| observer.module == module);
-            let mut outcome = Ok(());
-            for id in 0..world.types.len() as TypeId {
-                let mut start = 0;
-                while world.info(id).goes_with(module)
-                    && let Some(index) = world.storage(id).next_live(start)
-                {
-                    let entity = world.entities().at(index).expect("a component's entity is alive");
-                    outcome = outcome.and(world.remove_with_callbacks(entity, id, false));
-                    start = index + 1;
-                }
+        self.detach_observers(|_, observer| observer.module == module);
+        let mut outcome = Ok(());
+        for id in 0..self.types.len() as TypeId {
+            let mut start = 0;
+            while self.info(id).goes_with(module)
+                && let Some(index) = self.storage(id).next_live(start)
+            {
+                let entity = self.entities().at(index).expect("a component's entity is alive");
+                outcome = outcome.and(self.remove_with_callbacks(entity, id, false));
+                start = index + 1;
             }
-            world.remove_singletons(|info| info.goes_with(module));
-            world.detach_observers(|info, _| info.goes_with(module));
-            outcome
-        })
+        }
+        self.remove_singletons(|info| info.goes_with(module));
+        self.detach_observers(|info, _| info.goes_with(module));
+        outcome
     }
 }

@@ -1,6 +1,7 @@
 // A host and a plugin, both built with hidden visibility, that share one world.
 #include <dlfcn.h>
 
+#include <memory>
 #include <sstream>
 
 #include "check.h"
@@ -128,6 +129,21 @@ TEST(a_reloaded_plugin_takes_over_its_persistent_components) {
         CHECK(world.componentTypeIds(entity).size() == 1);
     }
     CHECK(tally.destroyed == 6);
+}
+
+TEST(what_is_released_by_a_detach_cannot_snapshot_or_add) {
+    struct Parting {
+        World* world;
+        int* refusals;
+        ~Parting() { *refusals += !world->snapshot() && !world->spawn(Mass{1}); }
+    };
+    World world;
+    int refusals = 0;
+    world.spawn(Mass{2});
+    CHECK(world.addSystem({"parting"}, [held = std::unique_ptr<Parting>(
+                                            new Parting{&world, &refusals})] { (void)held; }));
+    CHECK(world.detachModule(tessera::thisModule()) && refusals == 1);
+    CHECK(world.spawn(Mass{3}) && world.count<Mass>() == 1);
 }
 
 TEST(detaching_waits_for_snapshots_updates_and_callbacks) {
