@@ -63,6 +63,7 @@ impl Why {
 
     /// Records the explanation and hands `error` back.
     #[cold]
+    #[inline(never)]
     pub(crate) fn because(&mut self, error: Error, explanation: fmt::Arguments) -> Error {
         self.len = 0;
         // Running out of room is the only way to fail, and leaves the start of the text.

@@ -2,7 +2,7 @@
 
 use super::{Entity, TypeId};
 use crate::error::{Error, Result, require};
-use crate::memory::{BitSet, Buf, HASH_FACTOR, Heap, Table};
+use crate::memory::{BitSet, Buf, HASH_FACTOR, Heap, Table, sort_by_key};
 
 pub(crate) type KindId = usize;
 
@@ -94,7 +94,7 @@ impl Kinds {
     fn add(&mut self, types: &[TypeId]) -> Result<KindId> {
         let mut kind = Kind::new(self.all.heap());
         kind.types.extend(types)?;
-        kind.types.sort_unstable();
+        sort_by_key(&mut kind.types, |&item| item);
         require(kind.types.windows(2).all(|pair| pair[0] != pair[1]), Error::AlreadyPresent)?;
         self.all.reserve(1)?;
         self.by_hash.insert(hash(types), self.all.len())?;

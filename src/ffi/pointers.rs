@@ -52,6 +52,7 @@ pub(crate) unsafe fn array<'a, T>(start: *const T, count: usize, limit: usize) -
 ///
 /// # Safety
 /// `text` is null or a C string that is unchanged for `'a`.
+#[inline(never)]
 pub(crate) unsafe fn name<'a>(text: *const c_char) -> Result<&'a [u8]> {
     if text.is_null() {
         return Ok(&[]);
@@ -78,6 +79,7 @@ pub(crate) unsafe fn struct_size<T>(pointer: *const T) -> Result<usize> {
 /// # Safety
 /// All zeros is a valid `T`, which starts with a `usize`. `pointer` is null, misaligned, or valid
 /// for as many bytes as that says.
+#[inline(never)]
 pub(crate) unsafe fn sized<T>(pointer: *const T) -> Result<T> {
     let mut value = MaybeUninit::<T>::zeroed();
     // SAFETY: the caller's promise.

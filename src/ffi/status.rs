@@ -136,17 +136,25 @@ pub(crate) unsafe fn explaining(
     let mut why = Why::new();
     let status = call(&mut why);
     if !error.is_null() {
-        let text = match why.text() {
-            _ if status == TSR_OK => &[],
-            [] => message_of(status).to_bytes(),
-            text => text,
-        };
-        let mut message = [0; Why::CAPACITY + 1];
-        message.iter_mut().zip(text).for_each(|(out, &byte)| *out = byte as c_char);
         // SAFETY: the caller's promise.
-        unsafe { error.write_unaligned(tsr_error { status, message }) };
+        unsafe { report(error, status, &why) };
     }
     status
+}
+
+/// # Safety
+/// `error` is valid for writes.
+#[inline(never)]
+unsafe fn report(error: *mut tsr_error, status: tsr_status, why: &Why) {
+    let text = match why.text() {
+        _ if status == TSR_OK => &[],
+        [] => message_of(status).to_bytes(),
+        text => text,
+    };
+    let mut message = [0; Why::CAPACITY + 1];
+    message.iter_mut().zip(text).for_each(|(out, &byte)| *out = byte as c_char);
+    // SAFETY: the caller's promise.
+    unsafe { error.write_unaligned(tsr_error { status, message }) };
 }
 
 #[cfg(test)]

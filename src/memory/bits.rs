@@ -154,7 +154,7 @@ impl BitSet {
     }
 
     /// Makes room for every member below `limit`.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn cover(&mut self, limit: usize) -> Result {
         self.words.grow_to(limit.div_ceil(64), || 0)
     }

@@ -64,6 +64,7 @@ impl<T> Buf<T> {
     }
 
     #[cold]
+    #[inline(never)]
     fn set_capacity(&mut self, capacity: usize) -> Result {
         assert!(capacity >= self.len);
         let new = array_layout(size_of::<T>(), Self::ALIGN, capacity)?;
@@ -135,6 +136,7 @@ impl<T> Buf<T> {
     }
 
     /// Appends items until there are at least `len`.
+    #[inline(never)]
     pub(crate) fn grow_to(&mut self, len: usize, mut make: impl FnMut() -> T) -> Result {
         self.reserve(len.saturating_sub(self.len))?;
         while self.len < len {
@@ -151,6 +153,7 @@ impl<T: Copy> Buf<T> {
         Ok(buf)
     }
 
+    #[inline(never)]
     pub(crate) fn extend(&mut self, items: &[T]) -> Result {
         self.reserve(items.len())?;
         // SAFETY: room was just reserved, and `items` cannot borrow from the exclusive `self`.
@@ -160,6 +163,7 @@ impl<T: Copy> Buf<T> {
     }
 
     /// Replaces the contents, reusing the allocation. A failure changes nothing.
+    #[inline(never)]
     pub(crate) fn assign(&mut self, items: &[T]) -> Result {
         self.reserve(items.len().saturating_sub(self.len))?;
         self.clear();
@@ -186,6 +190,7 @@ impl<T> DerefMut for Buf<T> {
 }
 
 impl<T> Drop for Buf<T> {
+    #[inline(never)]
     fn drop(&mut self) {
         self.clear();
         // SAFETY: allocated from this heap with this layout, or empty.

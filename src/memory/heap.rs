@@ -97,6 +97,7 @@ impl Host {
     }
 }
 
+// Allocation is kept out of line: every container's drop would otherwise carry a copy of it.
 impl Heap {
     /// # Safety
     /// The callbacks do what their names say, never call the library, and outlive every clone.
@@ -164,6 +165,7 @@ impl Heap {
         Some(host.source.take_turn().unwrap_or_else(own))
     }
 
+    #[inline(never)]
     pub(crate) fn allocate(&self, layout: Layout) -> Result<NonNull<u8>> {
         self.charge(layout.size())?;
         let _turn = self.take_turn();
@@ -172,6 +174,7 @@ impl Heap {
 
     /// # Safety
     /// `memory` came from this heap with this layout, and is not used again.
+    #[inline(never)]
     pub(crate) unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
         self.unpoison(memory.as_ptr(), layout.size());
         if let Some(budget) = self.budget() {
@@ -187,6 +190,7 @@ impl Heap {
     /// # Safety
     /// `memory` came from this heap with layout `old`, `new` has the same alignment, and `kept`
     /// fits in both.
+    #[inline(never)]
     pub(super) unsafe fn reallocate(
         &self,
         memory: NonNull<u8>,
@@ -239,6 +243,7 @@ impl Clone for Heap {
 }
 
 impl Drop for Heap {
+    #[inline(never)]
     fn drop(&mut self) {
         let last = self.host().is_some_and(|host| host.owners.fetch_sub(1, Ordering::AcqRel) == 1);
         if let (true, Some(host)) = (last, self.0) {
@@ -271,6 +276,7 @@ impl Bytes {
 }
 
 impl Drop for Bytes {
+    #[inline(never)]
     fn drop(&mut self) {
         // SAFETY: allocated in `new` from this heap with this layout.
         unsafe { self.heap.deallocate(self.start, self.layout) }

@@ -5,6 +5,7 @@ mod boxed;
 mod buf;
 mod heap;
 mod slabs;
+mod sort;
 mod table;
 
 pub(crate) use bits::{BitSet, Mask, PAGE, ones};
@@ -12,4 +13,5 @@ pub(crate) use boxed::{Boxed, Shared};
 pub(crate) use buf::Buf;
 pub(crate) use heap::{Allocator, Bytes, Heap, Sanitizer, array_layout};
 pub(crate) use slabs::{Piece, Slabs};
+pub(crate) use sort::sort_by_key;
 pub(crate) use table::{HASH_FACTOR, Table, hash_bytes};

@@ -97,6 +97,7 @@ impl<V: Default> Table<V> {
     }
 
     #[cold]
+    #[inline(never)]
     fn rehash(&mut self, slot_count: usize, factor: u64) -> Result {
         let mut slots = Buf::new(self.slots.heap());
         slots.grow_to(slot_count, Slot::default)?;
@@ -181,6 +182,7 @@ impl<V: Default> Table<V> {
     }
 
     /// `keep` may be asked twice about an entry that it keeps.
+    #[inline(never)]
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(u64, &V) -> bool) {
         for position in 0..self.slots.len() {
             while self.slots[position].key != 0

@@ -80,7 +80,12 @@ impl Matcher<'_> {
             // SAFETY: the processor has every feature that `wide` is compiled for.
             return unsafe { wide(self, progress, out, pages) };
         }
-        self.fill_in_index_order(progress, out, pages);
+        if cfg!(target_arch = "x86_64") {
+            // Few processors get here, so they are not worth a second set of unrolled copies.
+            self.fill_any(progress, out, pages);
+        } else {
+            self.fill_in_index_order(progress, out, pages);
+        }
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use super::snapshot::vacant_contents;
 use super::{Catalog, FieldKind, Staged};
 use crate::entity::{Entity, TypeId};
 use crate::error::{Error, Quoted, Result, Why};
-use crate::memory::Buf;
+use crate::memory::{Buf, sort_by_key};
 use crate::world::{Image, State, World};
 
 /// The add hooks that a load owes, and the entities that a merge made.
@@ -25,7 +25,7 @@ impl Arrivals {
             let mut entities = indices.filter_map(|index| image.contents.entities.at(index));
             entities.try_for_each(|entity| hooks.push((entity, id)))?;
         }
-        hooks.sort_unstable_by_key(|&(entity, id)| (entity.index(), id));
+        sort_by_key(&mut hooks, |&(entity, id)| (entity.index(), id));
         Ok(Self { hooks, merged: Buf::new(heap), outcome: Ok(()) })
     }
 

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use super::FieldKind;
 use crate::entity::TypeId;
 use crate::error::{Error, Quoted, Result, Why};
-use crate::memory::{Buf, Heap};
+use crate::memory::{Buf, Heap, sort_by_key};
 use crate::value::{MoveFn, ValueOps};
 use crate::world::TypeInfo;
 
@@ -95,12 +95,12 @@ impl Description {
             Err(why.because(Error::InvalidArgument, explanation))
         };
         (0..fields.len()).try_for_each(|position| order.push(position))?;
-        order.sort_unstable_by_key(|&position| (fields[position].offset, position));
+        sort_by_key(order, |&position| (fields[position].offset, position));
         let end = |field: &Field| field.offset + field.count * field.size;
         if let Some(pair) = order.windows(2).find(|it| end(&fields[it[0]]) > fields[it[1]].offset) {
             return refuse(pair, "overlap");
         }
-        order.sort_unstable_by_key(|&position| fields[position].name());
+        sort_by_key(order, |&position| fields[position].name());
         match order.windows(2).find(|it| fields[it[0]].name() == fields[it[1]].name()) {
             Some(pair) => refuse(pair, "have the same name"),
             None => Ok(()),

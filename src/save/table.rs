@@ -8,7 +8,7 @@ use super::frames::Source;
 use super::{Catalog, Field, FieldKind, MAX_FIELDS};
 use crate::entity::TypeId;
 use crate::error::{Error, Quoted, Result};
-use crate::memory::Buf;
+use crate::memory::{Buf, sort_by_key};
 use crate::storage::Layout;
 use crate::value::MAX_VALUE_SIZE;
 use crate::world::{MAX_TYPES, State};
@@ -33,7 +33,7 @@ pub(super) fn read_types<'a>(
         .type_ids()
         .filter(|&id| state.info(id).name().is_empty())
         .try_for_each(|id| unnamed.push(id))?;
-    unnamed.sort_unstable_by_key(label);
+    sort_by_key(&mut unnamed, label);
     for _ in 0..source.below(MAX_TYPES + 1, "the number of types")? {
         let (name, encoding) = (source.name()?, source.byte()?);
         if encoding == ONLY_SPELLED {
@@ -108,7 +108,7 @@ impl Decoder<'_> {
     fn pick_fields(&mut self, source: &Source, target: Target) -> Result {
         let mut fields = Buf::new(&source.heap);
         target.description.fields.iter().try_for_each(|field| fields.push(field))?;
-        fields.sort_unstable_by_key(|field| field.offset);
+        sort_by_key(&mut fields, |field| field.offset);
         let mut end = 0;
         for &&Field { kind, offset, count, size, .. } in fields.iter() {
             self.add(Step::Skip { len: offset - end })?;
@@ -161,7 +161,7 @@ impl Decoder<'_> {
                 None => Step::SkipSized { count: count - kept },
             })?;
         }
-        filled.sort_unstable();
+        sort_by_key(&mut filled, |&item| item);
         source.ensure(filled.windows(2).all(|pair| pair[0] != pair[1]), "a field is listed twice")
     }
 

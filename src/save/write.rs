@@ -6,7 +6,7 @@ use super::frames::Sink;
 use super::{Catalog, Output, SavedSystem};
 use crate::entity::{BARE, Entities, KindId, TypeId};
 use crate::error::{Error, Result, Why};
-use crate::memory::{Buf, PAGE};
+use crate::memory::{Buf, PAGE, sort_by_key};
 use crate::storage::Storage;
 use crate::world::State;
 
@@ -50,7 +50,7 @@ impl<'a> Plan<'a> {
                 }
             }
         }
-        entries.sort_unstable_by_key(|entry| (state.info(entry.id).label(), entry.id));
+        sort_by_key(&mut entries, |entry| (state.info(entry.id).label(), entry.id));
         positions.grow_to(listed.len(), || 0)?;
         (0..).zip(entries.iter()).for_each(|(position, it)| positions[it.id as usize] = position);
         Ok(Self { state, entries, positions, kinds })
@@ -78,7 +78,7 @@ impl<'a> Plan<'a> {
         for &kind in kinds {
             types.assign(spawnable_types(self.state, kind))?;
             types.iter_mut().for_each(|it| *it = self.positions[*it as usize]);
-            types.sort_unstable();
+            sort_by_key(&mut types, |&item| item);
             sink.put_number(types.len())?;
             sink.put_numbers(&types)?;
         }

@@ -81,7 +81,7 @@ impl Contents {
     }
 
     /// Frees an index that is neither live nor held any more.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn vacate(&mut self, id: TypeId, index: usize) {
         let page = self.storages[id as usize].vacate(index);
         if page.crowded {
@@ -93,7 +93,6 @@ impl Contents {
     }
 
     /// The lowest type from `start` up for which `index` is live or held.
-    #[inline]
     pub(crate) fn next_type(&self, index: usize, mut start: TypeId) -> Option<TypeId> {
         loop {
             let id = self.directory.next_candidate(index, start)?;

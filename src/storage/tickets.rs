@@ -152,7 +152,7 @@ impl Tickets {
     }
 
     /// Takes a ticket, which is not yet live, and gives its slot.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn acquire(&mut self) -> Result<(usize, *mut u8)> {
         if !self.has_room() {
             self.reserve(self.capacity + 1)?;

@@ -15,6 +15,7 @@ pub(super) struct Pool {
 
 impl Pool {
     /// If the system refuses the threads, the pool works without any.
+    #[cold]
     pub(super) fn start(worker_count: usize) -> Self {
         let mut workers = Vec::new();
         let builder = ThreadPoolBuilder::new().num_threads(worker_count).spawn_handler(|worker| {

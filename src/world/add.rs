@@ -7,7 +7,7 @@ use crate::memory::{Bytes, array_layout};
 use crate::value::{Move, ValueOps};
 
 impl State {
-    #[inline(always)]
+    #[inline(never)]
     fn check_addable(&self, entity: Entity, id: TypeId) -> Result {
         self.entities().check(entity)?;
         require(!self.storage(id).is_live(entity.index()), Error::AlreadyPresent)?;

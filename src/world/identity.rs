@@ -130,6 +130,7 @@ impl State {
         Err(why.because(Error::Conflict, explanation))
     }
 
+    #[cold]
     pub(crate) fn register_type(&mut self, spec: &TypeSpec, why: &mut Why) -> Result<TypeId> {
         spec.check(why)?;
         let found = self.find_type(spec, why)?;

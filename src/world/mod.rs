@@ -149,12 +149,14 @@ impl State {
     }
 
     /// After a change to everything: makes every loop and every query's cache match again.
+    #[inline(never)]
     pub(crate) fn touch_all(&mut self) {
         (0..self.types.len() as TypeId).for_each(|id| self.touch(id));
         self.choose_all_paths();
     }
 
     /// Brings the view up to date after a table may have moved.
+    #[inline(never)]
     pub(crate) fn publish(&mut self) {
         self.publish_tables();
         let storages = self.contents.storages.start();
@@ -213,6 +215,7 @@ impl World<'_> {
     }
 
     /// Gives back the memory that is not in use. Only packed values move.
+    #[cold]
     pub(crate) fn shrink(&mut self) -> Result {
         require(self.is_settled(), Error::Busy)?;
         for id in 0..self.types.len() as TypeId {

@@ -10,7 +10,7 @@ use crate::memory::PAGE;
 pub(crate) const MAX_SPAWN_TYPES: usize = 256;
 
 impl State {
-    #[inline(always)]
+    #[inline(never)]
     fn plan(&mut self, kind: KindId) -> Result<Vacancy> {
         require(self.clearing == 0, Error::Busy)?;
         let planned = self.contents.entities.plan(kind);
@@ -22,7 +22,7 @@ impl State {
         Ok(vacancy)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn take(&mut self, vacancy: Vacancy) -> Entity {
         self.births.record(vacancy.index);
         self.contents.entities.take(vacancy)

@@ -173,6 +173,7 @@ impl State {
     }
 
     /// Decides again which shortcuts a type may take.
+    #[inline(never)]
     pub(super) fn choose_paths(&mut self, id: TypeId) {
         let was_quick = self.storage(id).quick_remove;
         self.careful_types |= self.choose_own_paths(id);
@@ -185,6 +186,7 @@ impl State {
         }
     }
 
+    #[inline(never)]
     pub(super) fn choose_all_paths(&mut self) {
         let all = 0..self.types.len() as TypeId;
         self.careful_types = all.fold(0, |bits, id| bits | self.choose_own_paths(id));

@@ -6,7 +6,7 @@ use super::super::systems::{SystemState, SystemStates, has_system, set_system_st
 use super::super::{TSR_OK, tsr_world, tsr_world_remove_system};
 use super::tsr_load_options;
 use crate::error::{Error, Quoted, Result, Why, require};
-use crate::memory::Buf;
+use crate::memory::{Buf, sort_by_key};
 use crate::save::{SavedSystem, Staged};
 use crate::world::World;
 
@@ -65,7 +65,7 @@ impl Changes {
                 return Err(why.because(Error::UnknownName, explanation));
             }
         }
-        saved_names.sort_unstable();
+        sort_by_key(&mut saved_names, |&item| item);
         for present in saved_systems(world)?.iter().filter(|system| system.registered) {
             if saved_names.binary_search(&&present.name[..]).is_err() {
                 removed.push(terminated(&present.name)?)?;
