@@ -71,8 +71,8 @@ private:
 };
 
 /// Tells a world what the list says about one type.
-inline tsr_status describeRegistered(const Registrations& list, World& world, const void* key,
-                                     TypeId type) {
+TESSERA_NOINLINE inline tsr_status describeRegistered(const Registrations& list, World& world,
+                                                      const void* key, TypeId type) {
     tsr_status status = TSR_OK;
     for (const Registration* at = list.first; at != nullptr && status == TSR_OK; at = at->next()) {
         status = at->typeKey == key ? at->describeType(*at, world, type) : TSR_OK;

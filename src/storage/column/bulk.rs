@@ -3,6 +3,7 @@
 use super::{Layout, Storage};
 use crate::error::Result;
 use crate::memory::{Mask, PAGE};
+use crate::view::Page;
 
 impl Storage {
     /// The blocks that have a live component, rising, each with its live indices.
@@ -59,18 +60,29 @@ impl Storage {
                 copy(self.tickets.slot(ticket), source.tickets.slot(ticket), size);
             }
         }
+        // Pages that are neighbours on both sides are copied as one, which is much faster.
+        let mut stretch = (Page::CLOSED, Page::CLOSED, 0);
         for (block, live) in source.live_pages() {
             let (to, from) = (&self.pages[block], &source.pages[block]);
             if from.values.is_null() {
                 continue;
             }
             if usize::from(from.occupied) * SPARSE_RATIO >= PAGE {
-                copy(to.values, from.values, PAGE * size);
+                let (start_to, start_from, len) = stretch;
+                let follows = |start: Page, page: &Page| {
+                    start.slab == page.slab && start.values.wrapping_add(len) == page.values
+                };
+                if !follows(start_to, to) || !follows(start_from, from) {
+                    copy(start_to.values, start_from.values, len);
+                    stretch = (*to, *from, 0);
+                }
+                stretch.2 += PAGE * size;
             } else {
                 let copy_one = |at| copy(self.value_in(to, at), source.value_in(from, at), size);
                 live.offsets().for_each(copy_one);
             }
         }
+        copy(stretch.0.values, stretch.1.values, stretch.2);
     }
 
     /// Occupies and shows these free indices at once, if their open page is of a form that can.
