@@ -657,6 +657,11 @@ typedef struct tsr_type_desc {
      * The order that a packed type is kept in.
      */
     tsr_less_fn less;
+    /**
+     * The type's name for the linker, or any other text that only this type has. Where two modules
+     * both give one of up to 65,535 bytes, it is compared in place of the spelling. It is not saved.
+     */
+    const char *mangled_name;
 } tsr_type_desc;
 
 /**
@@ -938,6 +943,12 @@ typedef struct tsr_seek {
 typedef tsr_status (*tsr_find_type_fn)(struct tsr_world *world, tsr_type *type_id, void *user_data);
 
 /**
+ * Builds a value in raw memory from one that it may change, and that is destroyed afterwards. If it
+ * fails, it leaves nothing built. The world refuses changes meanwhile.
+ */
+typedef tsr_status (*tsr_try_move_fn)(struct tsr_world *world, void *to, void *from, void *user_data);
+
+/**
  * A type as a command buffer is to handle it. It needs `find`.
  */
 typedef struct tsr_command_type_desc {
@@ -958,7 +969,7 @@ typedef struct tsr_command_type_desc {
      */
     tsr_copy_fn build;
     /**
-     * Moves it into the world. It is needed if there is a `destroy`.
+     * Moves it into the world. It or `try_move` is needed if there is a `destroy`.
      */
     tsr_move_fn relocate;
     /**
@@ -977,6 +988,10 @@ typedef struct tsr_command_type_desc {
      * The module that holds the callbacks, as in `tsr_type_desc`.
      */
     const void *module;
+    /**
+     * Takes the place of `relocate`, for a move that may fail. A failure skips the command.
+     */
+    tsr_try_move_fn try_move;
 } tsr_command_type_desc;
 
 /**
@@ -2721,6 +2736,19 @@ TSR_API
 tsr_status tsr_world_apply(struct tsr_world *world,
                            struct tsr_commands *commands,
                            struct tsr_command_report *report);
+
+/**
+ * Says whether a type's `copy` callback is recording a command, on any thread. From inside that
+ * callback, it tells a language binding that other threads may be running the callback too.
+ */
+TSR_API tsr_status tsr_world_is_recording(const struct tsr_world *world, bool *recording);
+
+/**
+ * As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
+ * be of any length. These calls nest 128 deep. A deeper one returns at once, and its entity is
+ * destroyed before the 128th returns. It allocates only while more than 32 entities wait so.
+ */
+TSR_API tsr_status tsr_world_destroy_owned(struct tsr_world *world, tsr_entity entity);
 
 /**
  * Gets what became of all the commands applied to this world, those of systems included.

@@ -123,6 +123,9 @@ pub struct tsr_type_desc {
     pub on_clone: tsr_clone_fn,
     /// The order that a packed type is kept in.
     pub less: tsr_less_fn,
+    /// The type's name for the linker, or any other text that only this type has. Where two modules
+    /// both give one of up to 65,535 bytes, it is compared in place of the spelling. It is not saved.
+    pub mangled_name: *const c_char,
 }
 
 /// Where memory comes from. All zeros means the system's allocator.
@@ -222,12 +225,14 @@ pub(crate) unsafe fn value_ops(desc: *const tsr_type_desc, why: &mut Why) -> Res
     unsafe { sized(desc) }?.ops(why)
 }
 
+/// The description and the mangled name.
+///
 /// # Safety
 /// `desc` is null or as described, and its names are unchanged for `'a`.
 pub(crate) unsafe fn type_spec<'a>(
     desc: *const tsr_type_desc,
     why: &mut Why,
-) -> Result<TypeSpec<'a>> {
+) -> Result<(TypeSpec<'a>, &'a [u8])> {
     // SAFETY: the caller's promise.
     let desc = unsafe { sized(desc) }?;
     let has = |flag: u32| desc.flags & flag != 0;
@@ -239,7 +244,7 @@ pub(crate) unsafe fn type_spec<'a>(
         less: erase_less(desc.less),
     };
     let (key, module) = (desc.key.addr(), desc.module.addr());
-    Ok(TypeSpec {
+    let spec = TypeSpec {
         provider: Provider { key, module, ops: desc.ops(why)?, hooks },
         // SAFETY: the caller's promise.
         name: unsafe { name(desc.name) }?,
@@ -255,5 +260,7 @@ pub(crate) unsafe fn type_spec<'a>(
             TSR_LAYOUT_POOLED => Layout::Pooled,
             _ => Layout::Auto,
         },
-    })
+    };
+    // SAFETY: the caller's promise. A name that is too long leaves the spelling to decide.
+    Ok((spec, unsafe { name(desc.mangled_name) }.unwrap_or_default()))
 }

@@ -1,9 +1,10 @@
 //! A world's command buffers, and carrying out what they have recorded.
 
 use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::commands::Log;
-use super::{Command, Commands, Kind, Stage};
+use super::{Command, Commands, Kind, Stage, Threads};
 use crate::entity::{Entity, TypeId};
 use crate::error::{Error, Result, callback_result, require};
 use crate::memory::{Buf, Heap, Shared};
@@ -24,12 +25,62 @@ pub(super) struct Buffers {
     made: u64,
     /// Since the world was made.
     pub(super) total: Tally,
+    /// How many threads are recording a value through its type's copy callback.
+    recording: AtomicUsize,
+    owned: Owned,
 }
 
 impl Buffers {
     pub(super) fn new(heap: &Heap) -> Self {
         let total = Tally::default();
-        Self { hosts: Buf::new(heap), systems: None, made: 0, total }
+        let (recording, owned) = (AtomicUsize::new(0), Owned::new(heap));
+        Self { hosts: Buf::new(heap), systems: None, made: 0, total, recording, owned }
+    }
+}
+
+impl Threads {
+    /// Relaxed order is enough: a thread needs to see only its own change.
+    pub(crate) fn set_recording(&self, recording: bool) {
+        match recording {
+            true => self.buffers.recording.fetch_add(1, Ordering::Relaxed),
+            false => self.buffers.recording.fetch_sub(1, Ordering::Relaxed),
+        };
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.buffers.recording.load(Ordering::Relaxed) != 0
+    }
+}
+
+/// How deep calls of `destroy_owned` nest.
+const MAX_OWNER_DEPTH: usize = 128;
+
+/// The calls of `destroy_owned` in progress, and a stack of the entities that they have put off.
+struct Owned {
+    depth: usize,
+    /// The bottom of the stack, which spares most chains any allocation.
+    first: [Entity; 32],
+    first_len: usize,
+    rest: Buf<Entity>,
+}
+
+impl Owned {
+    fn new(heap: &Heap) -> Self {
+        Self { depth: 0, first: [Entity::NULL; _], first_len: 0, rest: Buf::new(heap) }
+    }
+
+    fn push(&mut self, entity: Entity) -> Result {
+        let Some(free) = self.first.get_mut(self.first_len) else { return self.rest.push(entity) };
+        *free = entity;
+        self.first_len += 1;
+        Ok(())
+    }
+
+    fn pop(&mut self) -> Option<Entity> {
+        self.rest.pop().or_else(|| {
+            self.first_len = self.first_len.checked_sub(1)?;
+            Some(self.first[self.first_len])
+        })
     }
 }
 
@@ -55,14 +106,14 @@ impl Replay<'_, '_> {
     }
 
     fn type_of(&mut self, kind: u32) -> Result<TypeId> {
-        let Kind { mut type_id, ops, find, .. } = self.log.kinds[kind as usize];
+        let Kind { mut type_id, ops, find, try_move, .. } = self.log.kinds[kind as usize];
         if let Some(find) = find.filter(|_| type_id == LINKS) {
             let handle = self.world.handle;
             // SAFETY: the callback that was declared, with its own data.
             let status = self.world.call_out(|| unsafe { find(handle, &mut type_id, ops.user) });
             let fits = |world: &World| {
                 let own = world.checked_type(type_id)?.ops;
-                let plain = ops.destroy.is_none() && ops.relocate.is_none();
+                let plain = ops.destroy.is_none() && ops.relocate.is_none() && try_move.is_none();
                 let same = own.shape == ops.shape && (plain || !own.is_bytewise());
                 require(same || plain && own.shape.size == 0, Error::Mismatch)
             };
@@ -81,6 +132,12 @@ impl Replay<'_, '_> {
         if self.world.info(kind.type_id).ops.shape.size == 0 {
             value.owned = false;
             return Ok(());
+        }
+        if let Some(try_move) = kind.try_move {
+            let handle = self.world.handle;
+            // SAFETY: the declared callback, a built value, and a reserved slot of its type.
+            let call = || unsafe { try_move(handle, site.cast(), from.cast(), kind.ops.user) };
+            return callback_result(self.world.call_out_frozen(call));
         }
         if !kind.is_movable() {
             // SAFETY: a built value, and a reserved slot of its type.
@@ -259,6 +316,32 @@ impl Stage<'_> {
                 Err(_) => self.world.call_out(|| commands.clear()),
             });
         }
+        outcome
+    }
+
+    /// As `destroy`, for the destructor of an entity's owner. So that a chain of owners takes a
+    /// bounded stack, the deepest call destroys one after another what those inside it ask for.
+    pub(crate) fn destroy_owned(&mut self, entity: Entity) -> Result {
+        self.world.entities().check(entity)?;
+        let owned = &mut self.threads().buffers.owned;
+        // Without the memory to put it off, only recursion is left.
+        if owned.depth >= MAX_OWNER_DEPTH && owned.push(entity).is_ok() {
+            return Ok(());
+        }
+        owned.depth += 1;
+        let is_deepest = owned.depth == MAX_OWNER_DEPTH;
+        let mut outcome = self.world.destroy(entity);
+        if is_deepest {
+            while let Some(next) = self.threads().buffers.owned.pop() {
+                match self.world.destroy(next) {
+                    // Something else has destroyed it since, or is doing so.
+                    Err(Error::Stale | Error::Busy) => {}
+                    done => outcome = outcome.and(done),
+                }
+            }
+            self.threads().buffers.owned.rest = Buf::new(self.world.heap());
+        }
+        self.threads().buffers.owned.depth -= 1;
         outcome
     }
 

@@ -25,6 +25,9 @@ pub(crate) struct Kind {
     pub(crate) type_id: TypeId,
     pub(crate) ops: ValueOps,
     pub(crate) find: Option<FindTypeFn>,
+    /// A move that may fail, and leaves its source to be destroyed: world, to, from, user data.
+    pub(crate) try_move:
+        Option<unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void, *mut c_void) -> i32>,
     pub(crate) module: usize,
 }
 
@@ -32,7 +35,7 @@ impl Kind {
     pub(crate) fn of(state: &State, type_id: TypeId) -> Result<Self> {
         let info = state.checked_type(type_id)?;
         let module = info.providers.first().map_or(0, |provider| provider.module);
-        Ok(Self { type_id, ops: info.ops, find: None, module })
+        Ok(Self { type_id, ops: info.ops, find: None, try_move: None, module })
     }
 
     /// A declared kind's `copy` builds values from anything, and says nothing about moving them.
@@ -209,7 +212,7 @@ impl Commands {
 
     /// Gives a type that the world may not have yet an id in this buffer.
     pub(crate) fn declare(&self, kind: Kind) -> Result<TypeId> {
-        require(kind.is_movable(), Error::InvalidArgument)?;
+        require(kind.is_movable() || kind.try_move.is_some(), Error::InvalidArgument)?;
         self.intern(kind).map(|position| position | LOCAL)
     }
 
@@ -312,7 +315,7 @@ impl Commands {
         log.destroy_values(0..log.values.len(), &chosen);
         for kind in log.kinds.iter_mut().filter(|kind| chosen(kind)) {
             let ops = ValueOps::bytewise(kind.ops.shape);
-            *kind = Kind { type_id: LINKS, ops, find: None, module: 0 };
+            *kind = Kind { type_id: LINKS, ops, find: None, try_move: None, module: 0 };
         }
         Ok(())
     }

@@ -21,6 +21,45 @@ pub(crate) struct TypeSpec<'a> {
     pub(crate) provider: Provider,
 }
 
+/// A type's description, and its mangled name, which may be empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Identity<'a> {
+    spec: &'a TypeSpec<'a>,
+    mangled: &'a [u8],
+}
+
+impl<'a> From<&'a TypeSpec<'a>> for Identity<'a> {
+    fn from(spec: &'a TypeSpec<'a>) -> Self {
+        Self { spec, mangled: &[] }
+    }
+}
+
+impl<'a> From<&'a (TypeSpec<'a>, &'a [u8])> for Identity<'a> {
+    fn from((spec, mangled): &'a (TypeSpec<'a>, &'a [u8])) -> Self {
+        Self { spec, mangled }
+    }
+}
+
+/// A fact about a type that is kept only as an entry of `identities`, under a 63-bit hash.
+#[derive(Clone, Copy)]
+enum Fact<'a> {
+    Mangled(&'a [u8]),
+    HasMangledName(TypeId),
+    /// A later module's spelling, where it differs from the first's.
+    AlsoSpelled(&'a [u8]),
+}
+
+impl Fact<'_> {
+    fn key(self) -> u64 {
+        let (variant, hash) = match self {
+            Self::Mangled(name) => (1, hash_bytes(name)),
+            Self::HasMangledName(id) => (2, hash_bytes(&id.to_le_bytes())),
+            Self::AlsoSpelled(spelling) => (3, hash_bytes(spelling)),
+        };
+        hash ^ (variant << 1)
+    }
+}
+
 impl TypeSpec<'_> {
     fn label(&self) -> Quoted<'_> {
         Quoted(if self.name.is_empty() { self.spelling } else { self.name })
@@ -95,26 +134,53 @@ impl State {
         new.key != 0 && self.info(id).providers.iter().any(differs)
     }
 
-    fn type_spelled_like(&self, spec: &TypeSpec) -> Option<TypeId> {
-        if spec.local || spec.spelling.is_empty() {
+    fn knows(&self, id: TypeId, fact: Fact) -> bool {
+        self.identities.all(fact.key()).any(|&known| known == id)
+    }
+
+    /// There must be room in `identities`.
+    fn learn(&mut self, id: TypeId, fact: Fact) {
+        if !self.knows(id, fact) {
+            self.identities.insert_reserved(fact.key(), id);
+        }
+    }
+
+    /// Another module's type that the compiler calls the same. Mangled names decide where both
+    /// have one, since a compiler spells one type in several ways, and several types in one.
+    fn type_called_like(&self, Identity { spec, mangled }: Identity) -> Option<TypeId> {
+        if spec.local || spec.spelling.is_empty() && mangled.is_empty() {
             return None;
         }
-        let same = |&id: &TypeId| {
+        let fits = |&id: &TypeId| {
             let info = self.info(id);
             !info.local
-                && info.spelling() == spec.spelling
                 && info.ops.shape == spec.provider.ops.shape
                 && (spec.name.is_empty() || info.name().is_empty())
                 && !self.is_sibling(id, &spec.provider)
         };
-        self.candidates(hash_bytes(spec.spelling)).filter(same).min()
+        if !mangled.is_empty()
+            && let Some(id) = self.candidates(Fact::Mangled(mangled).key()).filter(fits).min()
+        {
+            return Some(id);
+        }
+        self.candidates(hash_bytes(spec.spelling))
+            .filter(|&id| self.info(id).spelling() == spec.spelling)
+            .chain(self.candidates(Fact::AlsoSpelled(spec.spelling).key()))
+            .filter(|&id| mangled.is_empty() || !self.knows(id, Fact::HasMangledName(id)))
+            .filter(fits)
+            .min()
     }
 
-    /// The type that `spec` describes, if the world has it; an error if `spec` clashes with one.
-    pub(crate) fn find_type(&self, spec: &TypeSpec, why: &mut Why) -> Result<Option<TypeId>> {
+    /// The type described, if the world has it; an error if the description clashes with one.
+    pub(crate) fn find_type<'a>(
+        &self,
+        identity: impl Into<Identity<'a>>,
+        why: &mut Why,
+    ) -> Result<Option<TypeId>> {
+        let identity @ Identity { spec, .. } = identity.into();
         let by_name = self.type_named(spec.name);
         let found = self.type_provided_under(spec.provider.key).or(by_name);
-        let Some(id) = found.or_else(|| self.type_spelled_like(spec)) else { return Ok(None) };
+        let Some(id) = found.or_else(|| self.type_called_like(identity)) else { return Ok(None) };
         let (info, ops, label) = (self.info(id), spec.provider.ops, spec.label());
         let known = Form(info.ops.shape, self.storage(id).layout, info.ops.is_bytewise());
         let given = Form(ops.shape, spec.layout, ops.is_bytewise());
@@ -130,12 +196,22 @@ impl State {
         Err(why.because(Error::Conflict, explanation))
     }
 
+    pub(crate) fn register_type<'a>(
+        &mut self,
+        identity: impl Into<Identity<'a>>,
+        why: &mut Why,
+    ) -> Result<TypeId> {
+        self.register(identity.into(), why)
+    }
+
     #[cold]
-    pub(crate) fn register_type(&mut self, spec: &TypeSpec, why: &mut Why) -> Result<TypeId> {
+    fn register(&mut self, identity: Identity, why: &mut Why) -> Result<TypeId> {
+        let Identity { spec, mangled } = identity;
         spec.check(why)?;
-        let found = self.find_type(spec, why)?;
+        let found = self.find_type(identity, why)?;
+        let called_alike = found.is_some() && found == self.type_called_like(identity);
         let name = terminated(self.heap(), spec.name)?;
-        self.identities.reserve(3)?;
+        self.identities.reserve(if mangled.is_empty() { 3 } else { 5 })?;
         let id = match found {
             Some(id) => id,
             None => self.add_type(spec)?,
@@ -155,6 +231,14 @@ impl State {
         if info.name.is_empty() && !name.is_empty() {
             info.name = name;
             self.identities.insert_reserved(hash_bytes(spec.name), id);
+        }
+        // A type that is found by its declared name does not take on the other's compiler names.
+        if !spec.local && !mangled.is_empty() && (found.is_none() || called_alike) {
+            self.learn(id, Fact::Mangled(mangled));
+            self.learn(id, Fact::HasMangledName(id));
+            if !spec.spelling.is_empty() && self.info(id).spelling() != spec.spelling {
+                self.learn(id, Fact::AlsoSpelled(spec.spelling));
+            }
         }
         self.choose_paths(id);
         Ok(id)

@@ -40,6 +40,17 @@ pub type tsr_find_type_fn = Option<
     ) -> tsr_status,
 >;
 
+/// Builds a value in raw memory from one that it may change, and that is destroyed afterwards. If it
+/// fails, it leaves nothing built. The world refuses changes meanwhile.
+pub type tsr_try_move_fn = Option<
+    unsafe extern "C" fn(
+        world: *mut tsr_world,
+        to: *mut c_void,
+        from: *mut c_void,
+        user_data: *mut c_void,
+    ) -> tsr_status,
+>;
+
 /// A type as a command buffer is to handle it. It needs `find`.
 #[repr(C)]
 pub struct tsr_command_type_desc {
@@ -51,7 +62,7 @@ pub struct tsr_command_type_desc {
     pub alignment: usize,
     /// Builds a value in the buffer from whatever a command is given. Null copies plain bytes.
     pub build: tsr_copy_fn,
-    /// Moves it into the world. It is needed if there is a `destroy`.
+    /// Moves it into the world. It or `try_move` is needed if there is a `destroy`.
     pub relocate: tsr_move_fn,
     /// Destroys one that is not used.
     pub destroy: tsr_destroy_fn,
@@ -61,6 +72,8 @@ pub struct tsr_command_type_desc {
     pub user_data: *mut c_void,
     /// The module that holds the callbacks, as in `tsr_type_desc`.
     pub module: *const c_void,
+    /// Takes the place of `relocate`, for a move that may fail. A failure skips the command.
+    pub try_move: tsr_try_move_fn,
 }
 
 /// Gives `call` a tally, which reaches `report` unless that is null.
@@ -113,6 +126,32 @@ unsafe fn record_typed(
         with_buffer(commands, |commands, world| {
             commands.record(make(commands.kind(world.gate().read()?, type_id)?))
         })
+    }
+}
+
+/// Runs `record`, which copies values of `types`, with the world marked if a callback does that.
+///
+/// # Safety
+/// Other threads only read the world.
+#[inline(always)]
+unsafe fn copying<R>(
+    world: &tsr_world,
+    types: &[tsr_type],
+    record: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    // SAFETY: the caller's promise, and no reference lives across `record`.
+    unsafe {
+        let state = world.gate().read()?;
+        let calls_back = |&id| state.checked_type(id).is_ok_and(|info| info.ops.copy.is_some());
+        let marks = types.iter().any(calls_back);
+        if marks {
+            world.systems.threads().set_recording(true);
+        }
+        let outcome = record();
+        if marks {
+            world.systems.threads().set_recording(false);
+        }
+        outcome
     }
 }
 
@@ -172,8 +211,8 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
     desc: *const tsr_command_type_desc,
     type_id: *mut tsr_type,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, and the two kinds of `find` differ only in
-    // what a pointer points at.
+    // SAFETY: the caller keeps the header's conventions, and the two forms of each callback differ
+    // only in what a pointer points at.
     unsafe {
         returning(type_id, |out| {
             with_buffer(commands, |commands, _| {
@@ -188,7 +227,8 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
                     copy_user: desc.user_data,
                     ..ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
                 };
-                let kind = Kind { type_id: LINKS, ops, find, module: desc.module.addr() };
+                let try_move = std::mem::transmute::<tsr_try_move_fn, Option<_>>(desc.try_move);
+                let kind = Kind { type_id: LINKS, ops, find, try_move, module: desc.module.addr() };
                 commands.declare(kind).map(|declared| *out = declared)
             })
         })
@@ -211,11 +251,13 @@ pub unsafe extern "C" fn tsr_commands_spawn(
         with_buffer(commands, |commands, world| {
             let sources = array(values.cast(), count, MAX_SPAWN_TYPES)?;
             let mut kinds = [MaybeUninit::uninit(); MAX_SPAWN_TYPES];
-            for (kind, &type_id) in kinds.iter_mut().zip(array(types, count, MAX_SPAWN_TYPES)?) {
+            let types = array(types, count, MAX_SPAWN_TYPES)?;
+            for (kind, &type_id) in kinds.iter_mut().zip(types) {
                 kind.write(commands.kind(world.gate().read()?, type_id)?);
             }
             let spawn = |first| Command::Spawn { first, count: count as u32, made: Entity::NULL };
-            let made = commands.record_values(kinds[..count].assume_init_ref(), sources, spawn)?;
+            let kinds = kinds[..count].assume_init_ref();
+            let made = copying(world, types, || commands.record_values(kinds, sources, spawn))?;
             put(stand_in, made.0);
             Ok(())
         })
@@ -235,7 +277,8 @@ pub unsafe extern "C" fn tsr_commands_add(
         with_buffer(commands, |commands, world| {
             let kind = commands.kind(world.gate().read()?, type_id)?;
             let add = |first| Command::Add { entity: Entity(entity), first };
-            commands.record_values(&[kind], &[value.cast()], add).map(drop)
+            copying(world, &[type_id], || commands.record_values(&[kind], &[value.cast()], add))
+                .map(drop)
         })
     }
 }
@@ -312,6 +355,36 @@ pub unsafe extern "C" fn tsr_world_apply(
             })
         })
     }
+}
+
+/// Says whether a type's `copy` callback is recording a command, on any thread. From inside that
+/// callback, it tells a language binding that other threads may be running the callback too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_is_recording(
+    world: *const tsr_world,
+    recording: *mut bool,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(recording, |out| {
+            inspect_systems(world, |_, systems| {
+                *out = systems.threads().is_recording();
+                Ok(())
+            })
+        })
+    }
+}
+
+/// As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
+/// be of any length. These calls nest 128 deep. A deeper one returns at once, and its entity is
+/// destroyed before the 128th returns. It allocates only while more than 32 entities wait so.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_destroy_owned(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { on_stage(world, |mut stage| stage.destroy_owned(Entity(entity))) }
 }
 
 /// Gets what became of all the commands applied to this world, those of systems included.
