@@ -230,6 +230,27 @@
 #define TSR_LOAD_DEFAULT_MEMORY_LIMIT 2147483648
 
 /**
+ * `count` components of a type that is unknown or transient.
+ */
+#define TSR_SKIPPED_COMPONENTS 1
+
+/**
+ * A singleton of such a type, or any singleton in a merge.
+ */
+#define TSR_SKIPPED_SINGLETON 2
+
+/**
+ * The last `count` elements of a field in each value: all of them, if the field is gone. An empty
+ * field name stands for the `count` bytes outside the fields of a type that was saved as bytes.
+ */
+#define TSR_SKIPPED_FIELD 3
+
+/**
+ * A system that the world lacks and cannot add, or any system in a merge.
+ */
+#define TSR_SKIPPED_SYSTEM 4
+
+/**
  * The most slices that the library cuts a parallel loop into.
  */
 #define TSR_MAX_SLICES 64
@@ -875,12 +896,52 @@ typedef struct tsr_save_desc {
      * Zero.
      */
     uint32_t reserved;
+    /**
+     * Given a copy of a value that is saved as bytes, zeroes what this value does not use, such as
+     * the rest of a union. Saves and the checksum read the copy.
+     */
+    void (*clear_unused)(void *copy, void *user_data);
+    /**
+     * Takes the place of `clear_padding`, and may return false if it cannot tell. A save then has
+     * every byte, and the checksum refuses the type.
+     */
+    bool (*find_padding)(void *bytes, void *user_data);
+    /**
+     * In a merge, replaces each handle of the value that is not among `fields` with
+     * `map(handle, context)`. A failure undoes the merge.
+     */
+    tsr_status (*remap_entities)(void *value,
+                                 tsr_entity (*map)(tsr_entity saved, void *context),
+                                 void *context,
+                                 void *user_data);
 } tsr_save_desc;
 
 /**
  * Reads up to `capacity` bytes, and says how many. None at all means the end of the input.
  */
 typedef tsr_status (*tsr_read_fn)(void *bytes, size_t capacity, size_t *size, void *user_data);
+
+/**
+ * Something that a save holds and a load leaves out. It is good until the callback returns.
+ */
+typedef struct tsr_skipped {
+    /**
+     * One of the `TSR_SKIPPED_` values.
+     */
+    uint32_t kind;
+    /**
+     * The name of the type or system.
+     */
+    const char *name;
+    /**
+     * The name of the field, or an empty string.
+     */
+    const char *field;
+    /**
+     * As `kind` says, or else 1.
+     */
+    size_t count;
+} tsr_skipped;
 
 /**
  * Options for a load.
@@ -909,7 +970,7 @@ typedef struct tsr_load_options {
      */
     tsr_status (*add_system)(struct tsr_world *world, const char *name, void *user_data);
     /**
-     * Passed to all three.
+     * Passed to every callback.
      */
     void *user_data;
     /**
@@ -920,6 +981,17 @@ typedef struct tsr_load_options {
      * Zero.
      */
     uint32_t reserved;
+    /**
+     * Is offered each type that the save names and the world lacks, before any value is read. It
+     * registers and describes the type, or does nothing and returns `TSR_OK` if it does not know
+     * it. The type stays even if the load then fails.
+     */
+    tsr_status (*register_type)(struct tsr_world *world, const char *name, void *user_data);
+    /**
+     * Is told all that the load leaves out, once the save has been checked and before the world
+     * changes. It may read the world. A failure refuses the load.
+     */
+    tsr_status (*on_skipped)(const struct tsr_skipped *skipped, void *user_data);
 } tsr_load_options;
 
 /**
@@ -2414,7 +2486,8 @@ tsr_status tsr_world_load(struct tsr_world *world,
                           struct tsr_error *error);
 
 /**
- * Loads from the position of a file that is open in binary mode.
+ * Loads from the position of a file that is open in binary mode. A macro at the end of this
+ * header makes the reads in the caller's code.
  */
 TSR_API
 tsr_status tsr_world_load_file(struct tsr_world *world,
@@ -2473,6 +2546,16 @@ tsr_status tsr_world_restore(struct tsr_world *world,
 TSR_API tsr_status tsr_value_write(struct tsr_value_writer *writer, const void *bytes, size_t size);
 
 /**
+ * As `tsr_value_write`, over the bytes from `position` on: to fill in a length, for example.
+ * A position past the end of what has been written is `TSR_ERR_OUT_OF_RANGE`.
+ */
+TSR_API
+tsr_status tsr_value_write_at(struct tsr_value_writer *writer,
+                              size_t position,
+                              const void *bytes,
+                              size_t size);
+
+/**
  * Reads the value's next bytes. Asking for more than is left reads nothing, returns
  * `TSR_ERR_MISMATCH`, and fails the load even if it is ignored.
  */
@@ -2503,7 +2586,8 @@ tsr_status tsr_world_save(const struct tsr_world *world,
                           struct tsr_error *error);
 
 /**
- * Saves at the position of a file that is open in binary mode, and flushes it.
+ * Saves at the position of a file that is open in binary mode, and flushes it. A macro at the
+ * end of this header makes the writes in the caller's code.
  */
 TSR_API
 tsr_status tsr_world_save_file(const struct tsr_world *world,
@@ -3136,3 +3220,54 @@ tsr_status tsr_world_deallocate(const struct tsr_world *world,
 #endif  // __cplusplus
 
 #endif  /* TESSERA_H */
+
+/*
+ * A FILE belongs to the C runtime that opened it, which need not be the library's. So the two file
+ * calls are compiled into the caller, and the exported ones serve programs that are already built.
+ * The tsr_detail_ names are no part of the interface.
+ */
+#ifndef tsr_world_save_file
+
+#ifdef __cplusplus
+#define TSR_DETAIL_FILE(pointer) static_cast<FILE *>(pointer)
+#else
+#define TSR_DETAIL_FILE(pointer) ((FILE *)(pointer))
+#endif
+#if defined(__GNUC__)
+#define TSR_DETAIL_LOCAL static __inline__ __attribute__((__unused__))
+#else
+#define TSR_DETAIL_LOCAL static inline
+#endif
+
+TSR_DETAIL_LOCAL tsr_status tsr_detail_write(const void *bytes, size_t size, void *file) {
+    if (fwrite(bytes, 1, size, TSR_DETAIL_FILE(file)) != size) {
+        return TSR_ERR_IO;
+    }
+    return fflush(TSR_DETAIL_FILE(file)) == 0 ? TSR_OK : TSR_ERR_IO;
+}
+
+TSR_DETAIL_LOCAL tsr_status tsr_detail_read(void *bytes, size_t room, size_t *size, void *file) {
+    *size = fread(bytes, 1, room, TSR_DETAIL_FILE(file));
+    return *size == room || ferror(TSR_DETAIL_FILE(file)) == 0 ? TSR_OK : TSR_ERR_IO;
+}
+
+/* A null file goes to the library, which refuses it. */
+TSR_DETAIL_LOCAL tsr_status tsr_detail_save_file(const tsr_world *world, FILE *file,
+                                                 tsr_error *error) {
+    return file ? tsr_world_save(world, tsr_detail_write, file, error)
+                : tsr_world_save_file(world, file, error);
+}
+
+TSR_DETAIL_LOCAL tsr_status tsr_detail_load_file(tsr_world *world, FILE *file,
+                                                 const tsr_load_options *options,
+                                                 tsr_error *error) {
+    return file ? tsr_world_load(world, tsr_detail_read, file, options, error)
+                : tsr_world_load_file(world, file, options, error);
+}
+
+#undef TSR_DETAIL_FILE
+#undef TSR_DETAIL_LOCAL
+#define tsr_world_save_file tsr_detail_save_file
+#define tsr_world_load_file tsr_detail_load_file
+
+#endif

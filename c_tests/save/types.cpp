@@ -270,7 +270,7 @@ TEST(a_type_that_no_longer_fits_is_refused_by_name) {
     World worlds[6];
     CHECK_REFUSED(carry<Padded>(worlds[0], Position{}), Status::Mismatch,
                   "\"Hero\" was saved as 8 bytes, and has 16 now");
-    CHECK_REFUSED(carry<Retyped>(worlds[1], After{}), Status::Mismatch,
+    CHECK_REFUSED(carry<Retyped>(worlds[1], After{{}, {}, {}, 0, 16777217}), Status::Mismatch,
                   "\"Hero\" had field \"health\" saved as int32, which is float now");
     CHECK_REFUSED(carry<Unit>(worlds[2], Journal{}), Status::Mismatch, "no deserializer");
     CHECK_REFUSED(carry<Position>(worlds[3], Unit{}), Status::Mismatch, "describes none");

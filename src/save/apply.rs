@@ -1,10 +1,13 @@
 //! Putting a staged save into its world: in place of what it has, or beside it.
 
+use std::ffi::c_void;
+
 use super::snapshot::vacant_contents;
 use super::{Catalog, FieldKind, Staged};
-use crate::entity::{Entity, TypeId};
-use crate::error::{Error, Quoted, Result, Why};
+use crate::entity::{Entities, Entity, TypeId};
+use crate::error::{Error, Quoted, Result, Why, callback_result};
 use crate::memory::{Buf, sort_by_key};
+use crate::storage::Layout;
 use crate::world::{Image, State, World};
 
 /// The add hooks that a load owes, and the entities that a merge made.
@@ -72,7 +75,14 @@ pub(crate) fn merge(
         Ok((world.place_image(&staged.image, &staged.links, &staged.heap)?, arrivals))
     };
     let (made, mut arrivals) = prepare().map_err(|error| staged.abandon(world, error, why))?;
-    remap(&staged.image, catalog, &made);
+    if let Err((error, id)) = world.call_out_frozen(|| remap(&staged.image, catalog, &made)) {
+        world.unplace(&made);
+        let label = Quoted(world.info(id).label());
+        let explanation =
+            format_args!("type {label} failed to remap its entities: describe its fields");
+        why.because(error, explanation);
+        return Err(staged.abandon(world, error, why));
+    }
     // SAFETY: the image was just placed, and every type was checked to have a way of moving.
     unsafe { world.move_image_in(&mut staged.image, &made, |id, ops| catalog.of(id).mover(ops)) };
     arrivals.hooks.iter_mut().for_each(|(entity, _)| *entity = made[entity.index()]);
@@ -91,21 +101,53 @@ fn check_movable(state: &State, catalog: &Catalog, image: &Image, why: &mut Why)
     })
 }
 
+/// A merged save's entities, and the new ones by their index in the save.
+struct EntityMap<'a> {
+    saved: &'a Entities,
+    made: &'a [Entity],
+}
+
+impl EntityMap<'_> {
+    fn get(&self, saved: Entity) -> Entity {
+        if self.saved.is_alive(saved) { self.made[saved.index()] } else { Entity::NULL }
+    }
+
+    /// # Safety
+    /// `map` points at a live `EntityMap`.
+    unsafe extern "C" fn get_for_host(saved: u64, map: *mut c_void) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { &*map.cast::<Self>() }.get(Entity(saved)).0
+    }
+}
+
 /// Points each described reference at the new entity, or at nothing if the save lacks its own.
-fn remap(image: &Image, catalog: &Catalog, made: &[Entity]) {
-    let entities = &image.contents.entities;
+/// A failure comes with the type whose callback it was.
+fn remap(
+    image: &Image,
+    catalog: &Catalog,
+    made: &[Entity],
+) -> std::result::Result<(), (Error, TypeId)> {
+    let map = EntityMap { saved: &image.contents.entities, made };
     for id in image.types() {
-        let storage = image.contents.storage(id);
-        for field in catalog.of(id).fields.iter().filter(|field| field.kind == FieldKind::Entity) {
-            for value in storage.live_indices().map(|index| storage.value(index)) {
+        let (storage, description) = (image.contents.storage(id), catalog.of(id));
+        let values = || storage.live_indices().map(|index| storage.value(index));
+        for field in description.fields.iter().filter(|field| field.kind == FieldKind::Entity) {
+            for value in values() {
                 // SAFETY: the field lies inside a built value that only the image can reach.
                 field.element_offsets().for_each(|offset| unsafe {
                     let reference = value.add(offset).cast::<Entity>();
-                    let saved =
-                        Some(reference.read_unaligned()).filter(|&it| entities.is_alive(it));
-                    reference.write_unaligned(saved.map_or(Entity::NULL, |it| made[it.index()]));
+                    reference.write_unaligned(map.get(reference.read_unaligned()));
                 });
             }
         }
+        if let Some(remap) = description.remap.filter(|_| storage.layout != Layout::Tag) {
+            let context = (&raw const map).cast_mut().cast();
+            // SAFETY: a built value of the callback's type, and the map outlives the call.
+            let call = |value: *mut u8| unsafe {
+                remap(value.cast(), Some(EntityMap::get_for_host), context, description.user)
+            };
+            values().map(call).try_for_each(callback_result).map_err(|error| (error, id))?;
+        }
     }
+    Ok(())
 }

@@ -18,7 +18,14 @@ pub(crate) type SerializeFn = unsafe extern "C" fn(*const c_void, *mut c_void, *
 /// Value, `ValueReader`, user data.
 pub(crate) type DeserializeFn = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void) -> i32;
 /// Bytes, user data.
-pub(crate) type ClearPaddingFn = unsafe extern "C" fn(*mut c_void, *mut c_void);
+pub(crate) type ClearFn = unsafe extern "C" fn(*mut c_void, *mut c_void);
+/// Bytes, user data. False if it cannot tell.
+pub(crate) type FindPaddingFn = unsafe extern "C" fn(*mut c_void, *mut c_void) -> bool;
+/// Saved handle, context.
+pub(crate) type MapFn = unsafe extern "C" fn(u64, *mut c_void) -> u64;
+/// Value, map, the map's context, user data.
+pub(crate) type RemapFn =
+    unsafe extern "C" fn(*mut c_void, Option<MapFn>, *mut c_void, *mut c_void) -> i32;
 /// String, length, user data.
 pub(crate) type GetTextFn =
     unsafe extern "C" fn(*const c_void, *mut usize, *mut c_void) -> *const c_char;
@@ -52,7 +59,22 @@ impl Field {
 pub(crate) enum Padding {
     Unknown,
     None,
-    ClearedBy(ClearPaddingFn),
+    FoundBy(FindPaddingFn),
+    ClearedBy(ClearFn),
+    /// As `ClearedBy` for the checksum. A save keeps every byte, in case the callback is wrong.
+    Doubtful(ClearFn),
+}
+
+impl Padding {
+    /// For a description from the headers of release 0.1.0. Those of C++ relied on a builtin that
+    /// GCC gets wrong after an array of more than 64 bytes.
+    pub(crate) fn of_first_release(self, info: &TypeInfo) -> Self {
+        let is_at_risk = !info.spelling().is_empty() && info.ops.shape.size > 64;
+        match self {
+            Self::ClearedBy(clear) if is_at_risk => Self::Doubtful(clear),
+            _ => self,
+        }
+    }
 }
 
 pub(crate) struct Description {
@@ -62,6 +84,8 @@ pub(crate) struct Description {
     /// Positions in `fields`, in the order of their names.
     by_name: Buf<usize>,
     pub(crate) padding: Padding,
+    pub(crate) clear_unused: Option<ClearFn>,
+    pub(crate) remap: Option<RemapFn>,
     pub(crate) construct: Option<ConstructFn>,
     pub(crate) serialize: Option<SerializeFn>,
     pub(crate) deserialize: Option<DeserializeFn>,
@@ -77,6 +101,8 @@ impl Description {
             fields: Buf::new(heap),
             by_name: Buf::new(heap),
             padding: Padding::Unknown,
+            clear_unused: None,
+            remap: None,
             construct: None,
             serialize: None,
             deserialize: None,
@@ -165,10 +191,13 @@ impl Catalog {
         Ok(())
     }
 
-    /// The oldest description with fields or serializers, else the oldest, else a blank one.
+    /// The oldest description with fields or serializers, else the oldest that looks inside a
+    /// value, else the oldest, else a blank one.
     pub(crate) fn of(&self, id: TypeId) -> &Description {
         let known = self.descriptions.get(id as usize).map_or(&[][..], |known| known);
-        known.iter().find(|it| it.says_how_to_save()).or(known.first()).unwrap_or(&self.blank)
+        let looks_inside = |it: &&Description| it.remap.is_some() || it.clear_unused.is_some();
+        let fullest = known.iter().find(|it| it.says_how_to_save());
+        fullest.or_else(|| known.iter().find(looks_inside)).or(known.first()).unwrap_or(&self.blank)
     }
 
     pub(crate) fn forget_module(&mut self, module: usize) {

@@ -3,7 +3,8 @@
 use std::ptr;
 
 use super::frames::Source;
-use super::{Description, DeserializeFn, SetTextFn};
+use super::numbers::Number;
+use super::{Description, DeserializeFn, Field, FieldKind, SetTextFn};
 use crate::entity::TypeId;
 use crate::error::{Error, Quoted, Result, callback_result};
 use crate::memory::Buf;
@@ -28,13 +29,19 @@ impl<'a> ValueReader<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Step {
+pub(super) enum Step<'a> {
     Copy {
         offset: usize,
         len: usize,
     },
     Bools {
         offset: usize,
+        count: usize,
+    },
+    /// Numbers that were saved as another kind than their field has now.
+    Convert {
+        field: &'a Field,
+        saved: FieldKind,
         count: usize,
     },
     Text {
@@ -101,14 +108,17 @@ impl Target<'_> {
 
 /// A type of the save, and how to read one of its values.
 pub(super) struct Decoder<'a> {
-    pub(super) name: Buf<u8>,
+    pub(super) name: &'a [u8],
     /// None if the values are to be skipped; the steps then write nothing.
     pub(super) target: Option<Target<'a>>,
-    pub(super) steps: Buf<Step>,
+    pub(super) steps: Buf<Step<'a>>,
+    /// The saved fields that the target has no room for, and how many elements of each. The empty
+    /// name stands for the bytes outside every field, of a type that was saved as bytes.
+    pub(super) dropped: Buf<(&'a [u8], usize)>,
 }
 
-impl Decoder<'_> {
-    pub(super) fn add(&mut self, step: Step) -> Result {
+impl<'a> Decoder<'a> {
+    pub(super) fn add(&mut self, step: Step<'a>) -> Result {
         match (self.steps.last_mut(), step) {
             (_, Step::Skip { len: 0 } | Step::SkipSized { count: 0 }) => {}
             (Some(Step::Copy { offset, len }), Step::Copy { offset: next, len: more })
@@ -126,6 +136,7 @@ impl Decoder<'_> {
             Step::Copy { len, .. } | Step::Bools { count: len, .. } | Step::Skip { len } => {
                 source.skip(len)
             }
+            Step::Convert { saved, count, .. } => source.skip(count * number_size(saved)),
             Step::Text { .. } | Step::Custom(_) => skip_sized(source, 1),
             Step::SkipSized { count } => skip_sized(source, count),
         };
@@ -173,6 +184,13 @@ impl Decoder<'_> {
                 Step::Copy { offset, len } => source.take_raw(value.add(offset), len),
                 Step::Bools { offset, count } => (offset..offset + count)
                     .try_for_each(|at| source.flag().map(|flag| *value.add(at) = flag.into())),
+                Step::Convert { field, saved, count } => {
+                    field.element_offsets().take(count).try_for_each(|at| {
+                        let bytes = self.convert(source, saved, field)?.to_le_bytes();
+                        value.add(at).copy_from_nonoverlapping(bytes.as_ptr(), field.size);
+                        Ok(())
+                    })
+                }
                 Step::Text { offset, set } => {
                     take_kept(source, scratch)?;
                     let status =
@@ -191,14 +209,31 @@ impl Decoder<'_> {
         }
     }
 
+    /// Reads a number of the kind `saved`, and gives its bits in the field's kind.
+    fn convert(&self, source: &mut Source, saved: FieldKind, field: &Field) -> Result<u64> {
+        let bits = match (saved, number_size(saved)) {
+            (FieldKind::Bool, _) => source.flag()?.into(),
+            (_, size) => (0..size)
+                .try_fold(0, |bits, at| source.byte().map(|it| bits | u64::from(it) << (8 * at)))?,
+        };
+        let number = Number::from_bits(saved, bits);
+        number.to_bits(field.kind).ok_or_else(|| {
+            let (name, field_name) = (Quoted(self.name), Quoted(field.name()));
+            let (old, new) = (saved.name(), field.kind.name());
+            let explanation = format_args!(
+                "type {name} had field {field_name} saved as {old}, which is {new} now \
+                 and cannot hold {number}"
+            );
+            source.why.because(Error::Mismatch, explanation)
+        })
+    }
+
     pub(super) fn failed(&self, source: &mut Source, error: Error) -> Error {
-        source
-            .why
-            .because(error, format_args!("type {} failed to load a value", Quoted(&self.name)))
+        source.why.because(error, format_args!("type {} failed to load a value", Quoted(self.name)))
     }
 
     fn judge(&self, source: &mut Source, status: i32, reader: &ValueReader, len: usize) -> Result {
-        let (name, used) = (Quoted(&self.name), len - reader.rest.len());
+        let (name, used) = (Quoted(self.name), len - reader.rest.len());
         let explanation = if status != 0 && status != Error::Mismatch as i32 {
             return Err(self.failed(source, Error::Callback));
         } else if reader.overran {
@@ -212,6 +247,10 @@ impl Decoder<'_> {
         };
         Err(source.why.because(Error::Mismatch, explanation))
     }
+}
+
+fn number_size(kind: FieldKind) -> usize {
+    kind.size().expect("a number has a size")
 }
 
 fn skip_sized(source: &mut Source, count: usize) -> Result {

@@ -1,12 +1,13 @@
 //! Writing the values of one type.
 
+use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::format::{AS_BYTES, AS_CUSTOM, AS_FIELDS};
-use super::frames::Sink;
+use super::frames::{Sink, assume_written};
 use super::{Description, GetTextFn, Padding, SerializeFn};
 use crate::entity::TypeId;
-use crate::error::{Error, Quoted, Result, Why, callback_result};
+use crate::error::{Error, Quoted, Result, Why, callback_result, require};
 use crate::memory::{Buf, Bytes, Heap, array_layout};
 use crate::storage::Layout;
 use crate::world::{State, TypeInfo};
@@ -20,7 +21,18 @@ pub(crate) struct ValueWriter {
 
 impl ValueWriter {
     pub(crate) fn write(&mut self, bytes: Result<&[u8]>) -> Result {
-        self.outcome = self.outcome.and_then(|()| self.bytes.extend(bytes?));
+        self.write_at(self.bytes.len(), bytes)
+    }
+
+    /// Overwrites from `position` on, and appends what goes past the end.
+    pub(crate) fn write_at(&mut self, position: usize, bytes: Result<&[u8]>) -> Result {
+        self.outcome = self.outcome.and_then(|()| {
+            let bytes = bytes?;
+            require(position <= self.bytes.len(), Error::OutOfRange)?;
+            let (over, past) = bytes.split_at(bytes.len().min(self.bytes.len() - position));
+            self.bytes[position..][..over.len()].copy_from_slice(over);
+            self.bytes.extend(past)
+        });
         self.outcome
     }
 }
@@ -47,6 +59,12 @@ enum Step {
     Custom(SerializeFn),
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Save,
+    Checksum,
+}
+
 pub(super) struct Encoder<'a> {
     info: &'a TypeInfo,
     description: &'a Description,
@@ -54,6 +72,10 @@ pub(super) struct Encoder<'a> {
     encoding: u8,
     steps: Buf<Step>,
     writer: ValueWriter,
+    /// Room for the copy that `clear_unused` works on, if the type is saved that way.
+    copy: Option<Bytes>,
+    /// Whether the steps may copy padding, because nobody knows where it is.
+    reads_padding: bool,
 }
 
 impl<'a> Encoder<'a> {
@@ -61,12 +83,20 @@ impl<'a> Encoder<'a> {
         state: &'a State,
         id: TypeId,
         description: &'a Description,
+        purpose: Purpose,
         why: &mut Why,
     ) -> Result<Self> {
         let (heap, info) = (state.heap(), state.info(id));
         let writer = ValueWriter { bytes: Buf::new(heap), outcome: Ok(()) };
-        let mut this =
-            Self { info, description, encoding: AS_FIELDS, steps: Buf::new(heap), writer };
+        let mut this = Self {
+            info,
+            description,
+            encoding: AS_FIELDS,
+            steps: Buf::new(heap),
+            writer,
+            copy: None,
+            reads_padding: false,
+        };
         if let Some(serialize) = description.serialize {
             this.encoding = AS_CUSTOM;
             this.add(Step::Custom(serialize))?;
@@ -74,7 +104,7 @@ impl<'a> Encoder<'a> {
             this.plan_fields()?;
         } else if info.ops.is_bytewise() {
             this.encoding = AS_BYTES;
-            this.plan_bytes(heap)?;
+            this.plan_bytes(heap, purpose)?;
         } else {
             let problem = "is not trivially copyable, and has neither fields nor a serializer";
             return Err(this.refuse(problem, why));
@@ -102,7 +132,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub(super) fn check_skips_padding(&self, why: &mut Why) -> Result {
-        if self.encoding == AS_BYTES && matches!(self.description.padding, Padding::Unknown) {
+        if self.reads_padding {
             return Err(self.refuse("may have padding: describe its fields", why));
         }
         Ok(())
@@ -135,18 +165,34 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn plan_bytes(&mut self, heap: &Heap) -> Result {
+    fn plan_bytes(&mut self, heap: &Heap, purpose: Purpose) -> Result {
         let shape = self.info.ops.shape;
-        let Padding::ClearedBy(clear_padding) = self.description.padding else {
-            return self.add(Step::Copy { offset: 0, len: shape.size });
-        };
-        let probe = Bytes::new(heap, array_layout(shape.size, shape.align, 1)?)?;
-        // SAFETY: room for one value, all written here, which is what the callback expects.
+        let room = || Bytes::new(heap, array_layout(shape.size, shape.align, 1)?);
+        self.copy = self.description.clear_unused.map(|_| room()).transpose()?;
+        let (padding, user) = (self.description.padding, self.description.user);
+        let whole = Step::Copy { offset: 0, len: shape.size };
+        self.reads_padding = matches!(padding, Padding::Unknown);
+        if matches!(
+            (padding, purpose),
+            (Padding::Unknown | Padding::None, _) | (Padding::Doubtful(_), Purpose::Save)
+        ) {
+            return self.add(whole);
+        }
+        let probe = room()?;
+        // SAFETY: room for one value, all written here, which is what the callbacks expect.
         let masks = unsafe {
-            probe.as_ptr().write_bytes(u8::MAX, shape.size);
-            clear_padding(probe.as_ptr().cast(), self.description.user);
-            slice::from_raw_parts(probe.as_ptr(), shape.size)
+            let bytes = probe.as_ptr();
+            bytes.write_bytes(u8::MAX, shape.size);
+            match padding {
+                Padding::FoundBy(find) => self.reads_padding = !find(bytes.cast(), user),
+                Padding::ClearedBy(clear) | Padding::Doubtful(clear) => clear(bytes.cast(), user),
+                Padding::Unknown | Padding::None => {}
+            }
+            slice::from_raw_parts(bytes, shape.size)
         };
+        if self.reads_padding {
+            return self.add(whole);
+        }
         masks.iter().enumerate().try_for_each(|(offset, &mask)| {
             self.add(match mask {
                 0 => Step::Zeros { len: 1 },
@@ -185,7 +231,7 @@ impl<'a> Encoder<'a> {
         let size = self.info.ops.shape.size;
         match self.steps[..] {
             [] => return Ok(()),
-            [Step::Copy { len, .. }] if len == size => {
+            [Step::Copy { len, .. }] if len == size && self.copy.is_none() => {
                 // SAFETY: the caller's promise.
                 return unsafe { sink.put_raw(values, count * size) };
             }
@@ -196,7 +242,9 @@ impl<'a> Encoder<'a> {
         (0..count).try_for_each(put).map_err(|error| {
             let problem = match error {
                 Error::Limit => "has a value above the limit of 4 GiB",
-                Error::Callback | Error::NullPointer => "failed to write a value",
+                Error::Callback | Error::NullPointer | Error::OutOfRange => {
+                    "failed to write a value"
+                }
                 _ => return error,
             };
             why.because(error, format_args!("type {} {problem}", Quoted(self.info.label())))
@@ -205,13 +253,25 @@ impl<'a> Encoder<'a> {
 
     /// # Safety
     /// `value` is a built value of the type.
-    unsafe fn put_value(&mut self, sink: &mut Sink, value: *const u8) -> Result {
+    unsafe fn put_value(&mut self, sink: &mut Sink, mut value: *const u8) -> Result {
         let (user, writer) = (self.description.user, &mut self.writer);
+        if let (Some(copy), Some(clear_unused)) = (&self.copy, self.description.clear_unused) {
+            // SAFETY: the type is trivially copyable, and `copy` is room for one value.
+            unsafe {
+                copy.as_ptr().copy_from_nonoverlapping(value, self.info.ops.shape.size);
+                clear_unused(copy.as_ptr().cast(), user);
+            }
+            value = copy.as_ptr();
+        }
         // SAFETY: each step lies inside the value, and its callback was described for this type.
         self.steps.iter().try_for_each(|&step| unsafe {
             match step {
                 Step::Copy { offset, len } => sink.put_raw(value.add(offset), len),
-                Step::Bits { offset, mask } => sink.put_byte(*value.add(offset) & mask),
+                Step::Bits { offset, mask } => {
+                    let mut byte = value.add(offset).cast::<MaybeUninit<u8>>().read();
+                    assume_written(byte.as_mut_ptr());
+                    sink.put_byte(byte.assume_init() & mask)
+                }
                 Step::Zeros { len } => (0..len).try_for_each(|_| sink.put_byte(0)),
                 Step::Text { offset, get } => {
                     let mut len = 0;

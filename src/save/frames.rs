@@ -50,6 +50,19 @@ impl Frame {
     }
 }
 
+/// Makes bytes that may never have been written, such as padding, count as arbitrary numbers.
+/// Reading them would otherwise be undefined.
+#[inline(always)]
+pub(super) fn assume_written(bytes: *mut u8) {
+    // SAFETY: it does nothing, but the compiler must assume that it wrote through the pointer.
+    #[cfg(all(not(miri), not(target_family = "wasm")))]
+    unsafe {
+        std::arch::asm!("/* {0} */", in(reg) bytes, options(nostack, preserves_flags));
+    }
+    #[cfg(any(miri, target_family = "wasm"))]
+    std::hint::black_box(bytes);
+}
+
 fn check_byte_order(why: &mut Why) -> Result {
     require(cfg!(target_endian = "little"), Error::Unsupported)
         .map_err(|error| why.because(error, format_args!("saves need a little-endian processor")))
@@ -86,6 +99,7 @@ impl<'a> Sink<'a> {
 
     fn send(&mut self, flags: u32) -> Result {
         let end = LENGTH + self.used;
+        assume_written(self.frame.at(0));
         self.frame.set(0, &(self.used as u32 | flags).to_le_bytes());
         self.chain = xxh3_64_with_seed(self.frame.start(end), self.chain);
         self.frame.set(end, &self.chain.to_le_bytes());

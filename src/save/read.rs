@@ -3,20 +3,23 @@
 use super::decode::{Decoder, Target};
 use super::format::{BY_INDEX, LISTED_AND_SORTED, NO_OWNER};
 use super::frames::Source;
-use super::table::{SavedType, read_types};
-use super::{Catalog, Input, SavedSystem};
+use super::schema::{Encoding, Schema, read_schemas};
+use super::skipped::terminated;
+use super::table::{SavedType, match_types};
+use super::{Catalog, Input, SavedSystem, SkipKind, SkipList};
 use crate::entity::{Entities, Entity, MAX_ENTITIES};
 use crate::error::{Error, Quoted, Result, Why};
 use crate::memory::{Buf, Heap, Mask, PAGE};
 use crate::storage::Contents;
 use crate::systems::Timer;
-use crate::world::{Image, MAX_SPAWN_TYPES, State};
+use crate::world::{Image, MAX_SPAWN_TYPES, State, World};
 
 #[derive(Clone, Copy)]
 pub(crate) struct LoadSettings {
     pub(crate) skips_unknown: bool,
     /// Leaves the singletons out.
     pub(crate) merges: bool,
+    pub(crate) lists_skipped: bool,
     pub(crate) memory_limit: usize,
 }
 
@@ -37,28 +40,75 @@ pub(crate) struct Staged {
     /// Child and parent, in the order in which to link them.
     pub(super) links: Buf<(Entity, Entity)>,
     pub(crate) systems: Buf<SavedSystem>,
+    pub(crate) skipped: SkipList,
     /// What is left of the limit.
     pub(crate) heap: Heap,
     pub(super) settings: LoadSettings,
 }
 
-pub(crate) fn stage(
-    state: &State,
-    catalog: &Catalog,
-    input: Input,
+/// A save that has been read to the end of its table of types.
+pub(crate) struct OpenSave<'a> {
+    source: Source<'a>,
+    schemas: Buf<Schema>,
     settings: LoadSettings,
-    why: &mut Why,
-) -> Result<Staged> {
-    let heap = state.heap().limited_to(settings.memory_limit)?;
-    let mut source = Source::open(input, state.heap(), heap.clone(), why)?;
-    let staged = Image::new(&heap).and_then(|image| {
-        let (links, systems, scratch) = (Buf::new(&heap), Buf::new(&heap), Buf::new(&heap));
-        let mut staged = Staged { image, links, systems, heap, settings };
-        let read =
-            Loader { source: &mut source, staged: &mut staged, scratch }.read(state, catalog);
-        read.inspect_err(|_| staged.image.end_values()).map(|()| staged)
-    });
-    staged.map_err(|error| settings.explain(error, why))
+}
+
+impl<'a> OpenSave<'a> {
+    pub(crate) fn new(
+        state: &State,
+        input: Input<'a>,
+        settings: LoadSettings,
+        why: &'a mut Why,
+    ) -> Result<Self> {
+        let heap = state.heap().limited_to(settings.memory_limit)?;
+        let mut source = Source::open(input, state.heap(), heap, why)?;
+        let schemas = read_schemas(&mut source).map_err(|it| settings.explain(it, source.why))?;
+        Ok(Self { source, schemas, settings })
+    }
+
+    /// Lets the host register each type that the save names and the world lacks. `register` is
+    /// foreign code, and gets a name that ends in a zero byte. The world is not frozen.
+    pub(crate) fn offer_types(
+        &mut self,
+        world: &mut World,
+        mut register: impl FnMut(&[u8]) -> Result,
+    ) -> Result {
+        let Source { heap, why, .. } = &mut self.source;
+        for Schema { name, encoding } in self.schemas.iter() {
+            let is_needed = match encoding {
+                Encoding::OnlySpelled => false,
+                // It only decides which handles come next, and a merge makes its own.
+                Encoding::OnlyNamed => !self.settings.merges,
+                _ => true,
+            };
+            if is_needed && world.type_named(name).is_none() {
+                let given = terminated(heap, name).map_err(|it| self.settings.explain(it, why))?;
+                world.call_out(|| register(&given)).map_err(|error| {
+                    why.because(error, format_args!("registering type {} failed", Quoted(name)))
+                })?;
+            }
+        }
+        if world.is_settled() {
+            return Ok(());
+        }
+        Err(why.because(Error::Busy, format_args!("a component is being built")))
+    }
+
+    /// Reads the rest.
+    pub(crate) fn stage(self, state: &State, catalog: &Catalog) -> Result<Staged> {
+        let Self { mut source, schemas, settings } = self;
+        let heap = source.heap.clone();
+        let staged = Image::new(&heap).and_then(|image| {
+            let (links, systems, scratch) = (Buf::new(&heap), Buf::new(&heap), Buf::new(&heap));
+            let skipped = SkipList::new(&heap, settings.lists_skipped);
+            let mut staged = Staged { image, links, systems, skipped, heap, settings };
+            let types = match_types(&mut source, &schemas, state, catalog)?;
+            let read =
+                Loader { source: &mut source, staged: &mut staged, scratch }.read(state, &types);
+            read.inspect_err(|_| staged.image.end_values()).map(|()| staged)
+        });
+        staged.map_err(|error| settings.explain(error, source.why))
+    }
 }
 
 /// The components of one type in one block.
@@ -85,23 +135,35 @@ struct Loader<'a, 'b> {
 }
 
 impl Loader<'_, '_> {
-    fn read(&mut self, state: &State, catalog: &Catalog) -> Result {
-        let types = read_types(self.source, state, catalog)?;
+    fn read(&mut self, state: &State, types: &[SavedType]) -> Result {
         let first_generation = self.source.number()? as u32;
         self.source.ensure(first_generation != 0, "the first generation is zero")?;
         let mut twin = state.empty_twin(&self.staged.heap, first_generation)?;
-        self.read_entities(&mut twin.contents.entities, &types)?;
+        self.read_entities(&mut twin.contents.entities, types)?;
         self.read_links(&mut twin)?;
         std::mem::swap(&mut self.staged.image.contents, &mut twin.contents);
         drop(twin);
-        self.read_singletons(&types)?;
+        self.read_singletons(types)?;
         for saved in types.iter() {
             if let Some(decoder) = &saved.decoder {
                 self.read_components(saved, decoder)?;
+                self.list_dropped_fields(decoder)?;
             }
         }
         self.read_systems()?;
         self.source.finish()
+    }
+
+    fn list_dropped_fields(&mut self, decoder: &Decoder) -> Result {
+        let Staged { image, skipped, .. } = &mut *self.staged;
+        let is_loaded = |target: Target| image.types().any(|id| id == target.id);
+        if decoder.dropped.is_empty() || !decoder.target.is_some_and(is_loaded) {
+            return Ok(());
+        }
+        let mut dropped = decoder.dropped.iter();
+        dropped.try_for_each(|&(field, count)| {
+            skipped.add(SkipKind::Field, decoder.name, field, count)
+        })
     }
 
     fn read_systems(&mut self) -> Result {
@@ -110,6 +172,9 @@ impl Loader<'_, '_> {
             let (name, registered, paused) = (source.name()?, source.flag()?, source.flag()?);
             let timer = Timer { elapsed: source.real()?, progress: source.real()? };
             source.ensure(timer.is_valid(), "a system's time is negative or not finite")?;
+            if self.staged.settings.merges {
+                self.staged.skipped.add(SkipKind::System, &name, b"", 1)?;
+            }
             self.staged.systems.push(SavedSystem { name, registered, paused, timer })?;
         }
         Ok(())
@@ -170,7 +235,7 @@ impl Loader<'_, '_> {
     /// Skips values that have no target, unless their type is unknown and that is an error.
     fn pass_over(&mut self, saved: &SavedType, decoder: &Decoder, count: usize) -> Result {
         if count != 0 && saved.id.is_none() && !self.staged.settings.skips_unknown {
-            let name = Quoted(&decoder.name);
+            let name = Quoted(decoder.name);
             let explanation = format_args!("the save has type {name}, which is not registered");
             return Err(self.source.why.because(Error::UnknownType, explanation));
         }
@@ -186,6 +251,9 @@ impl Loader<'_, '_> {
             let Some(decoder) = types[position].decoder.as_ref().filter(|_| !repeated) else {
                 return Err(self.source.damaged("a singleton is repeated, or has no encoding"));
             };
+            if self.staged.settings.merges || decoder.target.is_none() {
+                self.staged.skipped.add(SkipKind::Singleton, decoder.name, b"", 1)?;
+            }
             match decoder.target {
                 _ if self.staged.settings.merges => decoder.skip_values(self.source, 1),
                 Some(target) => self.read_singleton(decoder, target),
@@ -244,6 +312,7 @@ impl Loader<'_, '_> {
     fn read_components(&mut self, saved: &SavedType, decoder: &Decoder) -> Result {
         let presence = self.read_presence()?;
         let Some(target) = decoder.target else {
+            self.staged.skipped.add(SkipKind::Components, decoder.name, b"", presence.count)?;
             return self.pass_over(saved, decoder, presence.count);
         };
         if presence.count == 0 {

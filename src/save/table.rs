@@ -1,17 +1,16 @@
-//! Reading a save's table of types, and matching each with one of the world's.
+//! Matching each type of a save with one of the world's, and planning how to read its values.
 
 use std::fmt;
 
 use super::decode::{Decoder, Step, Target};
-use super::format::{AS_BYTES, AS_CUSTOM, AS_FIELDS, ONLY_NAMED, ONLY_SPELLED};
 use super::frames::Source;
-use super::{Catalog, Field, FieldKind, MAX_FIELDS};
+use super::schema::{Encoding, SavedField, Schema};
+use super::{Catalog, Field, FieldKind};
 use crate::entity::TypeId;
 use crate::error::{Error, Quoted, Result};
 use crate::memory::{Buf, sort_by_key};
 use crate::storage::Layout;
-use crate::value::MAX_VALUE_SIZE;
-use crate::world::{MAX_TYPES, State};
+use crate::world::State;
 
 pub(super) struct SavedType<'a> {
     /// The world's type of that name, even if its values are skipped.
@@ -20,8 +19,9 @@ pub(super) struct SavedType<'a> {
     pub(super) decoder: Option<Decoder<'a>>,
 }
 
-pub(super) fn read_types<'a>(
+pub(super) fn match_types<'a>(
     source: &mut Source,
+    schemas: &'a [Schema],
     state: &State,
     catalog: &'a Catalog,
 ) -> Result<Buf<SavedType<'a>>> {
@@ -34,51 +34,52 @@ pub(super) fn read_types<'a>(
         .filter(|&id| state.info(id).name().is_empty())
         .try_for_each(|id| unnamed.push(id))?;
     sort_by_key(&mut unnamed, label);
-    for _ in 0..source.below(MAX_TYPES + 1, "the number of types")? {
-        let (name, encoding) = (source.name()?, source.byte()?);
-        if encoding == ONLY_SPELLED {
-            let rank = unnamed.binary_search_by(|id| label(id).cmp(&name));
+    for Schema { name, encoding } in schemas {
+        if matches!(encoding, Encoding::OnlySpelled) {
+            let rank = unnamed.binary_search_by(|id| label(id).cmp(name));
             let id = rank.ok().map(|rank| unnamed[rank]);
             types.push(SavedType { id, decoder: None })?;
             continue;
         }
-        let id = state.type_named(&name);
+        let id = state.type_named(name);
         let mut decoder = None;
-        if encoding != ONLY_NAMED {
+        if !matches!(encoding, Encoding::OnlyNamed) {
             let repeated = id.is_some_and(|id| std::mem::replace(&mut seen[id as usize], true));
             source.ensure(!repeated, "a type is listed twice")?;
             let target = id.filter(|&id| !state.info(id).transient).map(|id| Target {
                 id,
                 ops: state.info(id).ops,
                 description: catalog.of(id),
-                overwritten: encoding == AS_BYTES && !catalog.of(id).is_saved_by_fields(),
+                overwritten: matches!(encoding, Encoding::Bytes(_))
+                    && !catalog.of(id).is_saved_by_fields(),
             });
             let is_tag = id.is_some_and(|id| state.storage(id).layout == Layout::Tag);
-            let decoder = decoder.insert(Decoder { name, target, steps: Buf::new(&source.heap) });
-            decoder.read_schema(source, encoding, is_tag)?;
+            let (steps, dropped) = (Buf::new(&source.heap), Buf::new(&source.heap));
+            let decoder = decoder.insert(Decoder { name, target, steps, dropped });
+            decoder.plan(source, encoding, is_tag)?;
         }
         types.push(SavedType { id, decoder })?;
     }
     Ok(types)
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
     fn mismatch(&self, source: &mut Source, problem: impl fmt::Display) -> Result {
         Err(source
             .why
-            .because(Error::Mismatch, format_args!("type {} {problem}", Quoted(&self.name))))
+            .because(Error::Mismatch, format_args!("type {} {problem}", Quoted(self.name))))
     }
 
-    fn read_schema(&mut self, source: &mut Source, encoding: u8, is_tag: bool) -> Result {
+    fn plan(&mut self, source: &mut Source, encoding: &'a Encoding, is_tag: bool) -> Result {
         match encoding {
-            AS_BYTES => self.read_size(source, is_tag),
-            AS_FIELDS => self.read_fields(source, is_tag),
-            AS_CUSTOM => match self.target.map(|target| target.description.deserialize) {
+            Encoding::OnlyNamed | Encoding::OnlySpelled => Ok(()),
+            Encoding::Bytes(len) => self.plan_bytes(source, *len, is_tag),
+            Encoding::Fields(fields) => self.plan_fields(source, fields, is_tag),
+            Encoding::Custom => match self.target.map(|target| target.description.deserialize) {
                 None => self.add(Step::SkipSized { count: 1 }),
                 Some(Some(deserialize)) => self.add(Step::Custom(deserialize)),
                 Some(None) => self.mismatch(source, "was serialized, and has no deserializer now"),
             },
-            _ => Err(source.damaged("a type has an unknown encoding")),
         }?;
         match self.target {
             Some(target) if !target.description.can_build(target.ops) => {
@@ -88,8 +89,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn read_size(&mut self, source: &mut Source, is_tag: bool) -> Result {
-        let len = source.below(MAX_VALUE_SIZE + 1, "a type's size")?;
+    fn plan_bytes(&mut self, source: &mut Source, len: usize, is_tag: bool) -> Result {
         let Some(target) = self.target else { return self.add(Step::Skip { len }) };
         let size = if is_tag { 0 } else { target.ops.shape.size };
         if len != size {
@@ -118,15 +118,26 @@ impl Decoder<'_> {
             })?;
             end = offset + count * size;
         }
-        self.add(Step::Skip { len: target.ops.shape.size - end })
+        let size = target.ops.shape.size;
+        let listed: usize = fields.iter().map(|field| field.count * field.size).sum();
+        self.drop_elements(b"", size - listed)?;
+        self.add(Step::Skip { len: size - end })
     }
 
-    fn read_fields(&mut self, source: &mut Source, is_tag: bool) -> Result {
-        let field_count = source.below(MAX_FIELDS + 1, "the number of fields")?;
+    fn drop_elements(&mut self, field: &'a [u8], count: usize) -> Result {
+        if count == 0 || self.target.is_none() { Ok(()) } else { self.dropped.push((field, count)) }
+    }
+
+    fn plan_fields(
+        &mut self,
+        source: &mut Source,
+        fields: &'a [SavedField],
+        is_tag: bool,
+    ) -> Result {
         match self.target {
             Some(target) if target.description.fields.is_empty() && !is_tag => {
                 let size = target.ops.shape.size;
-                return match field_count {
+                return match fields.len() {
                     0 => self
                         .mismatch(source, format_args!("was saved as 0 bytes, and has {size} now")),
                     _ => self.mismatch(source, "was saved by its fields, and describes none now"),
@@ -135,27 +146,21 @@ impl Decoder<'_> {
             _ => {}
         }
         let mut filled = Buf::new(&source.heap);
-        for _ in 0..field_count {
-            let name = source.name()?;
-            let kind = FieldKind::from_number(source.byte()?.into());
-            let kind = kind.ok_or_else(|| source.damaged("a field has an unknown kind"))?;
-            let count =
-                source.below(MAX_VALUE_SIZE / kind.size().unwrap_or(1) + 1, "a field's count")?;
-            source.ensure(count != 0, "a field has no elements")?;
+        for &SavedField { ref name, kind, count } in fields {
             let mut kept = 0;
-            if let Some(field) =
-                self.target.and_then(|target| target.description.field_named(&name))
+            if let Some(field) = self.target.and_then(|target| target.description.field_named(name))
             {
-                if field.kind != kind {
-                    let (name, old, new) = (Quoted(&name), kind.name(), field.kind.name());
+                if field.kind != kind && !(field.kind.is_number() && kind.is_number()) {
+                    let (name, old, new) = (Quoted(name), kind.name(), field.kind.name());
                     let problem =
                         format_args!("had field {name} saved as {old}, which is {new} now");
                     return self.mismatch(source, problem);
                 }
                 kept = count.min(field.count);
                 filled.push(field.offset)?;
-                self.fill(field, kept)?;
+                self.fill(field, kind, kept)?;
             }
+            self.drop_elements(name, count - kept)?;
             self.add(match kind.size() {
                 Some(size) => Step::Skip { len: (count - kept) * size },
                 None => Step::SkipSized { count: count - kept },
@@ -165,13 +170,14 @@ impl Decoder<'_> {
         source.ensure(filled.windows(2).all(|pair| pair[0] != pair[1]), "a field is listed twice")
     }
 
-    fn fill(&mut self, field: &Field, count: usize) -> Result {
+    fn fill(&mut self, field: &'a Field, saved: FieldKind, count: usize) -> Result {
         let offset = field.offset;
         match field.text {
             Some((_, set)) => {
                 let mut offsets = field.element_offsets().take(count);
                 offsets.try_for_each(|offset| self.add(Step::Text { offset, set }))
             }
+            None if field.kind != saved => self.add(Step::Convert { field, saved, count }),
             None if field.kind == FieldKind::Bool => self.add(Step::Bools { offset, count }),
             None => self.add(Step::Copy { offset, len: count * field.size }),
         }

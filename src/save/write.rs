@@ -1,6 +1,6 @@
 //! Writing a world: to a save, or only through the checksum.
 
-use super::encode::Encoder;
+use super::encode::{Encoder, Purpose};
 use super::format::{BY_INDEX, LISTED, LISTED_AND_SORTED, NO_OWNER, ONLY_NAMED, ONLY_SPELLED};
 use super::frames::Sink;
 use super::{Catalog, Output, SavedSystem};
@@ -35,7 +35,7 @@ impl<'a> Plan<'a> {
         let mut listed = Buf::new(heap);
         listed.grow_to(state.contents.storages.len(), || false)?;
         for id in state.lasting_types() {
-            let encoder = Encoder::new(state, id, catalog.of(id), why)?;
+            let encoder = Encoder::new(state, id, catalog.of(id), Purpose::Save, why)?;
             encoder.check_loadable(why)?;
             entries.push(Entry { id, encoder: Some(encoder) })?;
             listed[id as usize] = true;
@@ -202,7 +202,7 @@ pub(crate) fn checksum(state: &State, catalog: &Catalog, why: &mut Why) -> Resul
     put_links(sink, state)?;
     let mut sum = sink.finish()?;
     for id in state.lasting_types() {
-        let mut encoder = Encoder::new(state, id, catalog.of(id), why)?;
+        let mut encoder = Encoder::new(state, id, catalog.of(id), Purpose::Checksum, why)?;
         encoder.check_skips_padding(why)?;
         sink.put_sized(state.info(id).label())?;
         put_components(sink, state.storage(id), &mut encoder, why)?;

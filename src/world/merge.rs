@@ -67,7 +67,8 @@ impl World<'_> {
         Ok(())
     }
 
-    fn unplace(&mut self, made: &[Entity]) {
+    /// Undoes `place_image`.
+    pub(crate) fn unplace(&mut self, made: &[Entity]) {
         for &entity in made.iter().rev().filter(|&&entity| entity != Entity::NULL) {
             let mut start = LINKS + 1;
             while let Some(id) = self.contents.next_type(entity.index(), start) {

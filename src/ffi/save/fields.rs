@@ -2,12 +2,12 @@
 
 use std::ffi::{c_char, c_void};
 use std::io::Write;
-use std::mem::transmute;
+use std::mem::{offset_of, transmute};
 use std::ptr;
 
 use super::super::boundary::{Handle, inspect};
 use super::super::pointers::{array, name, put, put_all, sized};
-use super::super::{tsr_error, tsr_move_fn, tsr_status, tsr_type, tsr_world};
+use super::super::{tsr_entity, tsr_error, tsr_move_fn, tsr_status, tsr_type, tsr_world};
 use super::{explained, tsr_value_reader, tsr_value_writer};
 use crate::error::{Error, Quoted, Result, Why, require};
 use crate::memory::{Buf, Heap};
@@ -134,6 +134,23 @@ pub struct tsr_save_desc {
     pub flags: u32,
     /// Zero.
     pub reserved: u32,
+    /// Given a copy of a value that is saved as bytes, zeroes what this value does not use, such as
+    /// the rest of a union. Saves and the checksum read the copy.
+    pub clear_unused: Option<unsafe extern "C" fn(copy: *mut c_void, user_data: *mut c_void)>,
+    /// Takes the place of `clear_padding`, and may return false if it cannot tell. A save then has
+    /// every byte, and the checksum refuses the type.
+    pub find_padding:
+        Option<unsafe extern "C" fn(bytes: *mut c_void, user_data: *mut c_void) -> bool>,
+    /// In a merge, replaces each handle of the value that is not among `fields` with
+    /// `map(handle, context)`. A failure undoes the merge.
+    pub remap_entities: Option<
+        unsafe extern "C" fn(
+            value: *mut c_void,
+            map: Option<unsafe extern "C" fn(saved: tsr_entity, context: *mut c_void) -> tsr_entity>,
+            context: *mut c_void,
+            user_data: *mut c_void,
+        ) -> tsr_status,
+    >,
 }
 
 /// Turns a tree of fields into a list.
@@ -261,17 +278,22 @@ unsafe fn description(
     unsafe { flattener.add_all(array(desc.fields, desc.field_count, MAX_FIELDS)?, 0, size, 0) }?;
     let mut made = Description::new(heap);
     made.fields = flattener.fields;
-    made.padding = match desc.clear_padding {
+    made.padding = match (desc.find_padding, desc.clear_padding) {
         _ if desc.flags & TSR_SAVE_NO_PADDING != 0 => Padding::None,
-        Some(clear_padding) => Padding::ClearedBy(clear_padding),
-        None => Padding::Unknown,
+        (Some(find), _) => Padding::FoundBy(find),
+        (None, Some(clear)) => Padding::ClearedBy(clear),
+        (None, None) => Padding::Unknown,
     };
+    if desc.struct_size <= offset_of!(tsr_save_desc, clear_unused) {
+        made.padding = made.padding.of_first_release(info);
+    }
     // SAFETY: the signatures differ only in what a pointer points at.
     unsafe {
         made.serialize = transmute::<tsr_serialize_fn, Option<SerializeFn>>(desc.serialize);
         made.deserialize = transmute::<tsr_deserialize_fn, Option<DeserializeFn>>(desc.deserialize);
     }
     (made.construct, made.relocate) = (desc.construct, desc.relocate);
+    (made.clear_unused, made.remap) = (desc.clear_unused, desc.remap_entities);
     (made.user, made.module) = (desc.user_data, desc.module.addr());
     Ok(made)
 }

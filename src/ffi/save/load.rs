@@ -8,8 +8,8 @@ use super::super::pointers::{self, array, check_pointer};
 use super::super::{TSR_OK, tsr_entity, tsr_error, tsr_status, tsr_world};
 use super::roster::Changes;
 use super::{enter_at_rest, explained};
-use crate::error::{Error, Result, Why, callback_result, require};
-use crate::save::{self, Arrivals, Input, LoadSettings, Staged};
+use crate::error::{Error, Quoted, Result, Why, callback_result, require};
+use crate::save::{self, Arrivals, Input, LoadSettings, OpenSave, SkipKind, Staged};
 use crate::world::World;
 
 /// Leaves out the types and registered systems that the world does not know.
@@ -20,6 +20,29 @@ pub const TSR_LOAD_MERGE: u32 = 2;
 
 /// The default of `memory_limit`: 2 GiB.
 pub const TSR_LOAD_DEFAULT_MEMORY_LIMIT: usize = 2147483648;
+
+/// `count` components of a type that is unknown or transient.
+pub const TSR_SKIPPED_COMPONENTS: u32 = 1;
+/// A singleton of such a type, or any singleton in a merge.
+pub const TSR_SKIPPED_SINGLETON: u32 = 2;
+/// The last `count` elements of a field in each value: all of them, if the field is gone. An empty
+/// field name stands for the `count` bytes outside the fields of a type that was saved as bytes.
+pub const TSR_SKIPPED_FIELD: u32 = 3;
+/// A system that the world lacks and cannot add, or any system in a merge.
+pub const TSR_SKIPPED_SYSTEM: u32 = 4;
+
+/// Something that a save holds and a load leaves out. It is good until the callback returns.
+#[repr(C)]
+pub struct tsr_skipped {
+    /// One of the `TSR_SKIPPED_` values.
+    pub kind: u32,
+    /// The name of the type or system.
+    pub name: *const c_char,
+    /// The name of the field, or an empty string.
+    pub field: *const c_char,
+    /// As `kind` says, or else 1.
+    pub count: usize,
+}
 
 /// Reads up to `capacity` bytes, and says how many. None at all means the end of the input.
 pub type tsr_read_fn = Option<
@@ -59,12 +82,27 @@ pub struct tsr_load_options {
             user_data: *mut c_void,
         ) -> tsr_status,
     >,
-    /// Passed to all three.
+    /// Passed to every callback.
     pub user_data: *mut c_void,
     /// A combination of the `TSR_LOAD_` flags.
     pub flags: u32,
     /// Zero.
     pub reserved: u32,
+    /// Is offered each type that the save names and the world lacks, before any value is read. It
+    /// registers and describes the type, or does nothing and returns `TSR_OK` if it does not know
+    /// it. The type stays even if the load then fails.
+    pub register_type: Option<
+        unsafe extern "C" fn(
+            world: *mut tsr_world,
+            name: *const c_char,
+            user_data: *mut c_void,
+        ) -> tsr_status,
+    >,
+    /// Is told all that the load leaves out, once the save has been checked and before the world
+    /// changes. It may read the world. A failure refuses the load.
+    pub on_skipped: Option<
+        unsafe extern "C" fn(skipped: *const tsr_skipped, user_data: *mut c_void) -> tsr_status,
+    >,
 }
 
 impl tsr_load_options {
@@ -79,6 +117,7 @@ impl tsr_load_options {
         Ok(LoadSettings {
             skips_unknown: self.skips_unknown(),
             merges: self.flags & TSR_LOAD_MERGE != 0,
+            lists_skipped: self.on_skipped.is_some(),
             memory_limit: given.unwrap_or(TSR_LOAD_DEFAULT_MEMORY_LIMIT),
         })
     }
@@ -87,6 +126,30 @@ impl tsr_load_options {
 fn announce(arrivals: &Arrivals, access: &mut World, why: &mut Why) -> Result {
     let explanation = format_args!("the save was loaded, but a hook failed");
     arrivals.announce(access).map_err(|error| why.because(error, explanation))
+}
+
+/// A failure abandons the staged save.
+///
+/// # Safety
+/// The callbacks of `options` are as described.
+unsafe fn tell_skipped(
+    access: &mut World,
+    staged: &mut Staged,
+    options: &tsr_load_options,
+    why: &mut Why,
+) -> Result {
+    let Some(on_skipped) = options.on_skipped else { return Ok(()) };
+    let told = staged.skipped.items.iter().try_for_each(|item| {
+        let (name, field) = (item.name.as_ptr().cast(), item.field.as_ptr().cast());
+        let skipped = tsr_skipped { kind: item.kind as u32, name, field, count: item.count };
+        // SAFETY: the caller's promise.
+        let status = access.call_out_frozen(|| unsafe { on_skipped(&skipped, options.user_data) });
+        callback_result(status).map_err(|error| {
+            let name = Quoted(&item.name[..item.name.len() - 1]);
+            why.because(error, format_args!("the callback refused to skip data of {name}"))
+        })
+    });
+    told.map_err(|error| staged.abandon(access, error, why))
 }
 
 /// # Safety
@@ -101,6 +164,8 @@ unsafe fn replace(
     // SAFETY: the caller's promise.
     let planned = unsafe { Changes::plan(world, access, staged, options, why) };
     let systems = planned.map_err(|error| staged.abandon(access, error, why))?;
+    // SAFETY: the caller's promise.
+    unsafe { tell_skipped(access, staged, options, why) }?;
     let arrivals = save::replace(access, staged, why)?;
     systems.remove(access);
     let announced = announce(&arrivals, access, why);
@@ -117,7 +182,9 @@ unsafe fn merge(
     options: &tsr_load_options,
     why: &mut Why,
 ) -> Result {
-    // SAFETY: a merge runs moves and destructors, and those only with the world frozen.
+    // SAFETY: the caller's promise.
+    unsafe { tell_skipped(access, staged, options, why) }?;
+    // SAFETY: a merge runs remaps, moves and destructors, and those only with the world frozen.
     let arrivals = save::merge(access, unsafe { world.save.catalog() }, staged, why)?;
     let announced = announce(&arrivals, access, why);
     let Some(on_merged) = options.on_merged else { return announced };
@@ -143,8 +210,14 @@ unsafe fn load_from(
     unsafe {
         let options = pointers::options(options)?;
         let (settings, mut access) = (options.settings()?, enter_at_rest(world, why)?);
-        let mut staged = access
-            .while_frozen(|state| save::stage(state, world.save.catalog(), input, settings, why))?;
+        let mut open = access.while_frozen(|state| OpenSave::new(state, input, settings, why))?;
+        if let Some(register) = options.register_type {
+            let handle = access.handle.cast();
+            open.offer_types(&mut access, |name| {
+                callback_result(register(handle, name.as_ptr().cast(), options.user_data))
+            })?;
+        }
+        let mut staged = access.while_frozen(|state| open.stage(state, world.save.catalog()))?;
         let apply = if settings.merges { merge } else { replace };
         apply(world, &mut access, &mut staged, &options, why)
     }
@@ -179,7 +252,8 @@ pub unsafe extern "C" fn tsr_world_load(
     }
 }
 
-/// Loads from the position of a file that is open in binary mode.
+/// Loads from the position of a file that is open in binary mode. A macro at the end of this
+/// header makes the reads in the caller's code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_load_file(
     world: *mut tsr_world,
@@ -225,3 +299,8 @@ pub unsafe extern "C" fn tsr_world_load_memory(
         })
     }
 }
+
+const _: () = assert!(
+    TSR_SKIPPED_COMPONENTS == SkipKind::Components as u32
+        && TSR_SKIPPED_SYSTEM == SkipKind::System as u32
+);

@@ -7,7 +7,7 @@ use super::super::{TSR_OK, tsr_world, tsr_world_remove_system};
 use super::tsr_load_options;
 use crate::error::{Error, Quoted, Result, Why, require};
 use crate::memory::{Buf, sort_by_key};
-use crate::save::{SavedSystem, Staged};
+use crate::save::{SavedSystem, SkipKind, Staged};
 use crate::world::World;
 
 pub(super) fn saved_systems(world: &tsr_world) -> Result<Buf<SavedSystem>> {
@@ -36,7 +36,7 @@ impl Changes {
     pub(super) unsafe fn plan(
         world: &tsr_world,
         access: &mut World,
-        staged: &Staged,
+        staged: &mut Staged,
         options: &tsr_load_options,
         why: &mut Why,
     ) -> Result<Self> {
@@ -48,7 +48,7 @@ impl Changes {
             (Buf::new(heap), Buf::new(heap), Buf::new(heap));
         for system in staged.systems.iter() {
             saved_names.push(&system.name[..])?;
-            if !system.registered || has_system(world, &system.name) {
+            if has_system(world, &system.name) {
                 continue;
             }
             let name = terminated(&system.name)?;
@@ -56,9 +56,12 @@ impl Changes {
             let ask = |knows: unsafe extern "C" fn(_, _) -> bool| unsafe {
                 knows(c_name(&name), options.user_data)
             };
-            if access.call_out_frozen(|| options.knows_system.is_some_and(ask)) {
+            if system.registered && access.call_out_frozen(|| options.knows_system.is_some_and(ask))
+            {
                 added.push(name)?;
-            } else if !options.skips_unknown() {
+            } else if !system.registered || options.skips_unknown() {
+                staged.skipped.add(SkipKind::System, &system.name, b"", 1)?;
+            } else {
                 let name = Quoted(&system.name);
                 let explanation =
                     format_args!("the save runs system {name}, which is not registered");

@@ -35,6 +35,22 @@ pub unsafe extern "C" fn tsr_value_write(
     })
 }
 
+/// As `tsr_value_write`, over the bytes from `position` on: to fill in a length, for example.
+/// A position past the end of what has been written is `TSR_ERR_OUT_OF_RANGE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_value_write_at(
+    writer: *mut tsr_value_writer,
+    position: usize,
+    bytes: *const c_void,
+    size: usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    contained(|| unsafe {
+        let bytes = array(bytes.cast(), size, u32::MAX as usize);
+        borrow_mut(writer.cast::<ValueWriter>())?.write_at(position, bytes)
+    })
+}
+
 /// Reads the value's next bytes. Asking for more than is left reads nothing, returns
 /// `TSR_ERR_MISMATCH`, and fails the load even if it is ignored.
 #[unsafe(no_mangle)]

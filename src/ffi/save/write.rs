@@ -63,7 +63,8 @@ pub unsafe extern "C" fn tsr_world_save(
     }
 }
 
-/// Saves at the position of a file that is open in binary mode, and flushes it.
+/// Saves at the position of a file that is open in binary mode, and flushes it. A macro at the
+/// end of this header makes the writes in the caller's code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_save_file(
     world: *const tsr_world,
