@@ -98,7 +98,7 @@ impl Kind {
 
 /// Room for a value of any kind.
 #[repr(align(256))]
-pub struct Temporary([u8; 256]);
+pub struct Temporary(pub [u8; 256]);
 
 impl Temporary {
     pub fn new(kind: Kind, value: Value) -> Self {

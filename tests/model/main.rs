@@ -1,16 +1,26 @@
-//! The core against plain models, through its C interface.
+//! The core under random calls, through its C interface.
 //!
-//! `subject` makes random calls on a real world, from inside loops and callbacks too, and records
-//! them as a `script`; `oracle` replays that on maps and sets. For a longer run:
-//! `TESSERA_SEEDS=0..1000 cargo test --release --test model`.
+//! - `world`: `subject` makes calls on a real world, from inside loops and callbacks too, and
+//!   records them as a `script`; `oracle` replays that on maps and sets.
+//! - `properties` and `releases`: `scenario` drives all features together, systems and saves
+//!   included, and the traces of two runs must be the same.
+//!
+//! For a longer run: `TESSERA_SEEDS=0..1000 cargo test --release --test model`. To replay one seed:
+//! `TESSERA_SEED=7 cargo test --test model NAME`. After a crash, `-- --nocapture` shows the seed.
 
 #[macro_use]
 mod support;
 
 mod catalog;
 mod containers;
+mod library;
 mod misuse_coverage;
 mod oracle;
+mod properties;
+mod releases;
+mod rows;
+mod scenario;
 mod script;
 mod subject;
+mod validate;
 mod world;

@@ -8,8 +8,20 @@ use std::ptr;
 
 use tessera::ffi::*;
 
-/// Evaluates a call of the C interface, or a read of what one handed out.
+macro_rules! inferred {
+    ($argument:expr) => {
+        _
+    };
+}
+
+/// Evaluates a call of the C interface, or a read of what one handed out. A call that stands alone
+/// goes to the library that is in use: see `library`.
 macro_rules! c {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let linked: unsafe extern "C" fn($(inferred!($argument)),*) -> _ = $function;
+        let function = crate::library::choose(linked, concat!(stringify!($function), "\0"));
+        c!((function)($($argument),*))
+    }};
     ($call:expr) => {
         // SAFETY: the tests keep the header's conventions: live handles, pointers to locals of the
         // right type, and results that are read before the next change.
@@ -19,9 +31,9 @@ macro_rules! c {
 
 /// Makes a call that must succeed.
 macro_rules! ok {
-    ($call:expr) => {{
-        let status = c!($call);
-        assert_eq!(status, tessera::ffi::TSR_OK, "{}", stringify!($call));
+    ($($call:tt)*) => {{
+        let status = c!($($call)*);
+        assert_eq!(status, tessera::ffi::TSR_OK, "{}", stringify!($($call)*));
     }};
 }
 
@@ -49,18 +61,28 @@ macro_rules! sized {
     };
 }
 
-/// The seeds of a property test. `TESSERA_SEEDS=first..end` asks for others.
+/// The seeds of a property test. `TESSERA_SEEDS=first..end` asks for others, and
+/// `TESSERA_SEED=number` for one.
 pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    if let Ok(seed) = std::env::var("TESSERA_SEED") {
+        let seed = seed.parse().expect("TESSERA_SEED is a number");
+        return seed..seed + 1;
+    }
     let Ok(range) = std::env::var("TESSERA_SEEDS") else { return 0..usual };
     let parse = |(first, end): (&str, &str)| Some(first.parse().ok()?..end.parse().ok()?);
     range.split_once("..").and_then(parse).expect("TESSERA_SEEDS is first..end")
 }
 
+#[derive(Clone)]
 pub struct Random(Cell<u64>);
 
 impl Random {
     pub fn new(seed: u64) -> Self {
         Self(Cell::new(seed.wrapping_mul(0xD134_2543_DE82_EF95) | 1))
+    }
+
+    pub fn continue_as(&self, other: &Self) {
+        self.0.set(other.0.get());
     }
 
     pub fn below(&self, bound: usize) -> usize {

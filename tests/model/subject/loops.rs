@@ -1,84 +1,23 @@
 //! Running a loop the way that the header says: step, visit, and rewind after a change.
 
-use std::ffi::c_void;
-use std::mem::MaybeUninit;
-use std::ptr::null;
-
 use tessera::ffi::*;
 
 use super::Subject;
-use crate::catalog::kind;
+use crate::rows::{Row, matches, next_batch, next_run};
 use crate::script::{Event, Loop, Reply};
-
-/// An entity, and a pointer for each term that has a value.
-type Row = (tsr_entity, Vec<*mut c_void>);
-
-fn element(array: *mut c_void, id: tsr_type, position: usize) -> *mut c_void {
-    if array.is_null() { array } else { array.wrapping_byte_add(position * kind(id).size) }
-}
-
-fn next_run(cursor: &mut tsr_cursor, valued: &[tsr_type]) -> Option<Vec<Row>> {
-    let mut room = MaybeUninit::<tsr_run>::uninit();
-    let run = room.as_mut_ptr();
-    let status = c!(tsr_cursor_next_run(cursor, run));
-    if status == TSR_DONE {
-        return None;
-    }
-    assert_eq!(status, TSR_OK);
-    let row = |position| {
-        let value = |(term, &id): (usize, _)| element(c!((*run).values[term]), id, position);
-        (c!((*run).entities[position]), valued.iter().enumerate().map(value).collect())
-    };
-    Some((0..c!((*run).count)).map(row).collect())
-}
-
-fn span_row(span: &tsr_span, valued: &[tsr_type], position: usize) -> Row {
-    let cell = |number: usize| c!(*span.cells.add(number));
-    let indexed = |offset: usize| {
-        let generation = u64::from(c!(*span.generations.add(offset)));
-        (generation << 32 | (u64::from(span.first) + offset as u64), offset)
-    };
-    let (entity, offset) = match span.shape {
-        TSR_SPAN_RUN => indexed(position),
-        TSR_SPAN_LIST => indexed(c!(*span.offsets.add(position)).into()),
-        TSR_SPAN_DENSE => (c!(*span.entities.add(position)), position),
-        shape => {
-            assert_eq!(shape, TSR_SPAN_ROWS);
-            let start = position * (1 + valued.len());
-            let values = (1..=valued.len()).map(|term| c!(cell(start + term).value));
-            return (c!(cell(start).entity), values.collect());
-        }
-    };
-    let value = |(term, &id)| element(c!(cell(term).value), id, offset);
-    (entity, valued.iter().enumerate().map(value).collect())
-}
 
 impl Subject {
     pub(super) fn living(&self) -> Vec<tsr_entity> {
-        let mut cursor = c!(std::mem::zeroed());
-        ok!(tsr_cursor_begin(&mut cursor, self.world.get(), null(), 0));
-        std::iter::from_fn(|| next_run(&mut cursor, &[])).flatten().map(|row| row.0).collect()
+        matches(self.world.get(), &[])
     }
 
     fn next_batch(&self, cursor: &mut tsr_cursor, valued: &[tsr_type]) -> Option<Vec<Row>> {
-        let mut room = MaybeUninit::<tsr_batch>::uninit();
-        let batch = room.as_mut_ptr();
-        let status = c!(tsr_cursor_next_batch(cursor, batch));
-        if status == TSR_DONE {
-            return None;
-        }
-        assert_eq!(status, TSR_OK);
-        let spans = c!(std::slice::from_raw_parts((*batch).spans, (*batch).span_count));
-        if !(batch.addr()..batch.addr() + size_of::<tsr_batch>()).contains(&spans.as_ptr().addr()) {
-            self.reach("a kept batch".into());
-        }
-        let mut rows = Vec::new();
-        for span in spans {
-            assert_ne!(span.count, 0);
-            self.reach(format!("span shape {}", span.shape));
-            rows.extend((0..span.count).map(|position| span_row(span, valued, position)));
-        }
-        Some(rows)
+        next_batch(cursor, valued, |spans, kept| {
+            if kept {
+                self.reach("a kept batch".into());
+            }
+            spans.iter().for_each(|span| self.reach(format!("span shape {}", span.shape)));
+        })
     }
 
     fn begin(&self, plan: &Loop, terms: &[tsr_term], cursor: &mut tsr_cursor) -> tsr_status {

@@ -1,0 +1,70 @@
+//! What must hold of any world between two calls.
+
+use std::collections::BTreeMap;
+
+use tessera::ffi::*;
+
+use crate::rows::{listed, matches};
+
+/// Runs after every step of every scenario, on the linked library only. No callback, reservation
+/// or pin is open.
+pub fn validate(world: *mut tsr_world) {
+    let living = matches(world, &[]);
+    assert_eq!(living.len(), get!(tsr_world_entity_count(world)));
+    assert!(living.is_sorted_by(|&a, &b| (a as u32) < b as u32), "not in order of index");
+    let mut owners = BTreeMap::<_, Vec<_>>::new();
+    for &entity in &living {
+        assert_eq!(entity, get!(tsr_world_handle(world, entity as u32)));
+        for id in listed(|to, room, n| c!(tsr_world_component_types(world, entity, to, room, n))) {
+            owners.entry(id).or_default().push(entity);
+        }
+    }
+    for id in listed(|to, room, count| c!(tsr_world_types(world, to, room, count))) {
+        validate_type(world, id, &owners.remove(&id).unwrap_or_default());
+    }
+    assert!(owners.is_empty(), "components of types that the world does not list");
+    validate_links(world, &living);
+}
+
+/// Every way of listing a type's components gives the entities that say they have it.
+fn validate_type(world: *mut tsr_world, id: tsr_type, owners: &[tsr_entity]) {
+    let term = |flags| [tsr_term { type_id: id, flags: flags | TSR_TERM_NO_VALUE }];
+    assert_eq!(owners.len(), get!(tsr_world_component_count(world, id)), "type {id}");
+    assert_eq!(owners, matches(world, &term(TSR_TERM_INCLUDE_DISABLED)), "type {id}");
+    let is_enabled = |&entity: &_| get!(tsr_world_is_enabled(world, entity, id));
+    let enabled: Vec<_> = owners.iter().copied().filter(is_enabled).collect();
+    assert_eq!(enabled, matches(world, &term(0)), "type {id}");
+
+    let mut info = sized!(tsr_type_info {});
+    ok!(tsr_world_type_info(world, id, &mut info));
+    assert_eq!(info.count, owners.len());
+    if info.layout == TSR_LAYOUT_PACKED {
+        let mut arrays: tsr_packed_arrays = c!(std::mem::zeroed());
+        ok!(tsr_world_packed_arrays(world, id, &mut arrays));
+        assert_eq!(arrays.count, owners.len(), "type {id}");
+        for position in 0..arrays.count {
+            let entity = c!(*arrays.entities.add(position));
+            let value = arrays.values.wrapping_byte_add(position * info.size);
+            assert_eq!(value, get!(tsr_world_get(world, entity, id)), "type {id}");
+        }
+    }
+}
+
+/// The links form trees of living entities, and read the same upwards as downwards.
+fn validate_links(world: *mut tsr_world, living: &[tsr_entity]) {
+    let parent = |entity| get!(tsr_world_parent(world, entity));
+    let mut children_listed = 0;
+    let none = TSR_NULL_ENTITY;
+    for entity in listed(|to, room, n| c!(tsr_world_parents_first(world, none, to, room, n))) {
+        let children = listed(|to, room, n| c!(tsr_world_children(world, entity, to, room, n)));
+        assert!(!children.is_empty() || parent(entity) != none, "a lone entity is in a tree");
+        let mut next = get!(tsr_world_first_child(world, entity));
+        for &child in &children {
+            assert_eq!((child, parent(child)), (next, entity));
+            next = get!(tsr_world_next_sibling(world, child));
+        }
+        assert_eq!(next, none);
+        children_listed += children.len();
+    }
+    assert_eq!(children_listed, living.iter().filter(|&&entity| parent(entity) != none).count());
+}
