@@ -251,6 +251,21 @@
 #define TSR_SKIPPED_SYSTEM 4
 
 /**
+ * A call that changes the world is waiting for a callback.
+ */
+#define TSR_ACTIVITY_CALLBACK 1
+
+/**
+ * The world refuses changes, as in a parallel section or a comparator.
+ */
+#define TSR_ACTIVITY_FROZEN 2
+
+/**
+ * A type's `copy` callback is recording a command, which several threads may do at once.
+ */
+#define TSR_ACTIVITY_RECORDING 4
+
+/**
  * The most slices that the library cuts a parallel loop into.
  */
 #define TSR_MAX_SLICES 64
@@ -2822,10 +2837,10 @@ tsr_status tsr_world_apply(struct tsr_world *world,
                            struct tsr_command_report *report);
 
 /**
- * Says whether a type's `copy` callback is recording a command, on any thread. From inside that
- * callback, it tells a language binding that other threads may be running the callback too.
+ * Gets the `TSR_ACTIVITY_` flags that hold now. They tell a language binding whether an outer call
+ * or another thread may be using what it keeps for the world, such as a callback's exception.
  */
-TSR_API tsr_status tsr_world_is_recording(const struct tsr_world *world, bool *recording);
+TSR_API tsr_status tsr_world_activity(const struct tsr_world *world, uint32_t *activity);
 
 /**
  * As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may

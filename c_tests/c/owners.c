@@ -34,27 +34,31 @@ TEST(a_chain_of_owners_nests_no_deeper_than_its_limit) {
     OK(tsr_world_free(world));
 }
 
-static bool was_recording;
+static uint32_t activity;
 
-static tsr_status note_recording(void) {
-    return tsr_world_is_recording(world, &was_recording);
+static tsr_status note_activity(void) {
+    return tsr_world_activity(world, &activity);
 }
 
-TEST(a_copy_can_tell_that_it_records_a_command) {
-    Owners owners = {.during_copy = note_recording};
+TEST(a_copy_can_tell_what_it_is_for) {
+    Owners owners = {.during_copy = note_activity};
     tsr_commands* commands = NULL;
+    tsr_section section = 0;
     const void* source = OWNER(1);
     world = new_world();
     const tsr_type type = register_type(world, owner_type(&owners, TSR_LAYOUT_AUTO));
     OK(tsr_commands_new(world, &commands));
     OK(tsr_commands_add(commands, create(world), type, source));
-    CHECK(was_recording);
+    CHECK(activity == TSR_ACTIVITY_RECORDING);
     spawn_one(world, type, source);
-    CHECK(!was_recording);
+    CHECK(activity == TSR_ACTIVITY_CALLBACK);
+    OK(tsr_world_begin_parallel(world, 1, &section));
     OK(tsr_commands_spawn(commands, &type, &source, 1, NULL));
-    CHECK(was_recording);
-    CHECK(tsr_world_is_recording(NULL, &was_recording) == TSR_ERR_NULL_POINTER);
-    CHECK(tsr_world_is_recording(world, NULL) == TSR_ERR_NULL_POINTER);
+    CHECK(activity == (TSR_ACTIVITY_RECORDING | TSR_ACTIVITY_FROZEN));
+    OK(tsr_world_end_parallel(world, section, true, NULL));
+    CHECK(note_activity() == TSR_OK && activity == 0);
+    CHECK(tsr_world_activity(NULL, &activity) == TSR_ERR_NULL_POINTER);
+    CHECK(tsr_world_activity(world, NULL) == TSR_ERR_NULL_POINTER);
     OK(tsr_commands_free(commands));
     OK(tsr_world_free(world));
 }

@@ -45,8 +45,8 @@ impl<'a> From<&'a (TypeSpec<'a>, &'a [u8])> for Identity<'a> {
 enum Fact<'a> {
     Mangled(&'a [u8]),
     HasMangledName(TypeId),
-    /// A later module's spelling, where it differs from the first's.
-    AlsoSpelled(&'a [u8]),
+    /// The hash of a later module's spelling, where that differs from the first's.
+    AlsoSpelled(u64),
 }
 
 impl Fact<'_> {
@@ -54,7 +54,7 @@ impl Fact<'_> {
         let (variant, hash) = match self {
             Self::Mangled(name) => (1, hash_bytes(name)),
             Self::HasMangledName(id) => (2, hash_bytes(&id.to_le_bytes())),
-            Self::AlsoSpelled(spelling) => (3, hash_bytes(spelling)),
+            Self::AlsoSpelled(hash) => (3, hash),
         };
         hash ^ (variant << 1)
     }
@@ -163,9 +163,10 @@ impl State {
         {
             return Some(id);
         }
-        self.candidates(hash_bytes(spec.spelling))
+        let hash = hash_bytes(spec.spelling);
+        self.candidates(hash)
             .filter(|&id| self.info(id).spelling() == spec.spelling)
-            .chain(self.candidates(Fact::AlsoSpelled(spec.spelling).key()))
+            .chain(self.candidates(Fact::AlsoSpelled(hash).key()))
             .filter(|&id| mangled.is_empty() || !self.knows(id, Fact::HasMangledName(id)))
             .filter(fits)
             .min()
@@ -237,7 +238,7 @@ impl State {
             self.learn(id, Fact::Mangled(mangled));
             self.learn(id, Fact::HasMangledName(id));
             if !spec.spelling.is_empty() && self.info(id).spelling() != spec.spelling {
-                self.learn(id, Fact::AlsoSpelled(spec.spelling));
+                self.learn(id, Fact::AlsoSpelled(hash_bytes(spec.spelling)));
             }
         }
         self.choose_paths(id);
