@@ -12,6 +12,8 @@ mod query;
 mod save;
 mod storage;
 mod systems;
+/// cbindgen:ignore
+mod threads;
 mod value;
 mod view;
 mod world;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use crate::discover::Program;
-use crate::source::{Language, Source, Variant};
+use crate::source::{Language, Linkage, Source, Variant};
 use crate::toolchain::Toolchain;
 use crate::{Result, cache, read, repository, write};
 
@@ -129,11 +129,12 @@ impl Build {
         let libraries = &self.toolchain.library_dir;
         let mut command = self.toolchain.command(language);
         command.args(flags).arg("-o").arg(product).args(&inputs);
-        if self.program.main.settings.links_statically {
+        let linkage = self.program.main.settings.linkage;
+        if linkage == Linkage::Static {
             let archive = libraries.join("libtessera.a");
             command.arg(&archive);
             inputs.push(archive);
-        } else {
+        } else if linkage == Linkage::Shared || product != self.executable() {
             // Not an input: the loader finds the current one.
             command.arg("-L").arg(libraries).arg("-ltessera");
             command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(libraries);

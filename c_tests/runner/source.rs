@@ -47,6 +47,15 @@ impl Variant {
     }
 }
 
+/// How a program gets the library.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Linkage {
+    #[default]
+    Shared,
+    Static,
+    PluginsOnly,
+}
+
 #[derive(Clone, Default)]
 pub struct Settings {
     pub standard: Option<String>,
@@ -55,7 +64,8 @@ pub struct Settings {
     pub clang_flags: Vec<String>,
     pub link_flags: Vec<String>,
     pub arguments: Vec<String>,
-    pub links_statically: bool,
+    pub linkage: Linkage,
+    pub refuses_sanitizers: bool,
     pub variants: Vec<Variant>,
 }
 
@@ -70,7 +80,9 @@ impl Settings {
             ("clang-flags", _) => self.clang_flags.extend(words),
             ("link-flags", _) => self.link_flags.extend(words),
             ("args", _) => self.arguments.extend(words),
-            ("link", [kind]) if kind == "static" => self.links_statically = true,
+            ("link", [kind]) if kind == "static" => self.linkage = Linkage::Static,
+            ("link", [kind]) if kind == "plugins-only" => self.linkage = Linkage::PluginsOnly,
+            ("sanitize", [answer]) if answer == "no" => self.refuses_sanitizers = true,
             ("variant", [name, flags @ ..]) => {
                 self.variants.push(Variant { name: name.clone(), flags: flags.to_vec() });
             }

@@ -78,6 +78,7 @@ impl Toolchain {
     /// Whether this configuration can show something about the program that the plain one cannot.
     pub fn concerns(&self, program: &Program) -> bool {
         (self.sanitizer != Sanitizer::Thread || program.uses_threads())
+            && (self.sanitizer == Sanitizer::None || !program.main.settings.refuses_sanitizers)
             && (!self.without_view || (program.has_cpp() && !program.is_compile_only()))
     }
 

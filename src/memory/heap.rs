@@ -4,8 +4,8 @@ use std::alloc::{self, Layout};
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::lock::{Lock, Locked};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ struct Host {
     /// The bytes that may still be allocated, or `UNLIMITED`. Only one thread uses a limited heap.
     budget: AtomicUsize,
     /// Held during each call to `allocator`, which thus need not be thread-safe.
-    turn: Mutex<()>,
+    turn: Lock,
     /// The heap that this one limits, whose `turn` it takes in place of its own.
     source: Heap,
 }
@@ -90,9 +90,13 @@ impl Host {
     unsafe fn free(record: NonNull<Self>) {
         // SAFETY: the caller's promise.
         unsafe {
-            let host = record.read();
-            let _turn = host.source.take_turn();
-            deallocate(host.allocator, record.cast(), Layout::new::<Self>());
+            let host = record.as_ptr();
+            let (allocator, source) = ((*host).allocator, (&raw const (*host).source).read());
+            // Shows ThreadSanitizer that other threads' calls to the allocator came before this one.
+            drop((*host).turn.lock());
+            (&raw mut (*host).turn).drop_in_place();
+            let _turn = source.take_turn();
+            deallocate(allocator, record.cast(), Layout::new::<Self>());
         }
     }
 }
@@ -120,7 +124,9 @@ impl Heap {
         let _turn = self.take_turn();
         let host = allocate(allocator, Layout::new::<Host>())?.cast::<Host>();
         let (owners, budget) = (AtomicUsize::new(1), AtomicUsize::new(budget));
-        let (turn, source) = (Mutex::new(()), self.clone());
+        // SAFETY: the lock stays in the record, and is held only around the allocator, which never
+        // calls the library.
+        let (turn, source) = (unsafe { Lock::new() }, self.clone());
         // SAFETY: fresh memory of the right layout.
         unsafe { host.write(Host { allocator, sanitizer, owners, budget, turn, source }) };
         Ok(Self(Some(host)))
@@ -159,10 +165,9 @@ impl Heap {
         self.host()?.allocator
     }
 
-    fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+    fn take_turn(&self) -> Option<Locked<'_>> {
         let host = self.host().filter(|host| host.allocator.is_some())?;
-        let own = || host.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(host.source.take_turn().unwrap_or_else(own))
+        Some(host.source.take_turn().unwrap_or_else(|| host.turn.lock()))
     }
 
     #[inline(never)]

@@ -5,8 +5,6 @@ mod commands;
 mod lineage;
 mod parallel;
 mod pass;
-#[cfg(feature = "threads")]
-mod pool;
 mod roster;
 mod routine;
 mod schedule;

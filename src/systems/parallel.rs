@@ -4,12 +4,13 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::apply::Buffers;
-#[cfg(feature = "threads")]
-use super::pool::Pool;
 use super::{Commands, Pass, PassFn, Stage, Systems, Tally};
 use crate::error::{Error, Result, callback_result, require};
 use crate::gate::Gate;
 use crate::memory::{Buf, Heap, Shared};
+use crate::threads::FloatMode;
+#[cfg(feature = "threads")]
+use crate::threads::Pool;
 use crate::world::{LINKS, ReleaseFn, State};
 
 /// The most slices of a loop that the library runs.
@@ -82,14 +83,12 @@ impl Threads {
         whole.slice(slice, count, &raw const *self.slice_buffers[slice])
     }
 
-    /// Takes the pool out, starting it if it is wanted and was not yet.
+    /// Takes the pool out, making it if it is wanted and was not yet.
     #[cfg(feature = "threads")]
     fn take_pool(&mut self) -> Option<Pool> {
-        if self.thread_count == 0 {
-            self.thread_count = std::thread::available_parallelism().map_or(1, usize::from);
-        }
-        let workers = self.thread_count.min(MAX_SLICES) - 1;
-        self.pool.take().or_else(|| (workers != 0).then(|| Pool::start(workers)))
+        let count = Some(self.thread_count).filter(|&count| count != 0);
+        let make = || Pool::new(self.slice_buffers.heap(), count, MAX_SLICES);
+        self.pool.take().or_else(|| (count != Some(1)).then(make))
     }
 
     fn join_pool(&mut self) {
@@ -104,6 +103,8 @@ struct Job<'a> {
     buffers: &'a [Shared<Commands>],
     run: PassFn,
     user: *mut c_void,
+    /// That of the thread that started the loop.
+    float_mode: FloatMode,
     claimed: [AtomicBool; MAX_SLICES],
     failed: AtomicBool,
 }
@@ -120,7 +121,8 @@ impl Job<'_> {
         }
         let pass = self.whole.slice(slice, self.buffers.len(), &raw const **commands);
         // SAFETY: the caller's callback and data, and the pass outlives the call.
-        if pass.and_then(|pass| callback_result(unsafe { (self.run)(&pass, self.user) })).is_err() {
+        let run = |pass| self.float_mode.apply(|| unsafe { (self.run)(&pass, self.user) });
+        if pass.map(run).and_then(callback_result).is_err() {
             self.failed.store(true, Ordering::Relaxed);
         }
     }
@@ -220,7 +222,7 @@ impl Stage<'_> {
                 .call_out_frozen(|| job.hand_to(executor).and_then(|()| job.finish()));
         }
         #[cfg(feature = "threads")]
-        if is_shared && let Some(pool) = self.threads().take_pool() {
+        if is_shared && let Some(mut pool) = self.threads().take_pool() {
             self.world
                 .call_out_frozen(|| pool.run(job.buffers.len(), &|slice| job.run_slice(slice)));
             self.threads().pool = Some(pool);
@@ -243,8 +245,9 @@ impl Stage<'_> {
         let buffers = self.take_slice_buffers();
         let whole = Pass { order: LINKS, ..*whole };
         let (claimed, failed) = ([const { AtomicBool::new(false) }; _], AtomicBool::new(false));
-        let filled =
-            self.execute(&Job { whole, buffers: &buffers[..count], run, user, claimed, failed });
+        let float_mode = FloatMode::current();
+        let job = Job { whole, buffers: &buffers[..count], run, user, float_mode, claimed, failed };
+        let filled = self.execute(&job);
         self.settle_slices((buffers, count), filled, tally)
     }
 
