@@ -11,19 +11,26 @@ const SMALL: Shape = Shape {
     steps: 300,
     types: 24,
     early_types: 6,
+    favourites: &[],
+    bulk: 5,
     population: 40,
     meddling: 12,
     plain: false,
     first_generation: 1,
 };
-const LARGE: Shape = Shape { steps: 100, population: 900, meddling: 1, ..SMALL };
+const LARGE: Shape = Shape { steps: 80, bulk: 15, population: 900, meddling: 1, ..SMALL };
 const PLAIN: Shape = Shape { early_types: 18, plain: true, ..LARGE };
+/// Blocks fill, empty and change hands, among kinds with transient types.
+const CHURNING: Shape =
+    Shape { favourites: &[12, 18, 1], bulk: 50, population: 700, steps: 60, ..PLAIN };
+/// Packed types, with and without comparators, that often have no components.
+const PACKED: Shape = Shape { favourites: &[3, 7, 21], population: 12, ..SMALL };
 const CROWDED: Shape = Shape { steps: 100, types: 90, early_types: 76, meddling: 3, ..SMALL };
 const RETIRING: Shape =
     Shape { steps: 150, population: 300, meddling: 3, first_generation: u32::MAX - 2, ..SMALL };
 
 /// A seed chooses its shape, so that it is all that a replay needs.
-const SHAPES: [Shape; 8] = [SMALL, LARGE, CROWDED, SMALL, PLAIN, SMALL, RETIRING, SMALL];
+const SHAPES: [Shape; 8] = [SMALL, LARGE, CROWDED, PACKED, PLAIN, SMALL, RETIRING, CHURNING];
 
 pub fn plans(usual_seeds: u64) -> impl Iterator<Item = Plan> {
     seeds(usual_seeds).inspect(|seed| println!("seed {seed}")).map(|seed| Plan {

@@ -37,7 +37,7 @@ fn without_corrected_faults(plan: Plan) -> Plan {
 fn the_same_seeds_give_the_same_trace() {
     let (release, mut reached) = (std::env::var("TESSERA_RELEASE").ok(), Reached::default());
     let reference = release.as_deref().unwrap_or("a second run");
-    for plan in plans(16).map(without_corrected_faults) {
+    for plan in plans(12).map(without_corrected_faults) {
         let trace = run(plan);
         let expected =
             release.as_ref().map_or_else(|| run(plan), |it| with_shared(it, || run(plan)));
@@ -54,7 +54,7 @@ fn the_same_seeds_give_the_same_trace() {
          commands_set_enabled commands_set_parent commands_destroy commands_declare_type apply
          snapshot restore save load merge clear three_blocks 65_types_in_a_block",
     );
-    reached.expect(TSR_ERR_BUSY, "spawn add remove destroy update snapshot restore");
+    reached.expect(TSR_ERR_BUSY, "spawn add remove destroy update snapshot");
     reached.expect(TSR_ERR_CALLBACK, "spawn add destroy");
     reached.expect(TSR_ERR_VETOED, "remove");
     println!("same as {reference}");

@@ -6,8 +6,8 @@ use tessera::ffi::*;
 
 use crate::rows::{listed, matches};
 
-/// Runs after every step of every scenario, on the linked library only. No callback, reservation
-/// or pin is open.
+/// Runs after every step of a scenario and every tenth of the oracle's runs, on the linked library
+/// only. No callback is running, but in the oracle's runs reservations and pins may be open.
 pub fn validate(world: *mut tsr_world) {
     let living = matches(world, &[]);
     assert_eq!(living.len(), get!(tsr_world_entity_count(world)));
@@ -38,10 +38,12 @@ fn validate_type(world: *mut tsr_world, id: tsr_type, owners: &[tsr_entity]) {
     let mut info = sized!(tsr_type_info {});
     ok!(tsr_world_type_info(world, id, &mut info));
     assert_eq!(info.count, owners.len());
-    if info.layout == TSR_LAYOUT_PACKED {
-        let mut arrays: tsr_packed_arrays = c!(std::mem::zeroed());
-        ok!(tsr_world_packed_arrays(world, id, &mut arrays));
-        assert_eq!(arrays.count, owners.len(), "type {id}");
+    let mut arrays: tsr_packed_arrays = c!(std::mem::zeroed());
+    let status = c!(tsr_world_packed_arrays(world, id, &mut arrays));
+    assert_eq!(status == TSR_ERR_WRONG_LAYOUT, info.layout != TSR_LAYOUT_PACKED);
+    // A pin that keeps holes in the arrays makes it busy.
+    if ![TSR_ERR_WRONG_LAYOUT, TSR_ERR_BUSY].contains(&status) {
+        assert_eq!((status, arrays.count), (TSR_OK, owners.len()), "type {id}");
         for position in 0..arrays.count {
             let entity = c!(*arrays.entities.add(position));
             let value = arrays.values.wrapping_byte_add(position * info.size);

@@ -26,7 +26,7 @@ impl Scenario {
     /// Distinct types. A few sets come again and again, and so get blocks of their own.
     pub(super) fn type_set(&self) -> Vec<Number> {
         let mut numbers = match self.random.below(20) {
-            0 if !self.plan.shape.plain => {
+            draw if !self.plan.shape.plain && draw <= self.used.borrow().len() / 24 => {
                 let share = self.random.pick(&[30, 100]).unwrap();
                 let copyable = |&it: &_| kind(it).copyable && self.random.percent(share);
                 self.used.borrow().iter().copied().filter(copyable).collect()
@@ -46,8 +46,10 @@ impl Scenario {
         let (world, id, depth) = (self.world, self.id(owned), self.depth.get());
         let lasting = !self.plan.shape.plain || self.random.percent(10);
         match self.random.below(100) {
-            0..6 if depth == 0 => self.nested(|| self.act_in_bulk()),
-            6..12 if depth < 3 => self.run_loop(),
+            _ if depth == 0 && self.random.percent(self.plan.shape.bulk) => {
+                self.nested(|| self.act_in_bulk());
+            }
+            4..12 if depth < 3 => self.run_loop(),
             12..19 if depth == 0 || self.random.percent(5) => self.update(),
             19..26 if depth == 0 || self.random.percent(15) => self.save_or_go_back(),
             26..29 => self.change_schedule(),
@@ -86,7 +88,7 @@ impl Scenario {
 
     /// Fills and thins out whole blocks.
     fn act_in_bulk(&self) {
-        let share = self.random.pick(&[10, 50, 80, 100]).unwrap();
+        let share = self.random.pick(&[10, 50, 85, 85, 100]).unwrap();
         let mut chosen = matches(self.world, &[]);
         let room = self.plan.shape.population.saturating_sub(chosen.len());
         let (count, mostly_empty) = (self.random.below(room.min(400) + 1), room > chosen.len());
@@ -101,7 +103,7 @@ impl Scenario {
             3 => self.create(count),
             4 | 5 => chosen.iter().for_each(|&entity| self.add(entity, number)),
             6 => chosen.iter().for_each(|&entity| self.remove(entity, number)),
-            7 => chosen.iter().for_each(|&entity| self.destroy(entity)),
+            7 | 8 => chosen.iter().for_each(|&entity| self.destroy(entity)),
             _ => {
                 let (list, count, mut done) = (chosen.as_ptr(), chosen.len(), 0);
                 call!(self, tsr_world_destroy_many(self.world, list, count, &mut done), count);

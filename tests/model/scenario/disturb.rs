@@ -67,7 +67,7 @@ impl Scenario {
             Some(Disturbance::Reload) => None,
             _ => return,
         };
-        if !self.random.percent(8) {
+        if !self.random.percent(5 + self.plan.shape.bulk / 2) {
             return;
         }
         // Both twins give up what the way back is documented to drop.

@@ -55,6 +55,10 @@ pub struct Shape {
     pub types: Number,
     /// How many of them are in use from the start.
     pub early_types: usize,
+    /// The very first of those, which are spawned most. Others are drawn.
+    pub favourites: &'static [Number],
+    /// The chance in a hundred that a step changes many entities.
+    pub bulk: usize,
     /// Roughly the most entities at once.
     pub population: usize,
     /// The chance in a hundred that a callback makes calls of its own.
@@ -169,6 +173,7 @@ pub fn run(plan: Plan) -> Trace {
 impl Scenario {
     fn play(&self) {
         self.run_slices_in_order();
+        self.plan.shape.favourites.iter().for_each(|&number| _ = self.use_type(number));
         while self.used.borrow().len() < self.plan.shape.early_types {
             self.use_type(self.any_number());
         }

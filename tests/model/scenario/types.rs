@@ -19,9 +19,9 @@ const POINTER: Number = 23;
 /// Each child holds its base four bytes in. Values repeat every four bytes, so that reads well.
 const BASES_AND_CHILDREN: [(Number, Number); 5] = [(1, 2), (1, 5), (2, 17), (1, 13), (11, 20)];
 
-/// One kind that cannot be copied, and one plain one.
+/// One kind that cannot be copied, and two plain ones.
 pub fn is_transient(number: Number) -> bool {
-    matches!(number % 18, 12 | 15)
+    matches!(number % 18, 0 | 12 | 15)
 }
 
 pub fn user_data(number: u32) -> *mut c_void {

@@ -18,6 +18,7 @@ use tessera::ffi::*;
 use crate::catalog::Ledger;
 use crate::script::{Call, Callback, Record, Reply, Term};
 use crate::support::{Host, Random, poison, unpoison};
+use crate::validate::validate;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shortage {
@@ -112,6 +113,9 @@ pub fn run(profile: Profile, seed: u64, mut check: impl FnMut(&Record)) -> BTree
     subject.open();
     for step in 1..=profile.steps {
         subject.act();
+        if step % 10 == 0 {
+            validate(subject.world.get());
+        }
         if step % (profile.steps / 4) == 0 {
             subject.audit();
         }
