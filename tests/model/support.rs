@@ -131,6 +131,11 @@ impl Host {
         self.refused_request.set(granted.map(|granted| self.requests.get() + granted));
     }
 
+    /// Whether the request that `refuse_after` last chose has come.
+    pub fn has_refused(&self) -> bool {
+        self.refused_request.get().is_some_and(|refused| refused < self.requests.get())
+    }
+
     /// Repeats `attempt` with each of its allocations refused in turn, until none is left.
     pub fn refuse_each<R>(&self, mut attempt: impl FnMut() -> R, mut refused: impl FnMut(R)) -> R {
         let (mut granted, mut most_bytes) = (0, self.bytes.get());

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tessera::ffi::*;
 
-use super::Scenario;
+use super::{Disturbance, Scenario};
 use crate::catalog::{Value, kind};
 use crate::subject::sort_key;
 
@@ -51,7 +51,9 @@ impl Scenario {
     }
 
     fn hear_of_value(&self, event: &str, number: u32, value: Value) -> tsr_status {
-        match self.copying_world.get() {
+        // A destructor that undoes a refused call must not change what the twin keeps.
+        let undoing = self.suffers(Disturbance::Refusals) && self.host.has_refused();
+        match self.copying_world.get() || undoing {
             true => TSR_OK,
             false => self.hear(format!("{event} {number:x} {value:x}"), None),
         }

@@ -19,7 +19,7 @@ pub enum Disturbance {
 }
 
 impl Scenario {
-    fn suffers(&self, disturbance: Disturbance) -> bool {
+    pub(super) fn suffers(&self, disturbance: Disturbance) -> bool {
         self.plan.disturbed && self.plan.disturbance == Some(disturbance)
     }
 
