@@ -70,7 +70,7 @@ impl Build {
         }
         if self.program.cases().next().is_some() {
             let mut command = self.toolchain.command(Language::C);
-            command.args(WARNINGS).arg(repository().join("c_tests/support/check.c"));
+            command.args(WARNINGS).arg(self.toolchain.support_dir().join("check.c"));
             objects.push(self.compile(command, "check-main")?);
         }
         for plugin in &self.program.plugins {
@@ -100,8 +100,9 @@ impl Build {
 
         let mut command = self.toolchain.command(unit.language);
         command.args([&format!("-std={standard}"), "-g1"]).args(WARNINGS);
-        for folder in ["include", "include/lab", "c_tests/support"] {
-            command.arg("-I").arg(repository().join(folder));
+        let headers = &self.toolchain.include_dir;
+        for folder in [headers, &headers.join("lab"), &self.toolchain.support_dir()] {
+            command.arg("-I").arg(folder);
         }
         if !self.program.plugins.is_empty() {
             command.args(["-fPIC", "-fvisibility=hidden"]);

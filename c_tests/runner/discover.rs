@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::Result;
 use crate::source::{Case, Expectation, Language, Source, Variant};
-use crate::{Result, repository};
 
 pub struct Program {
     /// The start of its tests' names, such as `lab::registry`.
@@ -37,15 +37,15 @@ impl Program {
     }
 }
 
-pub fn programs() -> Result<Vec<Program>> {
+pub fn programs(tree: &Path) -> Result<Vec<Program>> {
     let mut found = Vec::new();
-    for folder in entries(&repository().join("c_tests"))? {
+    for folder in entries(&tree.join("c_tests"))? {
         if folder.is_dir() && !folder.ends_with("support") {
             search(&folder, &folder_name(&folder), &mut found)?;
         }
     }
     for name in ["cpp_example", "examples"] {
-        search(&repository().join(name), name, &mut found)?;
+        search(&tree.join(name), name, &mut found)?;
     }
     found.sort_by(|a, b| a.name.cmp(&b.name));
     match found.windows(2).find(|pair| pair[0].name == pair[1].name) {

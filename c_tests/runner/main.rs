@@ -5,6 +5,7 @@ mod build;
 mod cache;
 mod discover;
 mod header;
+mod left_out;
 mod run;
 mod source;
 mod toolchain;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex};
 use libtest_mimic::{Arguments, Trial};
 
 use build::Build;
+use left_out::LeftOut;
 use toolchain::Toolchain;
 
 /// A failure is a text for the person who runs the tests.
@@ -42,24 +44,29 @@ fn main() -> ExitCode {
 
 fn run_tests(arguments: &Arguments) -> Result<ExitCode> {
     let toolchain = Arc::new(Toolchain::from_environment()?);
-    let builds: Vec<_> = discover::programs()?
+    let builds: Vec<_> = discover::programs(&toolchain.tree)?
         .into_iter()
         .filter(|program| toolchain.concerns(program))
         .map(|program| Arc::new(Build::new(program, toolchain.clone())))
         .collect();
+    if builds.is_empty() {
+        return Err(format!("there are no tests in {}", toolchain.tree.display()));
+    }
     if let Some(path) = std::env::var_os("TESSERA_COMPILE_COMMANDS") {
         write(Path::new(&path), &build::compile_commands(&builds))?;
     }
 
+    let left_out = LeftOut::from_environment()?;
     let mut trials = header::trials(&toolchain.library_dir);
     let mut selected = Vec::new();
     for build in &builds {
-        let own = run::trials(build);
+        let own = run::trials(build, &left_out);
         if own.iter().any(|trial: &Trial| !arguments.is_filtered_out(trial)) {
             selected.push(build.as_ref());
         }
         trials.extend(own);
     }
+    left_out.check_names(&trials)?;
     if !arguments.list {
         build_in_parallel(selected, arguments.test_threads);
     }

@@ -7,22 +7,23 @@ use std::sync::Arc;
 use libtest_mimic::Trial;
 
 use crate::build::Build;
+use crate::left_out::LeftOut;
 use crate::source::{Case, Expectation};
 use crate::{Result, cache, read};
 
 /// Only there to end a program that hangs.
 const TIME_LIMIT_SECONDS: u32 = 300;
 
-pub fn trials(build: &Arc<Build>) -> Vec<Trial> {
+pub fn trials(build: &Arc<Build>, left_out: &LeftOut) -> Vec<Trial> {
     let program = &build.program;
     if program.cases().next().is_none() {
         let build = build.clone();
-        return vec![Trial::test(&program.name, move || Ok(run_whole_program(&build)?))];
+        return vec![left_out.trial(&program.name, move || run_whole_program(&build))];
     }
     let trial = |case: &Case| {
         let name = format!("{}::{}", program.name, case.name);
         let (build, case) = (build.clone(), case.clone());
-        Trial::test(name, move || Ok(run_case(&build, &case)?))
+        left_out.trial(&name, move || run_case(&build, &case))
     };
     program.cases().map(trial).collect()
 }

@@ -1,11 +1,11 @@
 //! The compilers and the library under test, as the environment chooses them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::discover::Program;
 use crate::source::Language;
-use crate::{Result, cache};
+use crate::{Result, cache, repository};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Sanitizer {
@@ -49,6 +49,9 @@ pub struct Toolchain {
     sanitizer: Sanitizer,
     without_view: bool,
     pub library_dir: PathBuf,
+    pub include_dir: PathBuf,
+    /// The checkout whose tests and examples are run.
+    pub tree: PathBuf,
 }
 
 impl Toolchain {
@@ -62,16 +65,15 @@ impl Toolchain {
             }
         };
         // Cargo leaves the libraries beside this executable.
-        let library_dir = match variable("TESSERA_LIBRARY_DIR") {
-            Some(folder) => std::fs::canonicalize(folder),
-            None => std::env::current_exe().map(|path| path.with_file_name("")),
-        };
+        let runner = std::env::current_exe().map_err(|error| format!("the runner: {error}"))?;
         Ok(Self {
             c: Compiler::find(Language::C)?,
             cpp: Compiler::find(Language::Cpp)?,
             sanitizer,
             without_view: variable("TESSERA_NO_VIEW").is_some_and(|value| value != "0"),
-            library_dir: library_dir.map_err(|error| format!("the library's folder: {error}"))?,
+            library_dir: folder("TESSERA_LIBRARY_DIR", &runner.with_file_name(""))?,
+            include_dir: folder("TESSERA_INCLUDE_DIR", &repository().join("include"))?,
+            tree: folder("TESSERA_TESTS_FROM", repository())?,
         })
     }
 
@@ -80,6 +82,10 @@ impl Toolchain {
         (self.sanitizer != Sanitizer::Thread || program.uses_threads())
             && (self.sanitizer == Sanitizer::None || !program.main.settings.refuses_sanitizers)
             && (!self.without_view || (program.has_cpp() && !program.is_compile_only()))
+    }
+
+    pub fn support_dir(&self) -> PathBuf {
+        self.tree.join("c_tests/support")
     }
 
     pub fn compiler(&self, language: Language) -> &Compiler {
@@ -106,12 +112,18 @@ impl Toolchain {
     /// Each configuration has a folder of its own, so that switching between them rebuilds nothing.
     pub fn build_dir(&self) -> PathBuf {
         let family = if self.cpp.is_clang() { "clang" } else { "gcc" };
-        let key = (&self.c.version, &self.cpp.version, self.without_view, &self.library_dir);
+        let folders = (&self.library_dir, &self.include_dir, &self.tree);
+        let key = (&self.c.version, &self.cpp.version, self.without_view, folders);
         let name = format!("{family}-{:?}-{:016x}", self.sanitizer, cache::hash(&key));
         PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name.to_lowercase())
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+fn folder(name: &str, default: &Path) -> Result<PathBuf> {
+    let Some(chosen) = variable(name) else { return Ok(default.to_owned()) };
+    std::fs::canonicalize(&chosen).map_err(|error| format!("{name}={chosen}: {error}"))
+}
+
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
