@@ -37,6 +37,13 @@
 #define TSR_API
 #endif
 
+/* Qt defines this as a macro. It is put back at the end. */
+#ifdef slots
+#define TSR_DETAIL_HIDES_SLOTS
+#pragma push_macro("slots")
+#undef slots
+#endif
+
 /**
  * The most terms in one loop.
  */
@@ -3235,6 +3242,11 @@ tsr_status tsr_world_deallocate(const struct tsr_world *world,
 #endif  // __cplusplus
 
 #endif  /* TESSERA_H */
+
+#ifdef TSR_DETAIL_HIDES_SLOTS
+#undef TSR_DETAIL_HIDES_SLOTS
+#pragma pop_macro("slots")
+#endif
 
 /*
  * A FILE belongs to the C runtime that opened it, which need not be the library's. So the two file

@@ -2,6 +2,8 @@
 #ifndef TESSERA_LAB_ENTITY_MANAGER_H
 #define TESSERA_LAB_ENTITY_MANAGER_H
 
+#include "../tessera/detail/macros_hide.hpp"
+
 #include "../tessera/detail/lab.hpp"
 #include "pack.h"
 #include "registry.h"
@@ -69,7 +71,7 @@ class EntityManager {
 public:
     EntityManager() noexcept {} // Not defaulted, so that a const one needs no initialiser.
 
-    EntityManager(const EntityManager& other) {
+    TESSERA_PER_BUILD EntityManager(const EntityManager& other) {
         if (other.handle_ != nullptr) {
             const tsr_copy_fn copiers[] = {tessera::detail::labCopier<ComponentTypes>()...,
                                            nullptr};
@@ -85,7 +87,7 @@ public:
     /// Leaves `other` empty and usable.
     EntityManager(EntityManager&& other) noexcept { swap(other); }
 
-    EntityManager& operator=(const EntityManager& other) {
+    TESSERA_PER_BUILD EntityManager& operator=(const EntityManager& other) {
         if (this != &other) {
             EntityManager(other).swap(*this);
         }
@@ -99,14 +101,14 @@ public:
 
     ~EntityManager() { tsr_manager_free(handle_); }
 
-    EntityID createEntity() {
+    TESSERA_PER_BUILD EntityID createEntity() {
         EntityID id = 0;
         check(tsr_manager_create(handle(), &id), "EntityManager::createEntity", 0);
         return id;
     }
 
     /// Destroys the entity's components before it returns.
-    void removeEntity(EntityID id) {
+    TESSERA_PER_BUILD void removeEntity(EntityID id) {
         check(unlessLeaving(tsr_manager_destroy(handle_, id)), "EntityManager::removeEntity", id);
     }
 
@@ -126,30 +128,31 @@ public:
     }
 
     /// Makes room for this many entities in all.
-    void reserve(size_t capacity) {
+    TESSERA_PER_BUILD void reserve(size_t capacity) {
         check(tsr_manager_reserve(handle(), capacity), "EntityManager::reserve", capacity);
     }
 
     template <class ComponentType>
-    void addComponent(EntityID id, ComponentType&& component) {
+    TESSERA_PER_BUILD void addComponent(EntityID id, ComponentType&& component) {
         add<Plain<ComponentType>>(id, std::forward<ComponentType>(component));
     }
 
     /// For `addComponent<T>(id, lvalue)`.
     template <class ComponentType, std::enable_if_t<!std::is_reference_v<ComponentType>, int> = 0>
-    void addComponent(EntityID id,
-                      const typename tessera::detail::Named<ComponentType>::Type& component) {
+    TESSERA_PER_BUILD void
+    addComponent(EntityID id,
+                 const typename tessera::detail::Named<ComponentType>::Type& component) {
         add<Plain<ComponentType>>(id, component);
     }
 
     template <class ComponentType>
-    void removeComponent(EntityID id) {
+    TESSERA_PER_BUILD void removeComponent(EntityID id) {
         const tsr_status status = tsr_manager_remove(handle_, id, indexOf<ComponentType>());
         check(unlessLeaving(status), "EntityManager::removeComponent", id, nameOf<ComponentType>());
     }
 
     template <class ComponentType>
-    bool hasComponent(EntityID id) const {
+    TESSERA_PER_BUILD bool hasComponent(EntityID id) const {
         if (TESSERA_LIKELY(tessera::detail::liveBlock(view_, id))) {
             return tessera::detail::livePage(getRegistry<ComponentType>().byEntity_, id) != nullptr;
         }
@@ -157,29 +160,31 @@ public:
     }
 
     template <class ComponentType>
-    ComponentType& getComponent(EntityID id) {
+    TESSERA_PER_BUILD ComponentType& getComponent(EntityID id) {
         return *find<Plain<ComponentType>>(id);
     }
     template <class ComponentType>
-    const ComponentType& getComponent(EntityID id) const {
+    TESSERA_PER_BUILD const ComponentType& getComponent(EntityID id) const {
         return *find<Plain<ComponentType>>(id);
     }
 
     /// By the type's position in the list. One past its end stops the program too.
-    bool hasComponent(EntityID id, size_t typeIndex) const {
+    TESSERA_PER_BUILD bool hasComponent(EntityID id, size_t typeIndex) const {
         bool present = false;
         check(tsr_manager_has(handle_, id, typeIndex, &present), "EntityManager::hasComponent", id,
               nameAt(typeIndex));
         return present;
     }
-    void* getComponent(EntityID id, size_t typeIndex) { return findByCall(id, typeIndex); }
-    const void* getComponent(EntityID id, size_t typeIndex) const {
+    TESSERA_PER_BUILD void* getComponent(EntityID id, size_t typeIndex) {
+        return findByCall(id, typeIndex);
+    }
+    TESSERA_PER_BUILD const void* getComponent(EntityID id, size_t typeIndex) const {
         return findByCall(id, typeIndex);
     }
 
     /// The component's ticket in `getRegistry<ComponentType>()`.
     template <class ComponentType>
-    size_t componentTicket(EntityID id) const {
+    TESSERA_PER_BUILD size_t componentTicket(EntityID id) const {
         size_t ticket = 0;
         check(tsr_manager_ticket(handle_, id, indexOf<ComponentType>(), &ticket),
               "EntityManager::componentTicket", id, nameOf<ComponentType>());
@@ -216,8 +221,8 @@ private:
         return names[typeIndex < sizeof...(ComponentTypes) ? typeIndex : sizeof...(ComponentTypes)];
     }
 
-    static void check(tsr_status status, const char* call, EntityID id,
-                      const char* type = nullptr) {
+    TESSERA_PER_BUILD static void check(tsr_status status, const char* call, EntityID id,
+                                        const char* type = nullptr) {
         if (!TESSERA_LIKELY(status == TSR_OK)) {
             tessera::detail::labFailure(status, call, "entity", id, type);
         }
@@ -248,9 +253,9 @@ private:
         other.attach(mine);
     }
 
-    tsr_manager* handle() { return TESSERA_LIKELY(handle_) ? handle_ : open(); }
+    TESSERA_PER_BUILD tsr_manager* handle() { return TESSERA_LIKELY(handle_) ? handle_ : open(); }
 
-    TESSERA_NOINLINE tsr_manager* open() {
+    TESSERA_PER_BUILD TESSERA_NOINLINE tsr_manager* open() {
         const tsr_type_desc types[] = {tessera::detail::describeValue<ComponentTypes>()..., {}};
         const tsr_container_options options = tessera::detail::containerOptions();
         tsr_manager* made = nullptr;
@@ -261,7 +266,7 @@ private:
     }
 
     template <class T, class Arg>
-    void add(EntityID id, Arg&& value) {
+    TESSERA_PER_BUILD void add(EntityID id, Arg&& value) {
         constexpr size_t index = indexOf<T>();
         constexpr const char* call = "EntityManager::addComponent";
         void* slot = nullptr;
@@ -304,7 +309,8 @@ private:
         return value;
     }
 
-    [[noreturn]] TESSERA_NOINLINE void explainMissing(EntityID id, size_t typeIndex) const {
+    [[noreturn]] TESSERA_PER_BUILD TESSERA_NOINLINE void explainMissing(EntityID id,
+                                                                        size_t typeIndex) const {
         void* value = nullptr;
         tessera::detail::labFailure(tsr_manager_get(handle_, id, typeIndex, &value),
                                     "EntityManager::getComponent", "entity", id, nameAt(typeIndex));
@@ -315,5 +321,7 @@ private:
     bool viewed_ = false;
     std::tuple<tessera::ManagedRegistry<ComponentTypes>...> registries_;
 };
+
+#include "../tessera/detail/macros_restore.hpp"
 
 #endif

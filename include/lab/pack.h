@@ -2,6 +2,8 @@
 #ifndef TESSERA_LAB_PACK_H
 #define TESSERA_LAB_PACK_H
 
+#include "../tessera/detail/macros_hide.hpp"
+
 // Lab programs count on these arriving with any of the lab's headers.
 #include <array>
 #include <cassert>
@@ -66,5 +68,7 @@ struct Pack {
     template <class T>
     static constexpr bool contains = index<T> != -1;
 };
+
+#include "../tessera/detail/macros_restore.hpp"
 
 #endif

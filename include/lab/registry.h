@@ -2,6 +2,8 @@
 #ifndef TESSERA_LAB_REGISTRY_H
 #define TESSERA_LAB_REGISTRY_H
 
+#include "../tessera/detail/macros_hide.hpp"
+
 #include "../tessera/detail/lab.hpp"
 #include "pack.h"
 
@@ -39,7 +41,7 @@ class Registry : public tessera::detail::TicketAccess<T, tessera::detail::OwnTic
 public:
     Registry() noexcept {} // Not defaulted, so that a const Registry needs no initialiser.
 
-    Registry(const Registry& other) : Access() {
+    TESSERA_PER_BUILD Registry(const Registry& other) : Access() {
         if (other.source_.handle != nullptr) {
             std::exception_ptr pending;
             tsr_registry* copy = nullptr;
@@ -54,7 +56,7 @@ public:
     /// Leaves `other` empty and usable.
     Registry(Registry&& other) noexcept : Access() { swap(other); }
 
-    Registry& operator=(const Registry& other) {
+    TESSERA_PER_BUILD Registry& operator=(const Registry& other) {
         if (this != &other) {
             Registry(other).swap(*this);
         }
@@ -68,20 +70,20 @@ public:
 
     ~Registry() { tsr_registry_free(this->source_.handle); }
 
-    size_t store(const T& value) { return put(value); }
-    size_t store(T&& value) { return put(std::move(value)); }
+    TESSERA_PER_BUILD size_t store(const T& value) { return put(value); }
+    TESSERA_PER_BUILD size_t store(T&& value) { return put(std::move(value)); }
 
     /// Destroys the value before it returns.
-    void remove(size_t ticket) {
+    TESSERA_PER_BUILD void remove(size_t ticket) {
         check(tsr_registry_remove(this->source_.handle, ticket), "Registry::remove", ticket);
     }
 
-    void reserve(size_t capacity) {
+    TESSERA_PER_BUILD void reserve(size_t capacity) {
         check(tsr_registry_reserve(handle(), capacity), "Registry::reserve", capacity);
     }
 
 private:
-    static void check(tsr_status status, const char* call, size_t ticket) {
+    TESSERA_PER_BUILD static void check(tsr_status status, const char* call, size_t ticket) {
         if (!TESSERA_LIKELY(status == TSR_OK)) {
             tessera::detail::labFailure(status, call, "ticket", ticket,
                                         tessera::detail::spelling<T>.letters);
@@ -94,11 +96,11 @@ private:
         other.attach(mine);
     }
 
-    tsr_registry* handle() {
+    TESSERA_PER_BUILD tsr_registry* handle() {
         return TESSERA_LIKELY(this->source_.handle) ? this->source_.handle : open();
     }
 
-    TESSERA_NOINLINE tsr_registry* open() {
+    TESSERA_PER_BUILD TESSERA_NOINLINE tsr_registry* open() {
         const tsr_type_desc desc = tessera::detail::describeValue<T>();
         const tsr_container_options options = tessera::detail::containerOptions();
         tsr_registry* made = nullptr;
@@ -108,7 +110,7 @@ private:
     }
 
     template <class Arg>
-    size_t put(Arg&& value) {
+    TESSERA_PER_BUILD size_t put(Arg&& value) {
         tsr_registry* registry = handle();
         size_t ticket = 0;
         void* slot = nullptr;
@@ -125,5 +127,7 @@ private:
         return ticket;
     }
 };
+
+#include "../tessera/detail/macros_restore.hpp"
 
 #endif

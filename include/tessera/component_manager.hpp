@@ -2,6 +2,8 @@
 #ifndef TESSERA_COMPONENT_MANAGER_HPP
 #define TESSERA_COMPONENT_MANAGER_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -10,6 +12,9 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+
+#include "detail/linkage.hpp"
+#include "detail/stack.hpp"
 
 namespace tessera {
 
@@ -30,8 +35,10 @@ public:
     static constexpr sizeType npos = static_cast<sizeType>(-1);
 
     /// The slot at an index below `size()`. Any other index stops the program with a message.
-    referenceType operator[](std::size_t index) { return slots_[checked(index)]; }
-    constReferenceType operator[](std::size_t index) const { return slots_[checked(index)]; }
+    TESSERA_PER_BUILD referenceType operator[](std::size_t index) { return slots_[checked(index)]; }
+    TESSERA_PER_BUILD constReferenceType operator[](std::size_t index) const {
+        return slots_[checked(index)];
+    }
 
     /// Iteration covers every slot, the empty ones too.
     iterator begin() noexcept { return slots_.begin(); }
@@ -46,12 +53,12 @@ public:
 
     /// Adds empty slots until `position` is one. A position that no vector can have throws
     /// `std::length_error`, or without exceptions stops the program with a message.
-    void ensureSize(sizeType position) {
+    TESSERA_PER_BUILD void ensureSize(sizeType position) {
         if (position < slots_.size()) {
             return;
         }
         if (position >= slots_.max_size()) {
-#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#if TESSERA_EXCEPTIONS
             slots_.reserve(npos); // The vector throws, which spares every user <stdexcept>.
 #else
             stop("is too large", position);
@@ -61,10 +68,10 @@ public:
     }
 
     /// Puts a value in the slot, in place of any that is there. See `emplaceAt`.
-    referenceType insertAt(sizeType position, const Component& component) {
+    TESSERA_PER_BUILD referenceType insertAt(sizeType position, const Component& component) {
         return emplaceAt(position, component);
     }
-    referenceType insertAt(sizeType position, Component&& component) {
+    TESSERA_PER_BUILD referenceType insertAt(sizeType position, Component&& component) {
         return emplaceAt(position, std::move(component));
     }
 
@@ -72,15 +79,22 @@ public:
     /// arguments may refer to this manager's values, even to the one being replaced. If the
     /// constructor throws, nothing has changed.
     template <class... Params>
-    referenceType emplaceAt(sizeType position, Params&&... arguments) {
+    TESSERA_PER_BUILD referenceType emplaceAt(sizeType position, Params&&... arguments) {
         if (position < slots_.size() && !slots_[position]) {
             construct(slots_[position], std::forward<Params>(arguments)...);
         } else {
             // Growing or emptying the slot could destroy an argument, so use them first.
-            valueType value;
-            construct(value, std::forward<Params>(arguments)...);
-            ensureSize(position);
-            slots_[position].emplace(std::move(*value));
+            const auto buildIn = [&](valueType& spare) {
+                construct(spare, std::forward<Params>(arguments)...);
+                ensureSize(position);
+                slots_[position].emplace(std::move(*spare));
+            };
+            if constexpr (detail::isLarge<Component>) {
+                buildIn(containerT(1).front());
+            } else {
+                valueType spare;
+                buildIn(spare);
+            }
         }
         return slots_[position];
     }
@@ -103,9 +117,18 @@ public:
 
 private:
     template <class... Params>
-    static void construct(valueType& slot, Params&&... arguments) {
+    TESSERA_PER_BUILD static void construct(valueType& slot, Params&&... arguments) {
         if constexpr (std::is_constructible_v<Component, Params...>) {
             slot.emplace(std::forward<Params>(arguments)...);
+        } else if constexpr (detail::isLarge<Component>) {
+            struct Box {
+                Component value;
+            };
+            struct Owner {
+                Box* box;
+                ~Owner() { delete box; }
+            } const owner{new Box{Component{std::forward<Params>(arguments)...}}};
+            slot.emplace(std::move(owner.box->value));
         } else {
             slot.emplace(Component{std::forward<Params>(arguments)...});
         }
@@ -127,5 +150,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

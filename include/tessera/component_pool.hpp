@@ -2,6 +2,8 @@
 #ifndef TESSERA_COMPONENT_POOL_HPP
 #define TESSERA_COMPONENT_POOL_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -75,10 +77,10 @@ public:
     using const_component_ref = std::reference_wrapper<const T>;
 
     /// Throws `std::bad_alloc` if there is no memory.
-    ComponentPool() : ComponentPool(tsr_memory{}) {}
+    TESSERA_PER_BUILD ComponentPool() : ComponentPool(tsr_memory{}) {}
 
     /// Takes its memory from the host's allocator.
-    explicit ComponentPool(const tsr_memory& memory) {
+    TESSERA_PER_BUILD explicit ComponentPool(const tsr_memory& memory) {
         const tsr_type_desc desc = detail::describeValue<T, true>();
         const tsr_container_options options{sizeof options, detail::withSanitizer(memory)};
         tsr_error error;
@@ -99,16 +101,14 @@ public:
     ~ComponentPool() override { tsr_pool_free(handle_); }
 
     /// Replaces any value at the entity's index. Fails with `Full` or `OutOfRange`.
-    Result<component_ref> Insert(Entity entity, T component) {
-        void* value = nullptr;
-        const tsr_status status = tsr_pool_insert_reserve(handle_, entity.bits(), &value);
-        if (status != TSR_OK) {
-            return static_cast<Status>(status);
-        }
-        detail::OnFailure undo([this] { tsr_pool_insert_cancel(handle_); });
-        detail::construct<T>(value, std::move(component));
-        undo.dismiss();
-        return wrap<T>(tsr_pool_insert_commit(handle_, &value), value);
+    TESSERA_PER_BUILD Result<component_ref>
+    Insert(Entity entity, std::conditional_t<detail::isLarge<T>, T&&, T> component) {
+        return put(entity, std::move(component));
+    }
+    /// A large value is not passed by value, which would copy it to the stack.
+    template <class Large = T, std::enable_if_t<detail::isLarge<Large>, int> = 0>
+    TESSERA_PER_BUILD Result<component_ref> Insert(Entity entity, const T& component) {
+        return put(entity, component);
     }
 
     /// Fails with `Absent` or `OutOfRange`.
@@ -132,6 +132,19 @@ public:
     const_iterator end() const noexcept { return at<const T>(Size()); }
 
 private:
+    template <class Given>
+    TESSERA_PER_BUILD Result<component_ref> put(Entity entity, Given&& component) {
+        void* value = nullptr;
+        const tsr_status status = tsr_pool_insert_reserve(handle_, entity.bits(), &value);
+        if (status != TSR_OK) {
+            return static_cast<Status>(status);
+        }
+        detail::OnFailure undo([this] { tsr_pool_insert_cancel(handle_); });
+        detail::construct<T>(value, std::forward<Given>(component));
+        undo.dismiss();
+        return wrap<T>(tsr_pool_insert_commit(handle_, &value), value);
+    }
+
     tsr_packed_arrays arrays() const noexcept {
         tsr_packed_arrays found{};
         tsr_pool_arrays(handle_, &found);
@@ -165,5 +178,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_ENTITY_HPP
 #define TESSERA_ENTITY_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <typeindex> // The lightest header that declares std::hash.
@@ -86,5 +88,7 @@ struct std::hash<tessera::Entity> {
         return static_cast<std::size_t>(entity.bits() ^ entity.bits() >> 32);
     }
 };
+
+#include "detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_GAME_OBJECT_HPP
 #define TESSERA_GAME_OBJECT_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <utility>
 
 #include "world.hpp"
@@ -13,65 +15,65 @@ namespace detail {
 template <class Self>
 class EntityMethods {
 public:
-    bool isValid() const noexcept {
+    TESSERA_LOCAL bool isValid() const noexcept {
         return on([](World& world, Entity entity) { return world.isValid(entity); });
     }
-    explicit operator bool() const noexcept { return isValid(); }
+    TESSERA_LOCAL explicit operator bool() const noexcept { return isValid(); }
 
     template <class T, class... Args>
-    T* emplace(Args&&... args) const {
+    TESSERA_LOCAL_MEMBER T* emplace(Args&&... args) const {
         return on([&](World& world, Entity entity) {
             return world.emplace<T>(entity, std::forward<Args>(args)...);
         });
     }
     template <class T, class... Args>
-    T* emplaceOrGet(Args&&... args) const {
+    TESSERA_LOCAL_MEMBER T* emplaceOrGet(Args&&... args) const {
         return on([&](World& world, Entity entity) {
             return world.emplaceOrGet<T>(entity, std::forward<Args>(args)...);
         });
     }
     template <class T, class... Args>
-    T* replace(Args&&... args) const {
+    TESSERA_LOCAL_MEMBER T* replace(Args&&... args) const {
         return on([&](World& world, Entity entity) {
             return world.replace<T>(entity, std::forward<Args>(args)...);
         });
     }
     template <class T>
-    T* get() const noexcept {
+    TESSERA_LOCAL_MEMBER T* get() const noexcept {
         return on([](World& world, Entity entity) { return world.get<T>(entity); });
     }
     template <class T>
-    bool has() const noexcept {
+    TESSERA_LOCAL_MEMBER bool has() const noexcept {
         return get<T>() != nullptr;
     }
     template <class T>
-    bool remove() const {
+    TESSERA_LOCAL_MEMBER bool remove() const {
         return on([](World& world, Entity entity) { return world.remove<T>(entity); });
     }
     template <class T>
-    bool enable(bool enabled = true) const noexcept {
+    TESSERA_LOCAL_MEMBER bool enable(bool enabled = true) const noexcept {
         return on([=](World& world, Entity entity) { return world.enable<T>(entity, enabled); });
     }
     template <class T>
-    bool disable() const noexcept {
+    TESSERA_LOCAL_MEMBER bool disable() const noexcept {
         return enable<T>(false);
     }
     template <class T>
-    bool isEnabled() const noexcept {
+    TESSERA_LOCAL_MEMBER bool isEnabled() const noexcept {
         return on([](World& world, Entity entity) { return world.isEnabled<T>(entity); });
     }
     template <class T>
-    Reference<T> reference() const noexcept {
+    TESSERA_LOCAL_MEMBER Reference<T> reference() const noexcept {
         return on([](World& world, Entity entity) { return world.reference<T>(entity); });
     }
-    bool destroy() const {
+    TESSERA_LOCAL bool destroy() const {
         return on([](World& world, Entity entity) { return world.destroy(entity); });
     }
 
 private:
     /// Without a world, the result is null or false.
     template <class Call>
-    std::invoke_result_t<Call, World&, Entity> on(Call call) const {
+    TESSERA_LOCAL_MEMBER std::invoke_result_t<Call, World&, Entity> on(Call call) const {
         const Self& self = static_cast<const Self&>(*this);
         if (World* world = self.world()) {
             return call(*world, self.entity());
@@ -121,18 +123,19 @@ public:
     GameObject(World& world, Entity owned) noexcept : share_(world.native(), owned, TSR_NO_TYPE) {}
 
     GameObject(GameObject&&) noexcept = default;
-    GameObject& operator=(GameObject&& other) noexcept {
+    TESSERA_LOCAL GameObject& operator=(GameObject&& other) noexcept {
         GameObject taken(std::move(other));
         std::swap(share_, taken.share_);
         return *this;
     }
 
     /// An exception from a remove hook has nowhere to go from here, and is dropped.
-    ~GameObject() {
+    TESSERA_LOCAL ~GameObject() {
         const detail::Share::Owner owner = share_.owner();
         if (owner.world != nullptr) {
-            detail::calledBack(owner.world,
-                               [&] { return tsr_world_destroy(owner.world, owner.entity); });
+            detail::Call call(owner.world);
+            tsr_world_destroy_owned(owner.world, owner.entity);
+            call.end();
         }
     }
 
@@ -151,5 +154,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

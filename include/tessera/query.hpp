@@ -2,6 +2,8 @@
 #ifndef TESSERA_QUERY_HPP
 #define TESSERA_QUERY_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <tuple>
 #include <utility>
@@ -95,47 +97,52 @@ public:
     }
 
     template <class Body>
-    void each(Body&& body) {
+    TESSERA_LOCAL_MEMBER void each(Body&& body) {
         tsr_query_refresh(handle_);
         run<detail::EntityVisitor>(static_cast<Body&&>(body));
     }
     template <class Body>
-    void each(Body&& body) const {
+    TESSERA_LOCAL_MEMBER void each(Body&& body) const {
         run<detail::EntityVisitor>(static_cast<Body&&>(body));
     }
 
     template <class Body>
-    void eachRun(Body&& body) {
+    TESSERA_LOCAL_MEMBER void eachRun(Body&& body) {
         tsr_query_refresh(handle_);
         run<detail::RunVisitor>(static_cast<Body&&>(body));
     }
     template <class Body>
-    void eachRun(Body&& body) const {
+    TESSERA_LOCAL_MEMBER void eachRun(Body&& body) const {
         run<detail::RunVisitor>(static_cast<Body&&>(body));
     }
 
     /// As `World::eachInOrder`.
     template <class Body>
-    bool eachInOrder(Body&& body) {
+    TESSERA_LOCAL_MEMBER bool eachInOrder(Body&& body) {
         return detail::runInOrder<detail::EntityVisitor, Terms...>(world(), body);
     }
 
     /// As `World::eachParallel`.
     template <class Body>
-    Result<CommandReport> eachParallel(Body&& body) {
+    TESSERA_LOCAL_MEMBER Result<CommandReport> eachParallel(Body&& body) {
         return detail::eachParallel<false, Terms...>(world(), body);
     }
 
     /// Loops over one slice of an open section. Threads may do different slices at once. `body`
     /// may take the slice's `Commands&` first.
     template <class Body>
-    BoolResult eachInSlice(const ParallelSection& section, std::size_t slice, Body&& body) const {
+    TESSERA_LOCAL_MEMBER BoolResult eachInSlice(const ParallelSection& section, std::size_t slice,
+                                                Body&& body) const {
         return detail::eachInSlice<Terms...>(world(), section, slice, body);
     }
 
     /// Those of the first term, which is packed. See `SparseSet`.
-    DataFlag getDataFlag() const noexcept { return leadingSet<Terms...>().getDataFlag(); }
-    std::uint64_t getDataFlagId() const noexcept { return leadingSet<Terms...>().getDataFlagId(); }
+    TESSERA_LOCAL DataFlag getDataFlag() const noexcept {
+        return leadingSet<Terms...>().getDataFlag();
+    }
+    TESSERA_LOCAL std::uint64_t getDataFlagId() const noexcept {
+        return leadingSet<Terms...>().getDataFlagId();
+    }
 
     /// `for (auto [entity, position, velocity] : query)`
     auto begin() const noexcept {
@@ -156,7 +163,7 @@ private:
     explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
 
     template <class Lead, class...>
-    SparseSet<const detail::ComponentOf<Lead>> leadingSet() const noexcept {
+    TESSERA_LOCAL_MEMBER SparseSet<const detail::ComponentOf<Lead>> leadingSet() const noexcept {
         return {world(), detail::findType(world(), detail::specOf<Lead>().tag)};
     }
 
@@ -178,5 +185,7 @@ template <class... Ts>
 using TypeBinding = Query<Ts...>;
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

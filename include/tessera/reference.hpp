@@ -2,6 +2,8 @@
 #ifndef TESSERA_REFERENCE_HPP
 #define TESSERA_REFERENCE_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <utility>
 
@@ -84,5 +86,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_RESULT_HPP
 #define TESSERA_RESULT_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -45,6 +47,9 @@ enum class Status : tsr_status {
     Mismatch = TSR_ERR_MISMATCH,
 };
 
+/// For files that include Xlib, whose macro hides the name `Status`.
+using StatusCode = Status;
+
 /// Thrown only on request: by `throwIfFailed`, or by taking the value of a failed result.
 class Error : public std::exception {
 public:
@@ -73,7 +78,7 @@ public:
     const char* message() const noexcept { return error_.message; }
 
     /// Throws `Error`. In a build without exceptions, it stops the program with the message.
-    void throwIfFailed() const {
+    TESSERA_LOCAL void throwIfFailed() const {
         if (error_.status != TSR_OK) {
 #if TESSERA_EXCEPTIONS
             throw Error(error_);
@@ -103,7 +108,7 @@ public:
         return tsr_status_message(static_cast<tsr_status>(status_));
     }
 
-    void throwIfFailed() const {
+    TESSERA_LOCAL void throwIfFailed() const {
         if (status_ != Status::Ok) {
             Outcome(status_).throwIfFailed();
         }
@@ -127,14 +132,14 @@ public:
         : Result<void>(failure == Status::Ok ? Status::InvalidArgument : failure), nothing_() {}
 
     /// Calls `throwIfFailed` first, as `*` and `->` do.
-    T value() const {
+    TESSERA_LOCAL T value() const {
         throwIfFailed();
         return value_;
     }
     T valueOr(T otherwise) const noexcept { return *this ? value_ : otherwise; }
-    T operator*() const { return value(); }
+    TESSERA_LOCAL T operator*() const { return value(); }
     /// Reaches through a pointer, to what it points at.
-    auto operator->() const {
+    TESSERA_LOCAL auto operator->() const {
         throwIfFailed();
         if constexpr (std::is_pointer_v<T>) {
             return value_;
@@ -151,5 +156,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

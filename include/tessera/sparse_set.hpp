@@ -2,11 +2,14 @@
 #ifndef TESSERA_SPARSE_SET_HPP
 #define TESSERA_SPARSE_SET_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <vector> // For the iterator tags: <iterator> brings the streams with it.
 
+#include "detail/identity.hpp"
 #include "entity.hpp"
 #include "traits.hpp"
 
@@ -20,7 +23,7 @@ class Query;
 enum class DataFlag { Sorted, Dirty };
 
 /// A light handle on one type's components, disabled ones included; it must not outlive the world.
-/// It is used like a pointer, which is null if the world has not seen the type. Positions are in
+/// It is used like a pointer, which is null until the world has seen the type. Positions are in
 /// array order for a packed type and in index order for any other, so removals shift them: to
 /// change the world while looping, use `each`.
 template <class T>
@@ -49,7 +52,7 @@ public:
             }
             return *this;
         }
-        Iterator operator++(int) noexcept {
+        TESSERA_LOCAL Iterator operator++(int) noexcept {
             const Iterator before = *this;
             ++*this;
             return before;
@@ -63,14 +66,14 @@ public:
     private:
         friend class SparseSet;
 
-        explicit Iterator(const SparseSet& set) noexcept
+        TESSERA_LOCAL explicit Iterator(const SparseSet& set) noexcept
             : set_(set), term_{set.type_, TSR_TERM_INCLUDE_DISABLED} {
             if (tsr_cursor_begin(&cursor_, set.world_, &term_, 1) == TSR_OK) {
                 nextStretch();
             }
         }
 
-        TESSERA_NOINLINE void nextStretch() noexcept {
+        TESSERA_LOCAL TESSERA_NOINLINE void nextStretch() noexcept {
             if constexpr (detail::isPacked<value_type>) {
                 cursor_.seen = cursor_.changes->count;
                 const Span<T> values = set_.values();
@@ -105,53 +108,59 @@ public:
 
     SparseSet() noexcept = default;
 
-    explicit operator bool() const noexcept { return type_ != TSR_NO_TYPE; }
+    TESSERA_LOCAL explicit operator bool() const noexcept { return currentType() != TSR_NO_TYPE; }
     const SparseSet* operator->() const noexcept { return this; }
     SparseSet operator*() const noexcept { return *this; }
 
-    std::size_t size() const noexcept {
+    TESSERA_LOCAL std::size_t size() const noexcept {
         std::size_t count = 0;
-        tsr_world_component_count(world_, type_, &count);
+        ask([&](TypeId type) { return tsr_world_component_count(world_, type, &count); });
         return count;
     }
-    bool empty() const noexcept { return size() == 0; }
+    TESSERA_LOCAL bool empty() const noexcept { return size() == 0; }
 
     /// Null past the end. Rising positions take constant time, because the handle remembers its
     /// place: give each thread a copy.
-    Entity entityAt(std::size_t position) const noexcept {
+    TESSERA_LOCAL Entity entityAt(std::size_t position) const noexcept {
         tsr_entity entity = TSR_NULL_ENTITY;
-        tsr_world_entity_at(world_, type_, position, &seek_, &entity);
+        ask([&](TypeId type) {
+            return tsr_world_entity_at(world_, type, position, &seek_, &entity);
+        });
         return Entity(entity);
     }
 
-    bool contains(Entity entity) const noexcept { return get(entity) != nullptr; }
+    TESSERA_LOCAL bool contains(Entity entity) const noexcept { return get(entity) != nullptr; }
 
-    T* get(Entity entity) const noexcept {
+    TESSERA_LOCAL T* get(Entity entity) const noexcept {
         void* value = nullptr;
-        tsr_world_get(world_, entity.bits(), type_, &value);
+        ask([&](TypeId type) { return tsr_world_get(world_, entity.bits(), type, &value); });
         return static_cast<T*>(value);
     }
 
-    Iterator begin() const noexcept { return Iterator(*this); }
+    TESSERA_LOCAL Iterator begin() const noexcept {
+        return Iterator(SparseSet(world_, currentType()));
+    }
     Iterator end() const noexcept { return {}; }
 
     /// A packed type's values. Empty while a loop in its order has left holes among them.
-    Span<T> values() const noexcept {
+    TESSERA_LOCAL Span<T> values() const noexcept {
         const tsr_packed_arrays found = arrays();
         return {static_cast<T*>(found.values), found.count};
     }
 
     /// The entity of each of `values()`.
-    Span<const Entity> entities() const noexcept { return detail::entitiesOf(arrays()); }
+    TESSERA_LOCAL Span<const Entity> entities() const noexcept {
+        return detail::entitiesOf(arrays());
+    }
 
     /// A packed type is dirty once it has been added to, removed from or marked, until its next
     /// sort.
-    DataFlag getDataFlag() const noexcept {
+    TESSERA_LOCAL DataFlag getDataFlag() const noexcept {
         return sortState().sorted ? DataFlag::Sorted : DataFlag::Dirty;
     }
 
     /// Goes up each time a packed type is made dirty.
-    std::uint64_t getDataFlagId() const noexcept { return sortState().changeId; }
+    TESSERA_LOCAL std::uint64_t getDataFlagId() const noexcept { return sortState().changeId; }
 
 private:
     friend class World;
@@ -165,19 +174,32 @@ private:
 
     SparseSet(const tsr_world* world, TypeId type) noexcept : world_(world), type_(type) {}
 
-    tsr_packed_arrays arrays() const noexcept {
+    TESSERA_LOCAL TypeId currentType() const noexcept {
+        return detail::findType(world_, &detail::identityOf<std::remove_cv_t<T>>);
+    }
+
+    /// Says whether `read(type)` succeeded. The type may have been first used since the handle was
+    /// taken, or have come back with its module. The new id is not kept, since reads write nothing.
+    template <class Read>
+    TESSERA_INLINE bool ask(Read read) const noexcept {
+        const tsr_status status = read(type_);
+        return (status != TSR_ERR_UNKNOWN_TYPE ? status : read(currentType())) == TSR_OK;
+    }
+
+    TESSERA_LOCAL tsr_packed_arrays arrays() const noexcept {
         static_assert(detail::isPacked<std::remove_cv_t<T>>,
                       "only a packed type's values are contiguous");
         tsr_packed_arrays found{};
-        tsr_world_packed_arrays(world_, type_, &found);
+        ask([&](TypeId type) { return tsr_world_packed_arrays(world_, type, &found); });
         return found;
     }
 
-    SortState sortState() const noexcept {
+    TESSERA_LOCAL SortState sortState() const noexcept {
         static_assert(detail::isPacked<std::remove_cv_t<T>>, "only a packed type has an order");
         SortState state;
-        const bool known =
-            tsr_world_sort_state(world_, type_, &state.sorted, &state.changeId) == TSR_OK;
+        const bool known = ask([&](TypeId type) {
+            return tsr_world_sort_state(world_, type, &state.sorted, &state.changeId);
+        });
         return known ? state : SortState();
     }
 
@@ -187,5 +209,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_TERMS_HPP
 #define TESSERA_TERMS_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <type_traits>
 
@@ -121,11 +123,13 @@ struct TermSpec {
 };
 
 template <class Term>
-constexpr TermSpec specOf() noexcept {
-    return {&typeTag<ComponentOf<Term>>, TermTraits<Term>::flags};
+TESSERA_LOCAL constexpr TermSpec specOf() noexcept {
+    return {&identityOf<ComponentOf<Term>>, TermTraits<Term>::flags};
 }
 
 } // namespace detail
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_TRAITS_HPP
 #define TESSERA_TRAITS_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -84,5 +86,7 @@ inline constexpr bool isPlain = isBytewise<T>&& isCopyable<T>;
 
 } // namespace detail
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

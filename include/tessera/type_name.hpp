@@ -2,6 +2,8 @@
 #ifndef TESSERA_TYPE_NAME_HPP
 #define TESSERA_TYPE_NAME_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -47,12 +49,17 @@ constexpr auto spell() {
 template <class T>
 TESSERA_PER_MODULE inline constexpr auto spelling = spell<T>();
 
+// GCC spells a template as the file first wrote it, and the linker keeps one file's `spelling`.
+// With the length in its symbol, this one is as long as each file takes it to be.
+template <class T, std::size_t Size = sizeof spelling<T>.letters - 1>
+TESSERA_PER_MODULE inline constexpr Text<Size> sizedSpelling = spelling<T>;
+
 } // namespace detail
 
 /// The compiler's name for `T`. It differs between compilers, so saves use a declared name.
 template <class T>
 constexpr std::string_view typeName() noexcept {
-    return {detail::spelling<T>.letters, sizeof detail::spelling<T>.letters - 1};
+    return {detail::sizedSpelling<T>.letters, sizeof detail::sizedSpelling<T>.letters - 1};
 }
 
 /// The 32-bit FNV-1a hash of `typeName<T>()`. Two types may share one; a world never relies on it.
@@ -66,5 +73,7 @@ constexpr std::uint32_t typeHash() noexcept {
 }
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

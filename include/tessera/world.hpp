@@ -2,6 +2,8 @@
 #ifndef TESSERA_WORLD_HPP
 #define TESSERA_WORLD_HPP
 
+#include "detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -27,7 +29,7 @@ struct Observer {
 using Module = const void*;
 
 /// The module whose code calls this.
-TESSERA_PER_MODULE inline Module thisModule() noexcept {
+TESSERA_LOCAL inline Module thisModule() noexcept {
     return &detail::moduleTag;
 }
 
@@ -38,9 +40,9 @@ class World : public detail::WorldCore<World>,
               public detail::SaveMethods<World> {
 public:
     /// Throws `std::bad_alloc` if there is no memory; without exceptions, `native()` is then null.
-    World() { open({}); }
-    explicit World(const WorldOptions& options) { open(options); }
-    explicit World(std::size_t capacity) { open({capacity, {}, 1}); }
+    TESSERA_LOCAL World() { open({}); }
+    TESSERA_LOCAL explicit World(const WorldOptions& options) { open(options); }
+    TESSERA_LOCAL explicit World(std::size_t capacity) { open({capacity, {}, 1}); }
 
     /// Components, references and queries stay good; pointers to the old `World` object do not.
     World(World&& other) noexcept { attach(other.letGo(), other.owned_); }
@@ -79,20 +81,20 @@ public:
             return create();
         } else {
             const TypeId types[] = {usedId<std::decay_t<Values>>()...};
-            return detail::spawn(handle_, types, static_cast<Values&&>(values)...);
+            return detail::spawn(binding_, handle_, types, static_cast<Values&&>(values)...);
         }
     }
 
     /// Destroys an entity and its descendants.
     TESSERA_INLINE bool destroy(Entity entity) {
-        return happened(tsr_world_destroy(handle_, entity.bits()));
+        return happened(detail::callDirectly(binding_, tsr_world_destroy, handle_, entity.bits()));
     }
 
     /// Destroys those of `entities` that are alive, and counts them.
-    std::size_t destroy(const Entity* entities, std::size_t count) {
+    TESSERA_LOCAL std::size_t destroy(const Entity* entities, std::size_t count) {
         std::size_t destroyed = 0;
-        succeeded(tsr_world_destroy_many(handle_, reinterpret_cast<const tsr_entity*>(entities),
-                                         count, &destroyed));
+        detail::Call(handle_).settle(tsr_world_destroy_many(
+            handle_, reinterpret_cast<const tsr_entity*>(entities), count, &destroyed));
         return destroyed;
     }
 
@@ -111,9 +113,10 @@ public:
     std::size_t entityCount() const noexcept { return ask<std::size_t>(tsr_world_entity_count); }
 
     /// Gives `target` a copy of each component of `source` whose type it lacks, or of none.
-    Outcome clone(Entity source, Entity target) {
+    TESSERA_LOCAL Outcome clone(Entity source, Entity target) {
         tsr_error error;
-        succeeded(tsr_world_clone(handle_, source.bits(), target.bits(), &error));
+        detail::Call(handle_).settle(
+            tsr_world_clone(handle_, source.bits(), target.bits(), &error));
         return Outcome(error);
     }
 
@@ -123,21 +126,21 @@ public:
     template <class T, class... Args>
     TESSERA_INLINE T* emplace(Entity entity, Args&&... args) {
         void* value = nullptr;
-        detail::build<std::remove_cv_t<T>>(handle_, entity.bits(), usedId<T>(), value,
+        detail::build<std::remove_cv_t<T>>(binding_, handle_, entity.bits(), usedId<T>(), value,
                                            static_cast<Args&&>(args)...);
         return static_cast<T*>(value);
     }
 
     /// As `emplace`, and says why not.
     template <class T, class... Args>
-    Result<T*> tryEmplace(Entity entity, Args&&... args) {
+    TESSERA_LOCAL Result<T*> tryEmplace(Entity entity, Args&&... args) {
         const Result<TypeId> type = useComponent<T>();
         if (!type) {
             return type.status();
         }
         void* value = nullptr;
         const tsr_status status = detail::build<std::remove_cv_t<T>>(
-            handle_, entity.bits(), *type, value, std::forward<Args>(args)...);
+            binding_, handle_, entity.bits(), *type, value, std::forward<Args>(args)...);
         if (status != TSR_OK || value == nullptr) {
             return status != TSR_OK ? static_cast<Status>(status) : Status::Absent;
         }
@@ -145,25 +148,31 @@ public:
     }
 
     template <class T, class... Args>
-    T* emplaceOrGet(Entity entity, Args&&... args) {
+    TESSERA_LOCAL T* emplaceOrGet(Entity entity, Args&&... args) {
         T* existing = get<T>(entity);
         return existing != nullptr ? existing : emplace<T>(entity, std::forward<Args>(args)...);
     }
 
-    /// Move-assigns a new value to a component that is there. No hook runs.
+    /// Move-assigns a new value to a component that is there. No hook runs. A value of more than
+    /// 16 KiB is built in the world's memory, so a lack of that refuses the call.
     template <class T, class... Args>
-    T* replace(Entity entity, Args&&... args) {
+    TESSERA_LOCAL T* replace(Entity entity, Args&&... args) {
         if (!has<T>(entity)) {
             return nullptr;
         }
-        alignas(T) unsigned char bytes[sizeof(T)]; // NOLINT(bugprone-sizeof-expression)
-        T* fresh = detail::construct<T>(bytes, std::forward<Args>(args)...);
-        const detail::OnFailure always([fresh] { fresh->~T(); });
-        // The constructor, and then the assignment, may remove or move the component.
-        if (T* value = get<T>(entity)) {
-            *value = std::move(*fresh);
+        if constexpr (detail::isLarge<T>) {
+            tsr_world* world = handle_;
+            void* room = nullptr;
+            if (tsr_world_allocate(world, sizeof(T), alignof(T), &room) != TSR_OK) {
+                return nullptr;
+            }
+            const detail::OnFailure always(
+                [=] { tsr_world_deallocate(world, room, sizeof(T), alignof(T)); });
+            return replaceFrom<T>(room, entity, std::forward<Args>(args)...);
+        } else {
+            alignas(T) unsigned char room[sizeof(T)]; // NOLINT(bugprone-sizeof-expression)
+            return replaceFrom<T>(room, entity, std::forward<Args>(args)...);
         }
-        return get<T>(entity);
     }
 
     /// The component, enabled or not. The pointer is good until it is removed, unless `T` is
@@ -190,34 +199,34 @@ public:
 
     /// A disabled component keeps its value, and is absent only to loops.
     template <class T>
-    bool enable(Entity entity, bool enabled = true) noexcept {
+    TESSERA_LOCAL bool enable(Entity entity, bool enabled = true) noexcept {
         return enable(entity, typeId<T>(), enabled);
     }
     template <class T>
-    bool disable(Entity entity) noexcept {
+    TESSERA_LOCAL bool disable(Entity entity) noexcept {
         return enable<T>(entity, false);
     }
     template <class T>
-    bool isEnabled(Entity entity) const noexcept {
+    TESSERA_LOCAL bool isEnabled(Entity entity) const noexcept {
         return isEnabled(entity, typeId<T>());
     }
 
     template <class T>
-    Reference<T> reference(Entity entity) noexcept {
+    TESSERA_LOCAL Reference<T> reference(Entity entity) noexcept {
         return Reference<T>(has<T>(entity) ? detail::Share(handle_, entity, typeId<T>())
                                            : detail::Share());
     }
 
     /// Calls `callback(Entity, T&)` after each add of `T`.
     template <class T, class Callback>
-    Observer onAdd(Callback&& callback) {
-        return observe<T>(&tsr_observer_desc::on_add, std::forward<Callback>(callback));
+    TESSERA_LOCAL Observer onAdd(Callback&& callback) {
+        return {observe<T>(&tsr_observer_desc::on_add, std::forward<Callback>(callback))};
     }
 
     /// Calls `callback(Entity, T&)` before each removal of `T`, except when the world itself goes.
     template <class T, class Callback>
-    Observer onRemove(Callback&& callback) {
-        return observe<T>(&tsr_observer_desc::on_remove, std::forward<Callback>(callback));
+    TESSERA_LOCAL Observer onRemove(Callback&& callback) {
+        return {observe<T>(&tsr_observer_desc::on_remove, std::forward<Callback>(callback))};
     }
 
     bool detach(Observer observer) noexcept {
@@ -234,7 +243,8 @@ public:
         return ask<void*>(tsr_world_get, entity.bits(), type);
     }
     TESSERA_INLINE bool remove(Entity entity, TypeId type) {
-        return succeeded(tsr_world_remove(handle_, entity.bits(), type));
+        return detail::callDirectly(binding_, tsr_world_remove, handle_, entity.bits(), type) ==
+               TSR_OK;
     }
     bool enable(Entity entity, TypeId type, bool enabled = true) noexcept {
         return tsr_world_set_enabled(handle_, entity.bits(), type, enabled) == TSR_OK;
@@ -245,13 +255,13 @@ public:
     }
 
     template <class Ids = std::vector<TypeId>>
-    Ids componentTypeIds(Entity entity) const {
+    TESSERA_LOCAL Ids componentTypeIds(Entity entity) const {
         return list<Ids, tsr_type>(tsr_world_component_types, entity.bits());
     }
 
     /// Every type that the world has seen.
     template <class Ids = std::vector<TypeId>>
-    Ids typeIds() const {
+    TESSERA_LOCAL Ids typeIds() const {
         return list<Ids, tsr_type>(tsr_world_types);
     }
 
@@ -268,12 +278,12 @@ public:
     /// that matches, in index order. It may change the world, and stops the loop by returning
     /// false.
     template <class... Terms, class Body>
-    void each(Body&& body) {
+    TESSERA_LOCAL void each(Body&& body) {
         detail::runOnWorld<detail::EntityVisitor, Terms...>(handle_, false,
                                                             static_cast<Body&&>(body));
     }
     template <class... Terms, class Body>
-    void each(Body&& body) const {
+    TESSERA_LOCAL void each(Body&& body) const {
         detail::runOnWorld<detail::EntityVisitor, typename detail::ReadOnly<Terms>::Type...>(
             handle_, false, static_cast<Body&&>(body));
     }
@@ -281,11 +291,11 @@ public:
     /// Calls `body` with a count (or an `EntityRun`) and an array for each term. A change to the
     /// world is noticed when the body returns, and ends the use of what it was given.
     template <class... Terms, class Body>
-    void eachRun(Body&& body) {
+    TESSERA_LOCAL void eachRun(Body&& body) {
         detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, false, static_cast<Body&&>(body));
     }
     template <class... Terms, class Body>
-    void eachRun(Body&& body) const {
+    TESSERA_LOCAL void eachRun(Body&& body) const {
         detail::runOnWorld<detail::RunVisitor, typename detail::ReadOnly<Terms>::Type...>(
             handle_, false, static_cast<Body&&>(body));
     }
@@ -293,12 +303,12 @@ public:
     /// As `each`, in the order of the first term, which is packed. Meanwhile, adds and sorts of
     /// that type are refused. It is false if it could not run, as in a parallel section.
     template <class... Terms, class Body>
-    bool eachInOrder(Body&& body) {
+    TESSERA_LOCAL bool eachInOrder(Body&& body) {
         return detail::runInOrder<detail::EntityVisitor, Terms...>(handle_, body);
     }
 
     template <class... Terms>
-    Query<Terms...> query() {
+    TESSERA_LOCAL Query<Terms...> query() {
         bool known = true;
         [[maybe_unused]] const auto idOf = [&known](Result<TypeId> type) {
             known = known && type;
@@ -317,42 +327,41 @@ public:
     // One type as a whole
 
     template <class T>
-    SparseSet<T> getSparseSet() noexcept {
+    TESSERA_LOCAL SparseSet<T> getSparseSet() noexcept {
         return {handle_, typeId<T>()};
     }
     template <class T>
-    SparseSet<const T> getSparseSet() const noexcept {
+    TESSERA_LOCAL SparseSet<const T> getSparseSet() const noexcept {
         return {handle_, typeId<T>()};
     }
 
     template <class T>
-    std::size_t count() const noexcept {
+    TESSERA_LOCAL std::size_t count() const noexcept {
         return ask<std::size_t>(tsr_world_component_count, typeId<T>());
     }
 
     /// Sorts a packed type, stably. If `less` throws, the order stays as it was.
     template <class T, class Less>
-    bool sort(Less less) {
-        return succeeded(
-            tsr_world_sort(handle_, packedId<T>(), &detail::compareWith<T, Less>, &less));
+    TESSERA_LOCAL bool sort(Less less) {
+        return sortBy(packedId<T>(), &detail::compareWith<T, Less>, &less);
     }
 
     /// Sorts by the type's `SortCompare`, as `update` does.
     template <class T>
-    bool sort() {
+    TESSERA_LOCAL bool sort() {
         static_assert(detail::isSorted<T>, "sort needs a comparator, or a type with SortCompare");
-        return succeeded(tsr_world_sort(handle_, packedId<T>(), nullptr, nullptr));
+        return sortBy(packedId<T>(), nullptr, nullptr);
     }
 
     template <class T>
-    bool markDirty() {
+    TESSERA_LOCAL bool markDirty() {
         return tsr_world_mark_dirty(handle_, packedId<T>()) == TSR_OK;
     }
 
     /// Puts packed types in a common order. Until one of them changes, a loop over exactly these
     /// types runs at array speed.
     template <class T, class... Others>
-    bool arrange() {
+    TESSERA_LOCAL bool arrange() {
         const TypeId types[] = {packedId<T>(), packedId<Others>()...};
         return tsr_world_arrange(handle_, types, 1 + sizeof...(Others)) == TSR_OK;
     }
@@ -360,7 +369,7 @@ public:
     // Singletons: at most one of each type. They never move, run no hooks, and are destroyed last.
 
     template <class T, class... Args>
-    T* emplaceSingleton(Args&&... args) {
+    TESSERA_LOCAL T* emplaceSingleton(Args&&... args) {
         const TypeId type = usedId<T>();
         void* slot = nullptr;
         if (tsr_world_singleton_reserve(handle_, type, &slot) != TSR_OK) {
@@ -374,16 +383,16 @@ public:
     }
 
     template <class T>
-    T* singleton() noexcept {
+    TESSERA_LOCAL T* singleton() noexcept {
         return static_cast<T*>(ask<void*>(tsr_world_singleton_get, typeId<T>()));
     }
     template <class T>
-    const T* singleton() const noexcept {
+    TESSERA_LOCAL const T* singleton() const noexcept {
         return static_cast<const T*>(ask<void*>(tsr_world_singleton_get, typeId<T>()));
     }
 
     template <class T>
-    bool removeSingleton() noexcept {
+    TESSERA_LOCAL bool removeSingleton() noexcept {
         return tsr_world_singleton_remove(handle_, typeId<T>()) == TSR_OK;
     }
 
@@ -405,14 +414,14 @@ public:
     }
 
     template <class Entities = std::vector<Entity>>
-    Entities children(Entity entity) const {
+    TESSERA_LOCAL Entities children(Entity entity) const {
         return list<Entities, tsr_entity>(tsr_world_children, entity.bits());
     }
 
     /// Calls `body(Entity)` for `root` and its descendants, each before its children, skipping
     /// those destroyed meanwhile. A null root stands for every entity that has a parent or a child.
     template <class Body, class Entities = std::vector<Entity>>
-    void eachParentsFirst(Entity root, Body&& body) const {
+    TESSERA_LOCAL void eachParentsFirst(Entity root, Body&& body) const {
         for (const Entity entity :
              list<Entities, tsr_entity>(tsr_world_parents_first, root.bits())) {
             if (isValid(entity) && !detail::proceed(body, entity)) {
@@ -429,13 +438,15 @@ public:
     }
 
     /// Destroys every entity, and ends running loops. Observers, systems and singletons stay.
-    bool clear() { return happened(tsr_world_clear(handle_)); }
+    TESSERA_LOCAL bool clear() {
+        return happened(detail::Call(handle_).settle(tsr_world_clear(handle_)));
+    }
 
     /// Forgets a module, so that it can be unloaded: its systems and observers, and the components
     /// of the types that only it has registered, unless they are persistent.
-    Outcome detachModule(Module module) {
+    TESSERA_LOCAL Outcome detachModule(Module module) {
         tsr_error error;
-        succeeded(tsr_world_detach_module(handle_, module, &error));
+        detail::Call(handle_).settle(tsr_world_detach_module(handle_, module, &error));
         return Outcome(error);
     }
 
@@ -445,7 +456,7 @@ public:
     /// The bytes allocated for all entities and components, or for one type's.
     std::size_t memoryUse() const noexcept { return ask<std::size_t>(tsr_world_memory_use); }
     template <class T>
-    std::size_t memoryUse() const noexcept {
+    TESSERA_LOCAL std::size_t memoryUse() const noexcept {
         return typeInfo(typeId<T>()).memory_use;
     }
 
@@ -454,58 +465,21 @@ private:
 
     World(tsr_world* world, Borrowed /*tag*/) noexcept { attach(world, false); }
 
-    /// For calls that a hook's failure does not stop.
-    TESSERA_INLINE bool happened(tsr_status status) {
-        return succeeded(status) || status == TSR_ERR_CALLBACK;
-    }
-
-    template <class T>
-    TESSERA_INLINE void* find(Entity entity) const noexcept {
-        return detail::findValue<T>(handle_, view_, entity.bits());
-    }
-
-    /// The result of a read, which is zero if it is refused.
-    template <class Answer, class Call, class... Args>
-    Answer ask(Call call, Args... args) const noexcept {
-        Answer answer{};
-        call(handle_, args..., &answer);
-        return answer;
-    }
-
-    /// The container is a parameter so that only its users pay for compiling it.
-    template <class Container, class Item, class Call, class... Args>
-    Container list(Call call, Args... args) const {
-        static_assert(sizeof(typename Container::value_type) == sizeof(Item));
-        Container items(ask<std::size_t>(call, args..., nullptr, std::size_t{0}));
-        ask<std::size_t>(call, args..., reinterpret_cast<Item*>(items.data()), items.size());
-        return items;
-    }
-
-    template <class T>
-    TypeId packedId() {
-        static_assert(detail::isPacked<T>, "only a packed type has an order");
-        return usedId<T>();
-    }
-
-    template <class T, class Callback>
-    Observer observe(tsr_hook_fn tsr_observer_desc::*hook, Callback&& callback) {
-        using Closure = detail::Closure<std::decay_t<Callback>>;
-        const TypeId type = usedId<T>();
-        tsr_observer_desc desc{};
-        desc.struct_size = sizeof desc;
-        desc.*hook = &detail::notify<T, std::decay_t<Callback>>;
-        desc.release = &Closure::release;
-        desc.user_data = Closure::make(handle_, std::forward<Callback>(callback));
-        desc.module = &detail::moduleTag;
-        Observer observer;
-        if (desc.user_data != nullptr &&
-            tsr_world_observe(handle_, type, &desc, &observer.id) != TSR_OK) {
-            Closure::release(desc.user_data);
+    /// Builds a `T` in `room`, and moves it to the entity's.
+    template <class T, class... Args>
+    TESSERA_LOCAL T* replaceFrom(void* room, Entity entity, Args&&... args) {
+        T* fresh = detail::construct<T>(room, std::forward<Args>(args)...);
+        const detail::OnFailure always([fresh] { fresh->~T(); });
+        // The constructor, and then the assignment, may remove or move the component.
+        if (T* value = get<T>(entity)) {
+            *value = std::move(*fresh);
         }
-        return observer;
+        return get<T>(entity);
     }
 };
 
 } // namespace tessera
+
+#include "detail/macros_restore.hpp"
 
 #endif

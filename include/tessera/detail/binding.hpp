@@ -2,6 +2,7 @@
 #ifndef TESSERA_DETAIL_BINDING_HPP
 #define TESSERA_DETAIL_BINDING_HPP
 
+#include <cstdint>
 #include <exception>
 #include <type_traits>
 #include <utility>
@@ -14,9 +15,11 @@ class World;
 
 namespace detail {
 
-/// What a world's binding points at.
+/// What a world's binding points at. Modules built with any release's headers share its layout.
 struct Binding {
+    /// Null in a second wrapper of a world, which is not bound.
     World* world = nullptr;
+    /// A callback's exception, until the call that ran the callback takes it.
     std::exception_ptr pending;
 };
 
@@ -26,18 +29,108 @@ inline Binding* bindingOf(const tsr_world* world) noexcept {
     return static_cast<Binding*>(binding);
 }
 
-/// Runs `work`, which returns a status, in a callback. An exception becomes `TSR_ERR_CALLBACK`.
-template <class Work>
-tsr_status calledBack(const tsr_world* world, Work&& work) noexcept {
-    Binding* binding = bindingOf(world);
-    std::exception_ptr unclaimed;
-    return guarded(binding != nullptr ? binding->pending : unclaimed, work);
+inline bool isActive(const tsr_world* world, std::uint32_t activity) noexcept {
+    std::uint32_t found = 0;
+    tsr_world_activity(world, &found);
+    return (found & activity) != 0;
 }
 
-TESSERA_NOINLINE TESSERA_COLD void rethrowFrom(const tsr_world* world) {
+/// Leaves a callback's exception for the call that ran the callback.
+TESSERA_LOCAL TESSERA_NOINLINE inline void keep(const tsr_world* world,
+                                                std::exception_ptr& thrown) noexcept {
+    if (Binding* binding = bindingOf(world)) {
+        binding->pending = std::move(thrown);
+    }
+}
+
+/// Runs `work`, which returns a status, in a callback. An exception becomes `TSR_ERR_CALLBACK`.
+template <class Work>
+TESSERA_LOCAL tsr_status calledBack(const tsr_world* world, Work&& work) noexcept {
+    Binding* binding = bindingOf(world);
+    std::exception_ptr unclaimed;
+    std::exception_ptr& pending = binding != nullptr ? binding->pending : unclaimed;
+    // An earlier callback's exception is out of the way of the calls that this one makes.
+    std::exception_ptr thrown = pending ? std::exchange(pending, nullptr) : nullptr;
+    const tsr_status status = guarded(thrown, work);
+    if (thrown || pending) {
+        pending = std::move(thrown);
+    }
+    return status;
+}
+
+/// One call into the core that may run callbacks: `Call(world).settle(tsr_world_…(world))`.
+///
+/// An exception that is pending already is not this call's. It is an outer call's, or else that of
+/// a call that could only return a status, as one from C.
+class TESSERA_LOCAL Call {
+public:
+    explicit Call(const tsr_world* world) noexcept : world_(world) {
+        Binding* binding = bindingOf(world);
+        if (binding != nullptr && binding->pending) {
+            setAside(*binding);
+        }
+    }
+
+    /// Ends the call, and gives its exception if it has one.
+    TESSERA_NOINLINE std::exception_ptr end() noexcept {
+        Binding* binding = bindingOf(world_);
+        const bool writes = binding != nullptr && (binding->pending || outer_) &&
+                            !isActive(world_, TSR_ACTIVITY_FROZEN);
+        return writes ? std::exchange(binding->pending, std::move(outer_)) : nullptr;
+    }
+
+    /// Ends the call, and passes on its status or its exception. The status is that of the first
+    /// failure, which need not be a callback's.
+    tsr_status settle(tsr_status status) {
+        if (status != TSR_OK || outer_) {
+            std::exception_ptr thrown = end();
+            if (status != TSR_OK) {
+                rethrow(thrown);
+            }
+        }
+        return status;
+    }
+
+private:
+    TESSERA_NOINLINE void setAside(Binding& binding) noexcept {
+        // A frozen world refuses the call, and other threads may be here too.
+        if (!isActive(world_, TSR_ACTIVITY_FROZEN)) {
+            outer_ = std::exchange(binding.pending, nullptr);
+            if (!isActive(world_, TSR_ACTIVITY_CALLBACK)) {
+                outer_ = nullptr;
+            }
+        }
+    }
+
+    const tsr_world* world_;
+    std::exception_ptr outer_;
+};
+
+TESSERA_LOCAL TESSERA_NOINLINE TESSERA_COLD void rethrowFrom(const tsr_world* world) {
     if (Binding* binding = bindingOf(world)) {
         rethrow(binding->pending);
     }
+}
+
+template <class Function, class... Args>
+TESSERA_LOCAL TESSERA_NOINLINE TESSERA_COLD tsr_status callAside(Function function,
+                                                                 tsr_world* world, Args... args) {
+    return Call(world).settle(function(world, args...));
+}
+
+/// A `Call` for the hot paths, whose only failure after a callback is `TSR_ERR_CALLBACK`. `own` is
+/// the calling World's binding, which saves asking the core whether anything is pending.
+template <class Function, class... Args>
+TESSERA_INLINE tsr_status callDirectly(const Binding& own, Function function, tsr_world* world,
+                                       Args... args) {
+    if (!TESSERA_LIKELY(!own.pending && own.world != nullptr)) {
+        return callAside(function, world, args...);
+    }
+    const tsr_status status = function(world, args...);
+    if (!TESSERA_LIKELY(status != TSR_ERR_CALLBACK)) {
+        rethrowFrom(world);
+    }
+    return status;
 }
 
 /// Passes on the status of a call that may have run callbacks, or the exception of one.
@@ -50,7 +143,7 @@ TESSERA_INLINE tsr_status settle(const tsr_world* world, tsr_status status) {
 
 /// A callback's user data, in the world's own memory.
 template <class Value>
-struct Closure {
+struct TESSERA_LOCAL Closure {
     const tsr_world* world;
     Value value;
 

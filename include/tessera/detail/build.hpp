@@ -11,8 +11,9 @@
 namespace tessera::detail {
 
 template <class T, class... Args>
-TESSERA_NOINLINE tsr_status buildInPlace(tsr_world* world, tsr_entity entity, tsr_type type,
-                                         void*& value, Args&&... args) {
+TESSERA_LOCAL TESSERA_NOINLINE tsr_status buildInPlace(const Binding& own, tsr_world* world,
+                                                       tsr_entity entity, tsr_type type,
+                                                       void*& value, Args&&... args) {
     void* slot = nullptr;
     const tsr_status status = tsr_world_reserve(world, entity, type, &slot);
     if (status != TSR_OK) {
@@ -21,16 +22,16 @@ TESSERA_NOINLINE tsr_status buildInPlace(tsr_world* world, tsr_entity entity, ts
     OnFailure undo([=] { tsr_world_cancel(world, entity, type); });
     construct<T>(slot, std::forward<Args>(args)...);
     undo.dismiss();
-    return settle(world, tsr_world_commit(world, entity, type, &value));
+    return callDirectly(own, tsr_world_commit, world, entity, type, &value);
 }
 
 /// What follows an unset add that was `refused`.
-TESSERA_NOINLINE inline tsr_status addCopyIfAllowed(tsr_status refused, tsr_world* world,
-                                                    tsr_entity entity, tsr_type type,
-                                                    const void* source, void*& value) {
+TESSERA_LOCAL TESSERA_NOINLINE inline tsr_status
+addCopyIfAllowed(tsr_status refused, const Binding& own, tsr_world* world, tsr_entity entity,
+                 tsr_type type, const void* source, void*& value) {
     return refused != TSR_ERR_NEEDS_COMMIT
                ? refused
-               : settle(world, tsr_world_add(world, entity, type, source, &value));
+               : callDirectly(own, tsr_world_add, world, entity, type, source, &value);
 }
 
 /// Whether building a `T` runs none of the user's code, and so can follow the add.
@@ -61,8 +62,8 @@ constexpr bool isFilledBy() {
 
 /// Adds a `T`, and sets `value`, which is null, to where it is.
 template <class T, class... Args>
-TESSERA_INLINE tsr_status build(tsr_world* world, tsr_entity entity, tsr_type type, void*& value,
-                                Args&&... args) {
+TESSERA_INLINE tsr_status build(const Binding& own, tsr_world* world, tsr_entity entity,
+                                tsr_type type, void*& value, Args&&... args) {
     if constexpr (isInert<T, Args...>) {
         const tsr_status status = tsr_world_add_unset(world, entity, type, &value);
         if (TESSERA_LIKELY(status == TSR_OK)) {
@@ -70,24 +71,24 @@ TESSERA_INLINE tsr_status build(tsr_world* world, tsr_entity entity, tsr_type ty
             return status;
         }
         if constexpr (sizeof...(Args) == 1 && (std::is_same_v<std::decay_t<Args>, T> && ...)) {
-            return addCopyIfAllowed(status, world, entity, type, __builtin_addressof(args)...,
+            return addCopyIfAllowed(status, own, world, entity, type, __builtin_addressof(args)...,
                                     value);
         } else {
-            return status != TSR_ERR_NEEDS_COMMIT
-                       ? status
-                       : buildInPlace<T>(world, entity, type, value, static_cast<Args&&>(args)...);
+            return status != TSR_ERR_NEEDS_COMMIT ? status
+                                                  : buildInPlace<T>(own, world, entity, type, value,
+                                                                    static_cast<Args&&>(args)...);
         }
     } else if constexpr (isFilledBy<T, Args...>()) {
         alignas(T) unsigned char bytes[sizeof(T)];
         const T& filled = *construct<T>(bytes, static_cast<Args&&>(args)...);
-        return build<T>(world, entity, type, value, filled);
+        return build<T>(own, world, entity, type, value, filled);
     } else {
-        return buildInPlace<T>(world, entity, type, value, static_cast<Args&&>(args)...);
+        return buildInPlace<T>(own, world, entity, type, value, static_cast<Args&&>(args)...);
     }
 }
 
 /// The values of a spawn that have been built so far.
-class Spawning {
+class TESSERA_LOCAL Spawning {
 public:
     Spawning(tsr_world* world, tsr_entity entity, const tsr_type* types, void* const* slots,
              const tsr_destroy_fn* destructors, std::size_t count) noexcept
@@ -123,7 +124,8 @@ private:
 };
 
 template <class... Values>
-TESSERA_NOINLINE Entity spawnInPlace(tsr_world* world, const tsr_type* types, Values&&... values) {
+TESSERA_LOCAL TESSERA_NOINLINE Entity spawnInPlace(const Binding& own, tsr_world* world,
+                                                   const tsr_type* types, Values&&... values) {
     constexpr std::size_t count = sizeof...(Values);
     void* slots[count];
     tsr_entity entity = TSR_NULL_ENTITY;
@@ -133,13 +135,15 @@ TESSERA_NOINLINE Entity spawnInPlace(tsr_world* world, const tsr_type* types, Va
     const tsr_destroy_fn destructors[] = {&destroyValues<std::decay_t<Values>>...};
     Spawning spawning(world, entity, types, slots, destructors, count);
     (spawning.add(std::forward<Values>(values)), ...);
-    const tsr_status status = settle(world, tsr_world_spawn_commit(world, entity, types, count));
+    const tsr_status status =
+        callDirectly(own, tsr_world_spawn_commit, world, entity, types, count);
     return status == TSR_OK || status == TSR_ERR_CALLBACK ? Entity(entity) : Entity();
 }
 
 /// Creates an entity with one value or more. It is null if that is refused.
 template <class... Values>
-TESSERA_INLINE Entity spawn(tsr_world* world, const tsr_type* types, Values&&... values) {
+TESSERA_INLINE Entity spawn(const Binding& own, tsr_world* world, const tsr_type* types,
+                            Values&&... values) {
     if constexpr ((isInert<std::decay_t<Values>, Values> && ...)) {
         void* slots[sizeof...(Values)];
         tsr_entity entity = TSR_NULL_ENTITY;
@@ -153,7 +157,7 @@ TESSERA_INLINE Entity spawn(tsr_world* world, const tsr_type* types, Values&&...
             return Entity(entity);
         }
     }
-    return spawnInPlace(world, types, static_cast<Values&&>(values)...);
+    return spawnInPlace(own, world, types, static_cast<Values&&>(values)...);
 }
 
 } // namespace tessera::detail

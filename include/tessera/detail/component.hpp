@@ -2,6 +2,7 @@
 #ifndef TESSERA_DETAIL_COMPONENT_HPP
 #define TESSERA_DETAIL_COMPONENT_HPP
 
+#include <exception>
 #include <type_traits>
 #include <utility>
 
@@ -30,7 +31,8 @@ using CloneHook = decltype(std::declval<T&>().onClone(std::declval<const T&>()))
 
 /// `Self` is `World`, named late because it is not complete here.
 template <class T, class Self>
-tsr_status initialize(tsr_world* handle, tsr_entity entity, void* value, void* /*user*/) noexcept {
+TESSERA_LOCAL tsr_status initialize(tsr_world* handle, tsr_entity entity, void* value,
+                                    void* /*user*/) noexcept {
     // A world made in C may have no World of its own.
     Self visitor = Self::borrow(handle);
     World* world = bindingOf(handle)->world;
@@ -45,8 +47,8 @@ tsr_status initialize(tsr_world* handle, tsr_entity entity, void* value, void* /
 }
 
 template <class T>
-tsr_status askToRemove(tsr_world* world, tsr_entity /*entity*/, void* value,
-                       void* /*user*/) noexcept {
+TESSERA_LOCAL tsr_status askToRemove(tsr_world* world, tsr_entity /*entity*/, void* value,
+                                     void* /*user*/) noexcept {
     return calledBack(world, [&] {
         if constexpr (std::is_void_v<RemoveHook<T>>) {
             static_cast<T*>(value)->onRemove();
@@ -58,7 +60,8 @@ tsr_status askToRemove(tsr_world* world, tsr_entity /*entity*/, void* value,
 }
 
 template <class T>
-tsr_status finishClone(tsr_world* world, void* value, const void* source, void* /*user*/) noexcept {
+TESSERA_LOCAL tsr_status finishClone(tsr_world* world, void* value, const void* source,
+                                     void* /*user*/) noexcept {
     return calledBack(world, [&] {
         static_cast<T*>(value)->onClone(*static_cast<const T*>(source));
         return TSR_OK;
@@ -67,14 +70,20 @@ tsr_status finishClone(tsr_world* world, void* value, const void* source, void* 
 
 /// A type's user data is its world.
 template <class T>
-tsr_status copyComponents(void* to, const void* from, std::size_t count, void* world) noexcept {
-    return calledBack(static_cast<tsr_world*>(world),
-                      [&] { return copyValues<T>(to, from, count); });
+TESSERA_LOCAL tsr_status copyComponents(void* to, const void* from, std::size_t count,
+                                        void* world) noexcept {
+    std::exception_ptr thrown;
+    const tsr_status status = guarded(thrown, [&] { return copyValues<T>(to, from, count); });
+    // Only a C call records through this copy. It gets the status, and may be one of several.
+    if (thrown && !isActive(static_cast<tsr_world*>(world), TSR_ACTIVITY_RECORDING)) {
+        keep(static_cast<tsr_world*>(world), thrown);
+    }
+    return status;
 }
 
 template <class T, class Less>
-tsr_status compare(tsr_world* world, const void* left, const void* right, bool* isLess,
-                   Less&& less) noexcept {
+TESSERA_LOCAL tsr_status compare(tsr_world* world, const void* left, const void* right,
+                                 bool* isLess, Less&& less) noexcept {
     return calledBack(world, [&] {
         *isLess = less(*static_cast<const T*>(left), *static_cast<const T*>(right));
         return TSR_OK;
@@ -82,8 +91,8 @@ tsr_status compare(tsr_world* world, const void* left, const void* right, bool* 
 }
 
 template <class T>
-tsr_status compareBySortCompare(tsr_world* world, const void* left, const void* right, bool* isLess,
-                                void* /*user*/) noexcept {
+TESSERA_LOCAL tsr_status compareBySortCompare(tsr_world* world, const void* left, const void* right,
+                                              bool* isLess, void* /*user*/) noexcept {
     return compare<T>(world, left, right, isLess, [](const T& a, const T& b) {
         if constexpr (compiles<MemberSortCompare, T>) {
             // The member may be neither static nor const.
@@ -95,8 +104,8 @@ tsr_status compareBySortCompare(tsr_world* world, const void* left, const void* 
 }
 
 template <class T, class Less>
-tsr_status compareWith(tsr_world* world, const void* left, const void* right, bool* isLess,
-                       void* less) noexcept {
+TESSERA_LOCAL tsr_status compareWith(tsr_world* world, const void* left, const void* right,
+                                     bool* isLess, void* less) noexcept {
     return compare<T>(world, left, right, isLess, *static_cast<Less*>(less));
 }
 
@@ -131,7 +140,8 @@ constexpr tsr_type_desc describeComponent() noexcept {
 }
 
 template <class T, class Callback>
-tsr_status notify(tsr_world* world, tsr_entity entity, void* value, void* closure) noexcept {
+TESSERA_LOCAL tsr_status notify(tsr_world* world, tsr_entity entity, void* value,
+                                void* closure) noexcept {
     return calledBack(world, [&] {
         static_cast<Closure<Callback>*>(closure)->value(Entity(entity), *static_cast<T*>(value));
         return TSR_OK;

@@ -3,9 +3,10 @@
 #define TESSERA_DETAIL_CONFIG_HPP
 
 #include "../../tessera.h"
+#include "linkage.hpp"
 
 #if defined(__GNUC__)
-#define TESSERA_INLINE inline __attribute__((always_inline))
+#define TESSERA_INLINE TESSERA_LOCAL inline __attribute__((always_inline))
 #define TESSERA_COLD inline __attribute__((cold))
 #define TESSERA_NOINLINE __attribute__((noinline))
 // Writes nothing, so that a loop around the call may keep what it has loaded.
@@ -17,27 +18,6 @@
 #define TESSERA_NOINLINE
 #define TESSERA_PURE
 #define TESSERA_LIKELY(condition) (condition)
-#endif
-
-// One copy for each executable or shared library.
-#if defined(__GNUC__) && !defined(_WIN32)
-#define TESSERA_PER_MODULE __attribute__((visibility("hidden")))
-#else
-#define TESSERA_PER_MODULE
-#endif
-
-#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
-#define TESSERA_EXCEPTIONS 1
-#else
-#define TESSERA_EXCEPTIONS 0
-#endif
-
-#if defined(__SANITIZE_ADDRESS__)
-#define TESSERA_ASAN 1
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define TESSERA_ASAN 1
-#endif
 #endif
 
 #ifdef TESSERA_ASAN
@@ -59,7 +39,7 @@ inline constexpr uint32_t viewVersion = TSR_VIEW_VERSION;
 #endif
 
 /// Under AddressSanitizer, makes the use of a removed value an error.
-inline tsr_memory withSanitizer(tsr_memory memory) {
+TESSERA_LOCAL inline tsr_memory withSanitizer(tsr_memory memory) {
 #ifdef TESSERA_ASAN
     // The runtime's own functions, which outlive any plugin. They differ by a `volatile`.
     using Any = void (*)();
@@ -71,7 +51,7 @@ inline tsr_memory withSanitizer(tsr_memory memory) {
     return memory;
 }
 
-inline tsr_container_options containerOptions() {
+TESSERA_LOCAL inline tsr_container_options containerOptions() {
     return {sizeof(tsr_container_options), withSanitizer({})};
 }
 

@@ -2,7 +2,10 @@
 #ifndef TESSERA_DETAIL_IDENTITY_HPP
 #define TESSERA_DETAIL_IDENTITY_HPP
 
+#include <cstdlib>
 #include <cstring>
+#include <string_view>
+#include <typeinfo>
 
 #include "../traits.hpp"
 #include "../type_name.hpp"
@@ -24,12 +27,29 @@ constexpr tsr_type_desc withIdentity(tsr_type_desc desc) noexcept {
 }
 
 // Their addresses are the keys of a type and of this module. Nothing writes them: they are not
-// const only so that no linker merges them. A tag is data, so that no slow path is a template.
+// const only so that no linker merges them.
 template <class T>
 TESSERA_PER_MODULE inline tsr_type_desc typeTag = withIdentity<T>(describeShape<T>());
 TESSERA_PER_MODULE inline char moduleTag = 0;
 
-using Tag = const tsr_type_desc*;
+/// What it takes to find a type. It is data, so that no slow path is a template.
+struct Identity {
+    const tsr_type_desc* key;
+    /// Null without RTTI.
+    const std::type_info* mangled;
+};
+
+using Tag = const Identity*;
+
+// A function type's RTTI does not refer to that of `T`, which a library may have been built
+// without. Modules compare these names, so every release must ask for the same one.
+#if TESSERA_RTTI
+template <class T>
+TESSERA_LOCAL inline constexpr Identity identityOf{&typeTag<T>, &typeid(void(T*))};
+#else
+template <class T>
+TESSERA_LOCAL inline constexpr Identity identityOf{&typeTag<T>, nullptr};
+#endif
 
 /// Whether a spelling is that of a type in an unnamed namespace or a function. Clang does not
 /// show the function.
@@ -45,43 +65,72 @@ inline bool isLocalSpelling(const char* spelling) noexcept {
     return local;
 }
 
+/// Whether a mangled name mentions what a spelling may hide: a function that a type is declared in,
+/// or a static variable. Either is a `Z`, followed by its name.
+inline bool isLocalMangling(const char* mangled, const char* spelling) noexcept {
+    if (std::strchr(mangled, 'Z') == nullptr) {
+        return false;
+    }
+    for (const char* at = mangled; *at != '\0';) {
+        char* name = nullptr;
+        const bool isNumber = *at >= '1' && *at <= '9';
+        const std::size_t length = isNumber ? std::strtoul(at, &name, 10) : 0;
+        // A number is a value, or else the length of an identifier that the spelling has too.
+        if (isNumber && length <= std::strlen(name) &&
+            std::string_view(spelling).find(name, 0, length) != std::string_view::npos) {
+            at = name + length;
+        } else if (std::strncmp(at, "L_Z", 3) == 0 && at[3] != 'L') {
+            at += 3; // The address of something that every module can name.
+        } else if (*at == 'Z' && std::strspn(at + 1, "123456789LN") != 0) {
+            return true;
+        } else {
+            ++at;
+        }
+    }
+    return false;
+}
+
 /// Fills in what cannot be known at compile time.
-TESSERA_PER_MODULE inline tsr_type_desc keyed(tsr_type_desc desc, Tag tag) noexcept {
-    desc.flags |= isLocalSpelling(desc.spelling) ? TSR_TYPE_LOCAL : 0U;
-    desc.key = tag;
+TESSERA_LOCAL inline tsr_type_desc keyed(tsr_type_desc desc, Tag tag) noexcept {
+    desc.mangled_name = tag->mangled != nullptr ? tag->mangled->name() : "";
+    if (isLocalSpelling(desc.spelling) || isLocalMangling(desc.mangled_name, desc.spelling)) {
+        desc.flags |= TSR_TYPE_LOCAL;
+    }
+    desc.key = tag->key;
     desc.module = &moduleTag;
     return desc;
 }
 
 /// Also finds a type that only another module has registered.
-TESSERA_PER_MODULE TESSERA_NOINLINE TESSERA_PURE inline tsr_type findType(const tsr_world* world,
-                                                                          Tag tag) noexcept {
+TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline tsr_type findType(const tsr_world* world,
+                                                                     Tag tag) noexcept {
     tsr_type id = TSR_NO_TYPE;
-    if (tsr_world_type_of_key(world, tag, &id) == TSR_ERR_UNKNOWN_TYPE) {
-        const tsr_type_desc desc = keyed(*tag, tag);
+    if (tsr_world_type_of_key(world, tag->key, &id) == TSR_ERR_UNKNOWN_TYPE) {
+        const tsr_type_desc desc = keyed(*tag->key, tag);
         tsr_world_find_type(world, &desc, &id, nullptr);
     }
     return id;
 }
 
 // A macro, so that an unoptimised build pays for no call.
-#define TESSERA_KEY(tag) reinterpret_cast<std::uintptr_t>(tag)
+#define TESSERA_KEY(key) reinterpret_cast<std::uintptr_t>(key)
 
 // The two below take over where a key is not in its home slot. Keeping them out of line is what
 // lets a compiler lift the usual lookup out of a loop.
 
-TESSERA_PER_MODULE TESSERA_NOINLINE TESSERA_PURE inline tsr_type
+TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline tsr_type
 findTypeSlowly(const tsr_world* world, const tsr_view_world* view, Tag tag) noexcept {
-    const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag));
+    const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag->key));
     return bound != nullptr ? bound->id : findType(world, tag);
 }
 
-TESSERA_PER_MODULE TESSERA_NOINLINE TESSERA_PURE inline void*
-findValueSlowly(const tsr_world* world, const tsr_view_world* view, tsr_entity entity,
-                Tag tag) noexcept {
-    if (const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag))) {
+TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline void* findValueSlowly(const tsr_world* world,
+                                                                         const tsr_view_world* view,
+                                                                         tsr_entity entity,
+                                                                         Tag tag) noexcept {
+    if (const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag->key))) {
         const tsr_view_page* page = livePage(bound->storage, static_cast<std::uint32_t>(entity));
-        return page != nullptr ? valueIn(page, bound->storage, entity, tag->size) : nullptr;
+        return page != nullptr ? valueIn(page, bound->storage, entity, tag->key->size) : nullptr;
     }
     void* value = nullptr;
     tsr_world_get(world, entity, findType(world, tag), &value);
@@ -103,7 +152,7 @@ TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* vie
         // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
         return valueIn(pages + number, storage, entity, sizeof(T));
     }
-    return atHome ? nullptr : findValueSlowly(world, view, entity, &typeTag<T>);
+    return atHome ? nullptr : findValueSlowly(world, view, entity, &identityOf<T>);
 }
 
 } // namespace tessera::detail

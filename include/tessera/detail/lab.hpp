@@ -19,9 +19,9 @@ inline constexpr std::size_t noTicket = ~std::size_t{0};
 
 /// A failed allocation throws. Anything else is a broken precondition, which stops the program in
 /// every build. `subject` is "ticket" or "entity"; `type` may be null.
-[[noreturn]] TESSERA_NOINLINE TESSERA_COLD void labFailure(tsr_status status, const char* call,
-                                                           const char* subject, std::size_t number,
-                                                           const char* type) {
+[[noreturn]] TESSERA_LOCAL TESSERA_NOINLINE TESSERA_COLD void
+labFailure(tsr_status status, const char* call, const char* subject, std::size_t number,
+           const char* type) {
     if (status == TSR_ERR_OUT_OF_MEMORY || status == TSR_ERR_LIMIT) {
         outOfMemory();
     }
@@ -44,7 +44,8 @@ inline constexpr std::size_t noTicket = ~std::size_t{0};
 
 /// The user data is where to keep an exception.
 template <class T>
-tsr_status copyForLab(void* to, const void* from, std::size_t count, void* pending) noexcept {
+TESSERA_LOCAL tsr_status copyForLab(void* to, const void* from, std::size_t count,
+                                    void* pending) noexcept {
     return guarded(*static_cast<std::exception_ptr*>(pending),
                    [&] { return copyValues<T>(to, from, count); });
 }
@@ -78,8 +79,8 @@ public:
 
     std::size_t ticket() const noexcept { return ticket_; }
 
-    Value& operator*() const { return *owner_->at(ticket_); }
-    Value* operator->() const { return owner_->at(ticket_); }
+    TESSERA_PER_BUILD Value& operator*() const { return *owner_->at(ticket_); }
+    TESSERA_PER_BUILD Value* operator->() const { return owner_->at(ticket_); }
 
     TicketIterator& operator++() noexcept {
         ticket_ = owner_->firstFrom(ticket_ + 1);
@@ -107,8 +108,8 @@ public:
     using iterator = TicketIterator<TicketAccess, T>;
     using const_iterator = TicketIterator<TicketAccess, const T>;
 
-    T& operator[](std::size_t ticket) { return *at(ticket); }
-    const T& operator[](std::size_t ticket) const { return *at(ticket); }
+    TESSERA_PER_BUILD T& operator[](std::size_t ticket) { return *at(ticket); }
+    TESSERA_PER_BUILD const T& operator[](std::size_t ticket) const { return *at(ticket); }
 
     /// Takes any number.
     bool valid(std::size_t ticket) const noexcept {

@@ -48,7 +48,7 @@ inline constexpr Visited wholeSpan = ~Visited{0};
 inline constexpr Visited stopped = wholeSpan - 1;
 
 /// Steps through a cursor's spans. It is the part of every loop that is not a template.
-class Walk {
+class TESSERA_LOCAL Walk {
 public:
     tsr_cursor cursor;
 
@@ -306,7 +306,7 @@ using Nearby =
 
 /// The last entry keeps the array from being empty.
 template <class... Terms>
-TESSERA_PER_MODULE inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
+TESSERA_LOCAL inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
 
 /// Runs `body` over the matches of `Terms`, in index order or else in the first term's.
 template <template <class, class, class> class Visitor, class... Terms, class Body>
@@ -341,7 +341,7 @@ private:
 
 /// Says whether the loop could run.
 template <template <class, class, class> class Visitor, class Lead, class... Terms, class Body>
-bool runInOrder(tsr_world* world, Body& body) {
+TESSERA_LOCAL bool runInOrder(tsr_world* world, Body& body) {
     static_assert(isPacked<ComponentOf<Lead>>, "a loop can follow only a packed type's order");
     static_assert((TermTraits<Lead>::flags & (TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL)) == 0,
                   "the term whose order a loop follows must be required");

@@ -5,12 +5,12 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
-#include <exception>
 #include <new>
 #include <type_traits>
 #include <utility>
 
-#include "config.hpp"
+#include "exceptions.hpp"
+#include "stack.hpp"
 
 namespace tessera::detail {
 
@@ -44,7 +44,7 @@ TESSERA_INLINE T* construct(void* slot, Args&&... args) {
 
 /// Calls `undo` unless it is dismissed: the way to clean up that also compiles without exceptions.
 template <class Undo>
-class OnFailure {
+class TESSERA_LOCAL OnFailure {
 public:
     explicit OnFailure(Undo undo) noexcept : undo_(undo) {}
     OnFailure(const OnFailure&) = delete;
@@ -62,45 +62,16 @@ private:
     bool armed_ = true;
 };
 
-/// Runs `work`, which returns a status, on behalf of the core. An exception is kept in `pending`
-/// for the C++ caller to rethrow; one that is there already is out of the way meanwhile.
-template <class Work>
-tsr_status guarded([[maybe_unused]] std::exception_ptr& pending, Work&& work) noexcept {
-#if TESSERA_EXCEPTIONS
-    // An empty slot is only read: in a parallel section, several threads may get here at once.
-    std::exception_ptr earlier = pending ? std::exchange(pending, nullptr) : nullptr;
-    try {
-        const tsr_status status = work();
-        if (pending || earlier) {
-            pending = std::move(earlier);
-        }
-        return status;
-    } catch (...) {
-        pending = std::current_exception();
-        return TSR_ERR_CALLBACK;
-    }
-#else
-    return work();
-#endif
-}
-
-inline void rethrow([[maybe_unused]] std::exception_ptr& pending) {
-#if TESSERA_EXCEPTIONS
-    if (pending) {
-        std::rethrow_exception(std::exchange(pending, nullptr));
-    }
-#endif
-}
-
 template <class T>
-void destroyValues(void* values, std::size_t count, void* /*user*/) noexcept {
+TESSERA_LOCAL void destroyValues(void* values, std::size_t count, void* /*user*/) noexcept {
     for (std::size_t at = 0; at < count; ++at) {
         static_cast<T*>(values)[at].~T();
     }
 }
 
 template <class T>
-void relocateValues(void* to, void* from, std::size_t count, void* /*user*/) noexcept {
+TESSERA_LOCAL void relocateValues(void* to, void* from, std::size_t count,
+                                  void* /*user*/) noexcept {
     for (std::size_t at = 0; at < count; ++at) {
         T& source = static_cast<T*>(from)[at];
         ::new (static_cast<void*>(static_cast<T*>(to) + at)) T(std::move(source));
@@ -110,7 +81,7 @@ void relocateValues(void* to, void* from, std::size_t count, void* /*user*/) noe
 
 /// If a copy throws, none is left.
 template <class T>
-tsr_status copyValues(void* to, const void* from, std::size_t count) {
+TESSERA_LOCAL tsr_status copyValues(void* to, const void* from, std::size_t count) {
     std::size_t built = 0;
     OnFailure undo([&] { destroyValues<T>(to, built, nullptr); });
     for (; built < count; ++built) {
@@ -151,7 +122,7 @@ constexpr tsr_type_desc describeValue() noexcept {
 }
 
 /// Throws `std::bad_alloc`, or in a build without exceptions stops the program.
-[[noreturn]] TESSERA_COLD void outOfMemory() {
+[[noreturn]] TESSERA_LOCAL TESSERA_COLD void outOfMemory() {
 #if TESSERA_EXCEPTIONS
     throw std::bad_alloc();
 #else

@@ -1,4 +1,4 @@
-// The part of World that owns the handle, and knows its types.
+// The part of World that owns the handle, knows its types, and calls the core.
 #ifndef TESSERA_DETAIL_WORLD_CORE_HPP
 #define TESSERA_DETAIL_WORLD_CORE_HPP
 
@@ -34,14 +34,14 @@ struct TypeRecord {
 };
 
 template <class T, class Self>
-tsr_status setUpType(Self& world, tsr_type type, tsr_error* error) {
+TESSERA_LOCAL tsr_status setUpType(Self& world, tsr_type type, tsr_error* error) {
     const tsr_status status = describeForSaves<T>(world, type, error);
     return status != TSR_OK ? status : addDefaultSystems<T>(world, type);
 }
 
 template <class T, class Self>
-TESSERA_PER_MODULE inline constexpr TypeRecord typeRecord{describeComponent<T, Self>(), &typeTag<T>,
-                                                          &setUpType<T, Self>};
+TESSERA_LOCAL inline constexpr TypeRecord typeRecord{describeComponent<T, Self>(), &identityOf<T>,
+                                                     &setUpType<T, Self>};
 
 /// `Self` is `World`.
 template <class Self>
@@ -56,7 +56,7 @@ public:
 
     /// Registers `T` ahead of its first use. Saves need the name, and modules share `T` by it.
     template <class T>
-    Outcome registerComponent(const char* name = nullptr) {
+    TESSERA_LOCAL_MEMBER Outcome registerComponent(const char* name = nullptr) {
         tsr_error error{};
         const Result<TypeId> type =
             registerType(typeRecord<std::remove_cv_t<T>, Self>, name, &error);
@@ -66,15 +66,16 @@ public:
     /// The id of `T`, or `TSR_NO_TYPE` if the world has not seen it.
     template <class T>
     TESSERA_INLINE TypeId typeId() const noexcept {
-        constexpr Tag tag = &typeTag<std::remove_cv_t<T>>;
-        const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(tag));
-        return TESSERA_LIKELY(slot->key == TESSERA_KEY(tag)) ? slot->bound.id
-                                                             : findTypeSlowly(handle_, view_, tag);
+        constexpr const void* key = &typeTag<std::remove_cv_t<T>>;
+        const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(key));
+        return TESSERA_LIKELY(slot->key == TESSERA_KEY(key))
+                   ? slot->bound.id
+                   : findTypeSlowly(handle_, view_, &identityOf<std::remove_cv_t<T>>);
     }
 
     /// The id of `T`, which is registered if need be.
     template <class T>
-    Result<TypeId> useComponent() {
+    TESSERA_LOCAL_MEMBER Result<TypeId> useComponent() {
         return use(typeRecord<std::remove_cv_t<T>, Self>);
     }
 
@@ -82,7 +83,7 @@ protected:
     WorldCore() noexcept = default;
     ~WorldCore() = default;
 
-    void open(const WorldOptions& given) {
+    TESSERA_LOCAL void open(const WorldOptions& given) {
         tsr_world_options options{};
         options.struct_size = sizeof options;
         options.memory = withSanitizer(given.memory);
@@ -106,8 +107,9 @@ protected:
         if (!viewed_) {
             view_ = &noWorldView;
         }
-        binding_.world = static_cast<Self*>(this);
+        binding_.world = nullptr;
         if (bindingOf(handle) == nullptr) {
+            binding_.world = static_cast<Self*>(this);
             tsr_world_set_binding(handle, &binding_);
         }
     }
@@ -131,43 +133,96 @@ protected:
         letGo();
     }
 
-    TESSERA_INLINE bool succeeded(tsr_status status) {
-        return settle(handle_, status) == TSR_OK;
-    }
-
     /// As `useComponent`. A failure gives `TSR_NO_TYPE`, which every call refuses.
     template <class T>
     TESSERA_INLINE TypeId usedId() {
-        constexpr Tag tag = &typeTag<std::remove_cv_t<T>>;
-        const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(tag));
-        return TESSERA_LIKELY(slot->key == TESSERA_KEY(tag))
+        constexpr const void* key = &typeTag<std::remove_cv_t<T>>;
+        const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(key));
+        return TESSERA_LIKELY(slot->key == TESSERA_KEY(key))
                    ? slot->bound.id
                    : usedIdSlowly(typeRecord<std::remove_cv_t<T>, Self>);
+    }
+
+    /// For calls that a hook's failure does not stop.
+    static TESSERA_INLINE bool happened(tsr_status status) noexcept {
+        return status == TSR_OK || status == TSR_ERR_CALLBACK;
+    }
+
+    TESSERA_LOCAL bool sortBy(TypeId type, tsr_less_fn less, void* data) {
+        return Call(handle_).settle(tsr_world_sort(handle_, type, less, data)) == TSR_OK;
+    }
+
+    template <class T>
+    TESSERA_INLINE void* find(Entity entity) const noexcept {
+        return findValue<T>(handle_, view_, entity.bits());
+    }
+
+    /// The result of a read, which is zero if it is refused.
+    template <class Answer, class Function, class... Args>
+    Answer ask(Function call, Args... args) const noexcept {
+        Answer answer{};
+        call(handle_, args..., &answer);
+        return answer;
+    }
+
+    /// The container is a parameter so that only its users pay for compiling it.
+    template <class Container, class Item, class Function, class... Args>
+    TESSERA_LOCAL_MEMBER Container list(Function call, Args... args) const {
+        static_assert(sizeof(typename Container::value_type) == sizeof(Item));
+        Container items(ask<std::size_t>(call, args..., nullptr, std::size_t{0}));
+        ask<std::size_t>(call, args..., reinterpret_cast<Item*>(items.data()), items.size());
+        return items;
+    }
+
+    template <class T>
+    TESSERA_LOCAL_MEMBER TypeId packedId() {
+        static_assert(isPacked<T>, "only a packed type has an order");
+        return usedId<T>();
+    }
+
+    template <class T, class Callback>
+    TESSERA_LOCAL_MEMBER tsr_observer observe(tsr_hook_fn tsr_observer_desc::*hook,
+                                              Callback&& callback) {
+        using Kept = Closure<std::decay_t<Callback>>;
+        const TypeId type = usedId<T>();
+        tsr_observer_desc desc{};
+        desc.struct_size = sizeof desc;
+        desc.*hook = &notify<T, std::decay_t<Callback>>;
+        desc.release = &Kept::release;
+        desc.user_data = Kept::make(handle_, std::forward<Callback>(callback));
+        desc.module = &moduleTag;
+        tsr_observer observer = 0;
+        if (desc.user_data != nullptr &&
+            tsr_world_observe(handle_, type, &desc, &observer) != TSR_OK) {
+            Kept::release(desc.user_data);
+        }
+        return observer;
     }
 
     const tsr_view_world* view_ = &noWorldView;
     tsr_world* handle_ = nullptr;
     bool viewed_ = false;
     bool owned_ = false;
+    Binding binding_;
 
 private:
-    TESSERA_PER_MODULE TESSERA_NOINLINE TypeId usedIdSlowly(const TypeRecord& type) {
+    TESSERA_LOCAL TESSERA_NOINLINE TypeId usedIdSlowly(const TypeRecord& type) {
         return use(type).valueOr(TSR_NO_TYPE);
     }
 
-    TESSERA_PER_MODULE Result<TypeId> use(const TypeRecord& type) {
-        if (const tsr_view_type* bound = boundType(view_, TESSERA_KEY(type.tag))) {
+    TESSERA_LOCAL Result<TypeId> use(const TypeRecord& type) {
+        if (const tsr_view_type* bound = boundType(view_, TESSERA_KEY(type.tag->key))) {
             return bound->id;
         }
         TypeId id = TSR_NO_TYPE;
-        if (tsr_world_type_of_key(handle_, type.tag, &id) == TSR_OK) {
+        if (tsr_world_type_of_key(handle_, type.tag->key, &id) == TSR_OK) {
             return id;
         }
         return registerType(type, nullptr, nullptr);
     }
 
-    TESSERA_PER_MODULE TESSERA_NOINLINE Result<TypeId>
-    registerType(const TypeRecord& type, const char* name, tsr_error* error) {
+    TESSERA_LOCAL TESSERA_NOINLINE Result<TypeId> registerType(const TypeRecord& type,
+                                                               const char* name, tsr_error* error) {
         tsr_type_desc desc = keyed(type.desc, type.tag);
         desc.name = name != nullptr ? name : desc.name;
         desc.user_data = handle_;
@@ -177,8 +232,6 @@ private:
         status = status != TSR_OK ? status : tsr_world_bind_key(handle_, desc.key);
         return status == TSR_OK ? Result<TypeId>(id) : static_cast<Status>(status);
     }
-
-    Binding binding_;
 };
 
 } // namespace detail

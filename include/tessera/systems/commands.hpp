@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_COMMANDS_HPP
 #define TESSERA_SYSTEMS_COMMANDS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <exception>
 #include <type_traits>
@@ -26,8 +28,8 @@ struct Recipe {
     std::exception_ptr* failure;
 };
 
-inline tsr_status followRecipe(void* slot, const void* source, std::size_t /*count*/,
-                               void* /*user*/) noexcept {
+TESSERA_LOCAL inline tsr_status followRecipe(void* slot, const void* source, std::size_t /*count*/,
+                                             void* /*user*/) noexcept {
     const Recipe& recipe = *static_cast<const Recipe*>(source);
     return guarded(*recipe.failure, [&] {
         recipe.build(slot, recipe.builder);
@@ -36,13 +38,23 @@ inline tsr_status followRecipe(void* slot, const void* source, std::size_t /*cou
 }
 
 template <class Builder>
-Recipe recipeOf(const Builder& builder, std::exception_ptr& failure) noexcept {
+TESSERA_LOCAL Recipe recipeOf(const Builder& builder, std::exception_ptr& failure) noexcept {
     return {[](void* slot, const void* self) { (*static_cast<const Builder*>(self))(slot); },
             &builder, &failure};
 }
 
+/// For a move that may throw, as when it is really a copy.
+template <class T>
+TESSERA_LOCAL tsr_status tryMove(tsr_world* world, void* to, void* from, void* /*user*/) noexcept {
+    return calledBack(world, [&] {
+        ::new (to) T(std::move(*static_cast<T*>(from)));
+        return TSR_OK;
+    });
+}
+
 template <class T, class Self = World>
-tsr_status findQueuedType(tsr_world* handle, tsr_type* type, void* /*user*/) noexcept {
+TESSERA_LOCAL tsr_status findQueuedType(tsr_world* handle, tsr_type* type,
+                                        void* /*user*/) noexcept {
     Self visitor = Self::borrow(handle);
     return calledBack(handle, [&] {
         const Result<TypeId> used = visitor.template useComponent<T>();
@@ -83,14 +95,14 @@ public:
 
     /// Gives a stand-in, which means the new entity in this buffer's later commands only.
     template <class... Values>
-    Entity spawn(Values&&... values) {
+    TESSERA_LOCAL Entity spawn(Values&&... values) {
         return spawnWith<std::decay_t<Values>...>([&](void* slot) {
             detail::construct<std::decay_t<Values>>(slot, std::forward<Values>(values));
         }...);
     }
 
     template <class T, class... Args>
-    bool emplace(Entity entity, Args&&... args) {
+    TESSERA_LOCAL bool emplace(Entity entity, Args&&... args) {
         const auto builder = [&](void* slot) {
             detail::construct<T>(slot, std::forward<Args>(args)...);
         };
@@ -103,17 +115,17 @@ public:
     }
 
     template <class T>
-    bool remove(Entity entity) noexcept {
+    TESSERA_LOCAL bool remove(Entity entity) noexcept {
         return tsr_commands_remove(handle_, entity.bits(), declare<T, false>()) == TSR_OK;
     }
 
     template <class T>
-    bool enable(Entity entity, bool enabled = true) noexcept {
+    TESSERA_LOCAL bool enable(Entity entity, bool enabled = true) noexcept {
         return tsr_commands_set_enabled(handle_, entity.bits(), declare<T, false>(), enabled) ==
                TSR_OK;
     }
     template <class T>
-    bool disable(Entity entity) noexcept {
+    TESSERA_LOCAL bool disable(Entity entity) noexcept {
         return enable<T>(entity, false);
     }
 
@@ -139,7 +151,7 @@ private:
 
     /// The world may not have seen the type, and cannot be told in a parallel section.
     template <class Qualified, bool WithValues>
-    tsr_type declare() noexcept {
+    TESSERA_LOCAL tsr_type declare() noexcept {
         using T = std::remove_cv_t<Qualified>;
         tsr_command_type_desc desc{};
         desc.struct_size = sizeof desc;
@@ -152,8 +164,12 @@ private:
             desc.user_data = &detail::typeTag<T>;
             desc.build = &detail::followRecipe;
             if constexpr (!detail::isBytewise<T>) {
-                desc.relocate = &detail::relocateValues<T>;
                 desc.destroy = &detail::destroyValues<T>;
+                if constexpr (std::is_nothrow_move_constructible_v<T>) {
+                    desc.relocate = &detail::relocateValues<T>;
+                } else {
+                    desc.try_move = &detail::tryMove<T>;
+                }
             }
         }
         tsr_type type = TSR_NO_TYPE;
@@ -162,7 +178,7 @@ private:
     }
 
     template <class... Ts, class... Builders>
-    Entity spawnWith(const Builders&... builders) {
+    TESSERA_LOCAL Entity spawnWith(const Builders&... builders) {
         std::exception_ptr failure;
         const tsr_type types[] = {declare<Ts, true>()..., TSR_NO_TYPE};
         const detail::Recipe recipes[] = {detail::recipeOf(builders, failure)..., {}};
@@ -181,5 +197,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_DEFAULTS_HPP
 #define TESSERA_SYSTEMS_DEFAULTS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <utility>
 
 #include "system.hpp"
@@ -40,13 +42,14 @@ TESSERA_PHASE(LateRender, TSR_PHASE_LATE_RENDER, true, );
 #undef TESSERA_PHASE
 
 template <class T, class Phase>
-tsr_status runPhase(const tsr_pass& pass, void* /*data*/) {
+TESSERA_LOCAL tsr_status runPhase(const tsr_pass& pass, void* /*data*/) {
     return visitMatches<true, T>(pass,
                                  [dt = pass.delta_time](T& value) { Phase::call(dt, value); });
 }
 
 template <class T, class Phase>
-tsr_status addPhase([[maybe_unused]] tsr_world* world, [[maybe_unused]] tsr_type type) {
+TESSERA_LOCAL tsr_status addPhase([[maybe_unused]] tsr_world* world,
+                                  [[maybe_unused]] tsr_type type) {
     if constexpr (hasHook<Phase::template Call, T>()) {
         const tsr_term term{type, 0};
         const Execution execution =
@@ -65,7 +68,8 @@ tsr_status addPhase([[maybe_unused]] tsr_world* world, [[maybe_unused]] tsr_type
 }
 
 template <class T, class... Phases>
-tsr_status addPhases([[maybe_unused]] tsr_world* world, [[maybe_unused]] tsr_type type) {
+TESSERA_LOCAL tsr_status addPhases([[maybe_unused]] tsr_world* world,
+                                   [[maybe_unused]] tsr_type type) {
     tsr_status status = TSR_OK;
     // Most types have none, and are spared five more functions.
     if constexpr ((hasHook<Phases::template Call, T>() || ...)) {
@@ -75,5 +79,7 @@ tsr_status addPhases([[maybe_unused]] tsr_world* world, [[maybe_unused]] tsr_typ
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_PARALLEL_HPP
 #define TESSERA_SYSTEMS_PARALLEL_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <exception>
 #include <type_traits>
@@ -25,10 +27,8 @@ private:
 
 namespace detail {
 
-/// The report of a call that may have run callbacks, or the exception of one.
-inline Result<CommandReport> reportOf(const tsr_world* world, tsr_status status,
-                                      const CommandReport& report) {
-    if (settle(world, status) != TSR_OK) {
+inline Result<CommandReport> reportOf(tsr_status status, const CommandReport& report) noexcept {
+    if (status != TSR_OK) {
         return static_cast<Status>(status);
     }
     return report;
@@ -40,9 +40,14 @@ inline Result<CommandReport> reportOf(const tsr_world* world, tsr_status status,
 /// outlive that world.
 class ParallelSection {
 public:
-    ParallelSection(tsr_world* world, std::size_t sliceCount) noexcept
-        : world_(world), status_(tsr_world_begin_parallel(world, sliceCount, &id_)),
-          sliceCount_(status_ == TSR_OK ? sliceCount : 0) {}
+    TESSERA_LOCAL ParallelSection(tsr_world* world, std::size_t sliceCount) noexcept
+        : world_(world) {
+        // Nothing is left pending for `end` to take for its own.
+        detail::Call call(world);
+        status_ = tsr_world_begin_parallel(world, sliceCount, &id_);
+        call.end();
+        sliceCount_ = status_ == TSR_OK ? sliceCount : 0;
+    }
     ParallelSection(const ParallelSection&) = delete;
     ParallelSection& operator=(const ParallelSection&) = delete;
 
@@ -69,11 +74,12 @@ public:
     }
 
     /// Closes it, once no slice is running, and applies the commands in the order of the slices.
-    Result<CommandReport> end() {
+    TESSERA_LOCAL Result<CommandReport> end() {
         CommandReport report{};
+        detail::Call call(world_);
         const tsr_status status = tsr_world_end_parallel(world_, id_, true, &report);
         id_ = status == TSR_ERR_BUSY ? id_ : 0;
-        return detail::reportOf(world_, status, report);
+        return detail::reportOf(call.settle(status), report);
     }
 
 private:
@@ -86,7 +92,8 @@ private:
 namespace detail {
 
 /// Each slice keeps its own exception, so that which one is thrown does not depend on timing.
-inline Result<CommandReport> runSlices(const tsr_pass& whole, PassWork work, void* data) {
+TESSERA_LOCAL inline Result<CommandReport> runSlices(const tsr_pass& whole, PassWork work,
+                                                     void* data) {
     struct Slices {
         PassWork work;
         void* data;
@@ -99,16 +106,16 @@ inline Result<CommandReport> runSlices(const tsr_pass& whole, PassWork work, voi
         }
     } slices{work, data, {}};
     CommandReport report{};
-    const tsr_status status = tsr_pass_run_parallel(&whole, &Slices::run, &slices, &report);
-    const Result<CommandReport> outcome = reportOf(whole.world, status, report);
+    const tsr_status status =
+        Call(whole.world).settle(tsr_pass_run_parallel(&whole, &Slices::run, &slices, &report));
     for (std::exception_ptr& failure : slices.failures) {
         rethrow(failure);
     }
-    return outcome;
+    return reportOf(status, report);
 }
 
 template <bool WithChildren, class... Terms, class Body>
-Result<CommandReport> eachParallel(tsr_world* world, Body& body) {
+TESSERA_LOCAL Result<CommandReport> eachParallel(tsr_world* world, Body& body) {
     static_assert(sizeof...(Terms) != 0, "a parallel loop needs a term");
     const FoundTerms<Terms...> found(world);
     tsr_pass whole;
@@ -125,8 +132,8 @@ Result<CommandReport> eachParallel(tsr_world* world, Body& body) {
 }
 
 template <class... Terms, class Body>
-BoolResult eachInSlice(const tsr_world* world, const ParallelSection& section, std::size_t slice,
-                       Body& body) {
+TESSERA_LOCAL BoolResult eachInSlice(const tsr_world* world, const ParallelSection& section,
+                                     std::size_t slice, Body& body) {
     static_assert(sizeof...(Terms) != 0, "a parallel loop needs a term");
     if (world != section.nativeWorld()) {
         return Status::Mismatch;
@@ -140,5 +147,7 @@ BoolResult eachInSlice(const tsr_world* world, const ParallelSection& section, s
 
 } // namespace detail
 } // namespace tessera
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_PASS_HPP
 #define TESSERA_SYSTEMS_PASS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <exception>
 #include <type_traits>
@@ -13,7 +15,7 @@
 namespace tessera::detail {
 
 /// Steps through a pass with a cursor, which is built only if it is needed.
-class PassWalk {
+class TESSERA_LOCAL PassWalk {
 public:
     PassWalk() noexcept {} // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
 
@@ -57,7 +59,7 @@ struct Arguments<List<Values...>, std::index_sequence<K...>> {
 };
 
 template <class Values, class Body>
-TESSERA_NOINLINE tsr_status visitChildren(const tsr_pass& pass, Body& body) {
+TESSERA_LOCAL TESSERA_NOINLINE tsr_status visitChildren(const tsr_pass& pass, Body& body) {
     using Given = Arguments<Values>;
     const auto visitOne = [&body](auto&&... args) { return proceed(body, args...); };
     tsr_visit visit;
@@ -160,24 +162,28 @@ using PassWork = tsr_status (*)(const tsr_pass& pass, void* data);
 
 /// A system's callback on the updating thread. Unlike `calledBack`, it is free until it catches.
 template <PassWork Work>
-tsr_status runGuarded(const tsr_pass* pass, void* data) noexcept {
+TESSERA_LOCAL tsr_status runGuarded(const tsr_pass* pass, void* data) noexcept {
 #if TESSERA_EXCEPTIONS
     try {
         return Work(*pass, data);
     } catch (...) {
-        if (Binding* binding = bindingOf(pass->world)) {
-            binding->pending = std::current_exception();
-        }
+        std::exception_ptr thrown = std::current_exception();
+        keep(pass->world, thrown);
         return TSR_ERR_CALLBACK;
     }
 #else
-    return Work(*pass, data);
+    std::exception_ptr thrown;
+    const tsr_status status = guarded(thrown, [=] { return Work(*pass, data); });
+    if (thrown) {
+        keep(pass->world, thrown);
+    }
+    return status;
 #endif
 }
 
 /// The terms as a world knows them, without registering any.
 template <class... Terms>
-struct FoundTerms {
+struct TESSERA_LOCAL FoundTerms {
     tsr_term terms[sizeof...(Terms) + 1];
 
     explicit FoundTerms([[maybe_unused]] const tsr_world* world) noexcept
@@ -189,5 +195,7 @@ struct FoundTerms {
 };
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

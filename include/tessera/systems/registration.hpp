@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_REGISTRATION_HPP
 #define TESSERA_SYSTEMS_REGISTRATION_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -44,7 +46,7 @@ public:
     void* body = nullptr;
     void (*deleteBody)(void* body) = nullptr;
 
-    Registration(Registrations& list, const SystemParameters& given)
+    TESSERA_LOCAL Registration(Registrations& list, const SystemParameters& given)
         : parameters(given), list_(list), previous_(list.last) {
         if (given.name != nullptr) {
             const std::size_t size = std::strlen(given.name) + 1;
@@ -71,8 +73,8 @@ private:
 };
 
 /// Tells a world what the list says about one type.
-TESSERA_NOINLINE inline tsr_status describeRegistered(const Registrations& list, World& world,
-                                                      const void* key, TypeId type) {
+TESSERA_LOCAL TESSERA_NOINLINE inline tsr_status
+describeRegistered(const Registrations& list, World& world, const void* key, TypeId type) {
     tsr_status status = TSR_OK;
     for (const Registration* at = list.first; at != nullptr && status == TSR_OK; at = at->next()) {
         status = at->typeKey == key ? at->describeType(*at, world, type) : TSR_OK;
@@ -95,7 +97,7 @@ template <class Base, class Child>
 using Downcast = decltype(static_cast<Child*>(std::declval<Base*>()));
 
 template <class Base, class Child, class Self>
-tsr_status linkChild(Self& world, TypeId child, tsr_error* error) {
+TESSERA_LOCAL tsr_status linkChild(Self& world, TypeId child, tsr_error* error) {
     static_assert(std::is_base_of_v<Base, Child> && !std::is_same_v<Base, Child>,
                   "a child class must derive from its base");
     static_assert(std::is_convertible_v<Child*, Base*> &&
@@ -111,17 +113,17 @@ tsr_status linkChild(Self& world, TypeId child, tsr_error* error) {
 }
 
 template <class T, class Self = World>
-Result<TypeId> useRegistered(Self& world) {
+TESSERA_LOCAL Result<TypeId> useRegistered(Self& world) {
     return world.template useComponent<T>();
 }
 
 template <class T, class Self = World>
-tsr_status nameRegistered(const Registration& entry, Self& world, TypeId type) {
+TESSERA_LOCAL tsr_status nameRegistered(const Registration& entry, Self& world, TypeId type) {
     const char* known = world.typeInfo(type).name;
     if (known != nullptr && *known != '\0') {
         return TSR_OK;
     }
-    tsr_type_desc desc = keyed(describeComponent<T, Self>(), &typeTag<T>);
+    tsr_type_desc desc = keyed(describeComponent<T, Self>(), &identityOf<T>);
     desc.user_data = world.native();
     desc.name = entry.parameters.name != nullptr ? entry.parameters.name : desc.spelling;
     return tsr_world_register_type(world.native(), &desc, &type, nullptr);
@@ -134,7 +136,7 @@ tsr_status nameRegistered(const Registration& entry, Self& world, TypeId type) {
 template <class T>
 class RegisterClass {
 public:
-    TESSERA_PER_MODULE explicit RegisterClass(const char* name = nullptr)
+    TESSERA_LOCAL explicit RegisterClass(const char* name = nullptr)
         : entry_(detail::registrations, {name}) {
         entry_.typeKey = &detail::typeTag<T>;
         entry_.useType = &detail::useRegistered<T>;
@@ -149,7 +151,7 @@ private:
 template <class Base, class Child>
 class RegisterChildClass {
 public:
-    TESSERA_PER_MODULE RegisterChildClass() : entry_(detail::registrations, {}) {
+    TESSERA_LOCAL RegisterChildClass() : entry_(detail::registrations, {}) {
         entry_.typeKey = &detail::typeTag<Child>;
         entry_.useType = &detail::useRegistered<Child>;
         entry_.describeType = [](const detail::Registration& /*self*/, World& world, TypeId child) {
@@ -165,7 +167,7 @@ private:
 template <class System>
 class RegisterSystem {
 public:
-    TESSERA_PER_MODULE explicit RegisterSystem(const SystemParameters& parameters)
+    TESSERA_LOCAL explicit RegisterSystem(const SystemParameters& parameters)
         : entry_(detail::registrations, parameters) {
         entry_.addSystem = [](const detail::Registration& self, World& world) {
             return detail::addClassSystem<System>(world, self.parameters, TSR_SYSTEM_REGISTERED);
@@ -181,7 +183,7 @@ template <class... Terms>
 class RegisterDynamicSystem {
 public:
     template <class Body>
-    TESSERA_PER_MODULE RegisterDynamicSystem(const SystemParameters& parameters, Body body)
+    TESSERA_LOCAL_MEMBER RegisterDynamicSystem(const SystemParameters& parameters, Body body)
         : entry_(detail::registrations, parameters) {
         entry_.body = new Body(std::move(body));
         entry_.deleteBody = [](void* kept) { delete static_cast<Body*>(kept); };
@@ -197,5 +199,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_SYSTEM_HPP
 #define TESSERA_SYSTEMS_SYSTEM_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
@@ -41,7 +43,7 @@ struct ClassSystem;
 template <class... Terms>
 class VisitIterator {
 public:
-    explicit VisitIterator(const tsr_world* world) noexcept {
+    TESSERA_LOCAL explicit VisitIterator(const tsr_world* world) noexcept {
         const FoundTerms<Terms...> found(world);
         tsr_pass pass;
         found.whole(world, pass);
@@ -81,7 +83,7 @@ public:
     explicit SystemView(Query<Terms...>&& query) noexcept : Query<Terms...>(std::move(query)) {}
 
     template <class Body>
-    BoolResult each(Body&& body) const {
+    TESSERA_LOCAL_MEMBER BoolResult each(Body&& body) const {
         const detail::FoundTerms<Terms...> found(this->world());
         tsr_pass pass;
         const tsr_status status = found.whole(this->world(), pass);
@@ -90,17 +92,19 @@ public:
     }
 
     template <class Body>
-    Result<CommandReport> eachParallel(Body&& body) {
+    TESSERA_LOCAL_MEMBER Result<CommandReport> eachParallel(Body&& body) {
         return detail::eachParallel<true, Terms...>(this->world(), body);
     }
 
-    std::size_t count() const noexcept {
+    TESSERA_LOCAL std::size_t count() const noexcept {
         std::size_t matches = 0;
         each([&matches](auto&&... /*values*/) { ++matches; });
         return matches;
     }
 
-    auto begin() const noexcept { return detail::VisitIterator<Terms...>(this->world()); }
+    TESSERA_LOCAL auto begin() const noexcept {
+        return detail::VisitIterator<Terms...>(this->world());
+    }
 };
 
 class SystemBase {
@@ -161,7 +165,7 @@ struct ClassSystem {
         return static_cast<Closure<System>*>(closure)->value;
     }
 
-    static tsr_status initialize(const tsr_pass& pass, void* closure) {
+    TESSERA_LOCAL static tsr_status initialize(const tsr_pass& pass, void* closure) {
         Self visitor = Self::borrow(pass.world);
         SystemBase& base = of(closure);
         base.world_ = pass.world;
@@ -173,7 +177,7 @@ struct ClassSystem {
         return TSR_OK;
     }
 
-    static tsr_status execute(const tsr_pass& pass, void* closure) {
+    TESSERA_LOCAL static tsr_status execute(const tsr_pass& pass, void* closure) {
         // A world made in C may have no World of its own.
         const Self visitor = Self::borrow(pass.world);
         SystemBase& base = of(closure);
@@ -188,7 +192,7 @@ private:
     static bool giveView(SystemBase* /*system*/, Self& /*world*/) noexcept { return true; }
 
     template <class... Terms>
-    static bool giveView(BindingSystem<Terms...>* system, Self& world) {
+    TESSERA_LOCAL_MEMBER static bool giveView(BindingSystem<Terms...>* system, Self& world) {
         system->GetTypeBinding() = SystemView<Terms...>(world.template query<Terms...>());
         return static_cast<bool>(system->GetTypeBinding());
     }
@@ -196,7 +200,7 @@ private:
 
 /// The callbacks of a function system.
 template <class Body, class... Terms>
-struct FunctionSystem {
+struct TESSERA_LOCAL FunctionSystem {
     static TESSERA_INLINE tsr_status serial(const tsr_pass& pass, void* closure) {
         return runSystemBody<Terms...>(pass, static_cast<Closure<Body>*>(closure)->value);
     }
@@ -221,21 +225,21 @@ inline tsr_system_desc describeSystem(const SystemParameters& parameters) noexce
 }
 
 /// Adds a system whose user data has just been made, or frees that.
-inline Outcome addDescribedSystem(tsr_world* world, const tsr_system_desc& desc) {
+TESSERA_LOCAL inline Outcome addDescribedSystem(tsr_world* world, const tsr_system_desc& desc) {
     if (desc.user_data == nullptr) {
         return Outcome(world != nullptr ? Status::OutOfMemory : Status::NullPointer);
     }
     tsr_error error;
-    if (tsr_world_add_system(world, &desc, &error) != TSR_OK) {
-        desc.release(desc.user_data);
-        settle(world, error.status);
+    OnFailure undo([&desc] { desc.release(desc.user_data); });
+    if (Call(world).settle(tsr_world_add_system(world, &desc, &error)) == TSR_OK) {
+        undo.dismiss();
     }
     return Outcome(error);
 }
 
 template <class System, class Self, class... Args>
-Outcome addClassSystem(Self& world, const SystemParameters& parameters, uint32_t flags,
-                       Args&&... args) {
+TESSERA_LOCAL Outcome addClassSystem(Self& world, const SystemParameters& parameters,
+                                     uint32_t flags, Args&&... args) {
     using Callbacks = ClassSystem<System, Self>;
     tsr_system_desc desc = describeSystem(parameters);
     desc.flags |= flags;
@@ -249,8 +253,8 @@ Outcome addClassSystem(Self& world, const SystemParameters& parameters, uint32_t
 }
 
 template <class... Terms, class Self, class Body>
-Outcome addFunctionSystem(Self& world, const SystemParameters& parameters, uint32_t flags,
-                          Body&& body) {
+TESSERA_LOCAL Outcome addFunctionSystem(Self& world, const SystemParameters& parameters,
+                                        uint32_t flags, Body&& body) {
     using Kept = std::decay_t<Body>;
     using Callbacks = FunctionSystem<Kept, Terms...>;
     Status status = Status::Ok;
@@ -281,5 +285,7 @@ Outcome addFunctionSystem(Self& world, const SystemParameters& parameters, uint3
 
 } // namespace detail
 } // namespace tessera
+
+#include "../detail/macros_restore.hpp"
 
 #endif

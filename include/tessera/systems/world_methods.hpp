@@ -2,6 +2,8 @@
 #ifndef TESSERA_SYSTEMS_WORLD_METHODS_HPP
 #define TESSERA_SYSTEMS_WORLD_METHODS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -27,7 +29,7 @@ public:
 
     /// Sorts the types that have `SortCompare`, then runs each system that is due, once at most. A
     /// system's exception ends the update, and is thrown from here.
-    TESSERA_PER_MODULE Outcome update(float deltaTime) {
+    TESSERA_LOCAL Outcome update(float deltaTime) {
         if (seenList_ != &registrations || seenVersion_ != registrations.version) {
             if (const Status status = applyRegistrations(registrations, false);
                 status != Status::Ok) {
@@ -35,7 +37,7 @@ public:
             }
         }
         tsr_error error;
-        settle(core(), tsr_world_update(core(), deltaTime, &error));
+        Call(core()).settle(tsr_world_update(core(), deltaTime, &error));
         return Outcome(error);
     }
 
@@ -48,18 +50,18 @@ public:
     /// Adds a function, which is called as the body of `each` is, or without terms once. Ahead of
     /// the `Entity` and the values it may take `float dt`, then `Commands&`.
     template <class... Terms, class Body, std::enable_if_t<!isSystemClass<Terms...>, int> = 0>
-    Outcome addSystem(const SystemParameters& parameters, Body&& body) {
+    TESSERA_LOCAL_MEMBER Outcome addSystem(const SystemParameters& parameters, Body&& body) {
         return addFunctionSystem<Terms...>(self(), parameters, 0, std::forward<Body>(body));
     }
 
     /// Adds a `System(parameters, args...)`, and calls its `Initialize`.
     template <class System, class... Args, std::enable_if_t<isSystemClass<System>, int> = 0>
-    Outcome addSystem(const SystemParameters& parameters, Args&&... args) {
+    TESSERA_LOCAL_MEMBER Outcome addSystem(const SystemParameters& parameters, Args&&... args) {
         return addClassSystem<System>(self(), parameters, 0, std::forward<Args>(args)...);
     }
 
     /// Adds what this module's `RegisterSystem` or `RegisterDynamicSystem` of that name describes.
-    TESSERA_PER_MODULE Outcome addSystem(const char* name) {
+    TESSERA_LOCAL Outcome addSystem(const char* name) {
         const Registration* found = findRegistered(registrations.first, name);
         if (found != nullptr && findRegistered(found->next(), name) == nullptr) {
             return found->addSystem(*found, self());
@@ -70,7 +72,7 @@ public:
     }
 
     /// Whether this module has registered a system of that name.
-    TESSERA_PER_MODULE static bool isSystemRegistered(const char* name) noexcept {
+    TESSERA_LOCAL static bool isSystemRegistered(const char* name) noexcept {
         return findRegistered(registrations.first, name) != nullptr;
     }
 
@@ -94,7 +96,7 @@ public:
 
     /// The object, if this module added the system of that name as exactly a `System`.
     template <class System>
-    System* getSystem(const char* name) noexcept {
+    TESSERA_LOCAL_MEMBER System* getSystem(const char* name) noexcept {
         const SystemInfo info = findSystem(name).valueOr({});
         return info.key == &typeTag<System> ? &ClassSystem<System, Self>::of(info.user_data)
                                             : nullptr;
@@ -102,7 +104,7 @@ public:
 
     /// All of them, in execution order.
     template <class Infos = std::vector<SystemInfo>>
-    Infos systems() const {
+    TESSERA_LOCAL_MEMBER Infos systems() const {
         std::size_t count = 0;
         tsr_world_system_count(core(), &count);
         Infos infos(count);
@@ -122,7 +124,7 @@ public:
 
     /// From now on, systems over `Base` and over its own bases run on each `Child` too.
     template <class Base, class Child>
-    Outcome registerChildClass() {
+    TESSERA_LOCAL_MEMBER Outcome registerChildClass() {
         tsr_error error{};
         const Result<TypeId> child = self().template useComponent<Child>();
         const Status status =
@@ -132,17 +134,17 @@ public:
     }
 
     /// Registers the type of each of this module's `RegisterClass` and `RegisterChildClass`.
-    TESSERA_PER_MODULE BoolResult addRegisteredTypes() {
+    TESSERA_LOCAL BoolResult addRegisteredTypes() {
         return applyRegistrations(registrations, true);
     }
 
     /// The entity's `Base`, or else that part of its component of a child class, or null.
     template <class Base>
-    Base* getAs(Entity entity) noexcept {
+    TESSERA_LOCAL_MEMBER Base* getAs(Entity entity) noexcept {
         return const_cast<Base*>(std::as_const(*this).template getAs<Base>(entity));
     }
     template <class Base>
-    const Base* getAs(Entity entity) const noexcept {
+    TESSERA_LOCAL_MEMBER const Base* getAs(Entity entity) const noexcept {
         void* value = nullptr;
         tsr_world_get_as(core(), entity.bits(), self().template typeId<Base>(), &value);
         return static_cast<const Base*>(value);
@@ -150,7 +152,7 @@ public:
 
     /// As `dynamic_cast<To*>`, among registered child classes, for a component of `entity`.
     template <class To, class From>
-    To* cast(Entity entity, From* value) const noexcept {
+    TESSERA_LOCAL_MEMBER To* cast(Entity entity, From* value) const noexcept {
         static_assert(std::is_const_v<To> || !std::is_const_v<From>, "a cast must keep const");
         void* result = nullptr;
         tsr_world_cast(core(), entity.bits(), value, self().template typeId<From>(),
@@ -169,10 +171,11 @@ public:
 
     /// Carries out the commands in the order recorded, skips those that are refused, and empties
     /// the buffer. A hook's exception is thrown once the rest are done.
-    Result<CommandReport> apply(Commands& commands) {
+    TESSERA_LOCAL Result<CommandReport> apply(Commands& commands) {
         CommandReport report{};
-        const tsr_status status = tsr_world_apply(core(), commands.native(), &report);
-        return reportOf(core(), status, report);
+        const tsr_status status =
+            Call(core()).settle(tsr_world_apply(core(), commands.native(), &report));
+        return reportOf(status, report);
     }
 
     /// Of all the commands applied to this world, those of systems included.
@@ -188,12 +191,14 @@ public:
     /// `Commands&` first, and those are applied afterwards in entity order. An exception discards
     /// them, and is thrown from here. Returning false ends only one slice.
     template <class... Terms, class Body>
-    Result<CommandReport> eachParallel(Body&& body) {
+    TESSERA_LOCAL_MEMBER Result<CommandReport> eachParallel(Body&& body) {
         return detail::eachParallel<false, Terms...>(core(), body);
     }
 
     /// Opens a section whose slices the host runs, with `Query::eachInSlice`.
-    ParallelSection beginParallel(std::size_t sliceCount) noexcept { return {core(), sliceCount}; }
+    TESSERA_LOCAL ParallelSection beginParallel(std::size_t sliceCount) noexcept {
+        return {core(), sliceCount};
+    }
 
     /// The threads that share a parallel loop, with the calling one. Zero is one for each core.
     BoolResult setThreadCount(std::size_t count) noexcept {
@@ -203,7 +208,7 @@ public:
     /// Sends parallel loops to `executor(count, Task task)`, which calls `task(n)` for each n below
     /// `count` on any threads, and waits for them all.
     template <class Executor>
-    BoolResult setExecutor(Executor&& executor) {
+    TESSERA_LOCAL_MEMBER BoolResult setExecutor(Executor&& executor) {
         using Kept = Closure<std::decay_t<Executor>>;
         tsr_executor_desc desc{};
         desc.struct_size = sizeof desc;
@@ -239,7 +244,7 @@ private:
     const tsr_world* core() const noexcept { return self().native(); }
 
     /// A type's first use applies its entries. This catches up with those made after that.
-    Status applyRegistrations(const Registrations& list, bool addsTypes) {
+    TESSERA_LOCAL Status applyRegistrations(const Registrations& list, bool addsTypes) {
         for (const Registration* at = list.first; at != nullptr; at = at->next()) {
             TypeId type = TSR_NO_TYPE;
             if (at->typeKey != nullptr && addsTypes) {
@@ -268,7 +273,7 @@ private:
 
 /// Runs when a module first uses `T` in a world, and again at its next use if it fails.
 template <class T, class Self>
-TESSERA_PER_MODULE tsr_status addDefaultSystems(Self& world, tsr_type type) {
+TESSERA_LOCAL tsr_status addDefaultSystems(Self& world, tsr_type type) {
     tsr_type bound = TSR_NO_TYPE;
     if (tsr_world_type_of_key(world.native(), &typeTag<T>, &bound) == TSR_OK) {
         // Only a new name: default systems that were removed stay so.
@@ -281,5 +286,7 @@ TESSERA_PER_MODULE tsr_status addDefaultSystems(Self& world, tsr_type type) {
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif
