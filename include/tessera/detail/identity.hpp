@@ -13,6 +13,15 @@
 
 namespace tessera::detail {
 
+template <class T>
+using TraitsName = decltype(ComponentTraits<T>::name);
+
+template <class T>
+struct Mention {};
+
+/// save/named_types.hpp has a better match, for the files that can load.
+constexpr void offerToLoads(...) noexcept {}
+
 /// A description of `T`'s values, with what tells it from other types.
 template <class T>
 constexpr tsr_type_desc withIdentity(tsr_type_desc desc) noexcept {
@@ -21,6 +30,9 @@ constexpr tsr_type_desc withIdentity(tsr_type_desc desc) noexcept {
                   (isTransient<T> ? TSR_TYPE_TRANSIENT : 0U) |
                   (isPersistent<T> ? TSR_TYPE_PERSISTENT : 0U);
     desc.layout = static_cast<uint32_t>(layoutOf<T>);
+    if constexpr (compiles<TraitsName, T>) {
+        offerToLoads(Mention<T>());
+    }
     desc.name = declaredName<T>;
     desc.spelling = spelling<T>.letters;
     return desc;

@@ -35,6 +35,9 @@ struct TypeRecord {
 
 template <class T, class Self>
 TESSERA_LOCAL tsr_status setUpType(Self& world, tsr_type type, tsr_error* error) {
+    if constexpr (compiles<TraitsName, T>) {
+        static_cast<void>(&namedType<T>);
+    }
     const tsr_status status = describeForSaves<T>(world, type, error);
     return status != TSR_OK ? status : addDefaultSystems<T>(world, type);
 }

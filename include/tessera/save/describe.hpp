@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "../detail/identity.hpp"
+#include "contents.hpp"
 #include "failure.hpp"
 #include "fields.hpp"
 #include "padding.hpp"
+#include "streams.hpp"
 
 namespace tessera::detail {
 
@@ -18,51 +20,6 @@ template <class T>
 using SerializeHook = decltype(std::declval<T&>().Serialize(std::declval<std::ostream&>()));
 template <class T>
 using DeserializeHook = decltype(std::declval<T&>().Deserialize(std::declval<std::istream&>()));
-
-// `Char` is `char`. As a parameter, it lets only the users of streams pay for them. If the compiler
-// finds a stream incomplete here, include <istream> where the component is declared.
-
-template <class Char>
-class ValueOutput final : public std::basic_streambuf<Char> {
-    using Traits = std::char_traits<Char>;
-    using Size = decltype(std::declval<std::basic_streambuf<Char>&>().in_avail());
-
-public:
-    explicit ValueOutput(tsr_value_writer* writer) : writer_(writer) {}
-
-private:
-    Size xsputn(const Char* bytes, Size size) override {
-        return tsr_value_write(writer_, bytes, static_cast<std::size_t>(size)) == TSR_OK ? size : 0;
-    }
-
-    typename Traits::int_type overflow(typename Traits::int_type letter) override {
-        const Char byte = Traits::to_char_type(letter);
-        const bool taken = letter == Traits::eof() || xsputn(&byte, 1) == 1;
-        return taken ? Traits::not_eof(letter) : Traits::eof();
-    }
-
-    tsr_value_writer* writer_;
-};
-
-template <class Char>
-class ValueInput final : public std::basic_streambuf<Char> {
-public:
-    explicit ValueInput(const tsr_value_reader* reader) {
-        const void* bytes = nullptr;
-        tsr_value_peek(reader, &bytes, &size_);
-        // A stream buffer never writes to its get area.
-        Char* start = static_cast<Char*>(const_cast<void*>(bytes));
-        this->setg(start, start, start + size_);
-    }
-
-    std::size_t size() const noexcept { return size_; }
-    std::size_t used() const noexcept {
-        return static_cast<std::size_t>(this->gptr() - this->eback());
-    }
-
-private:
-    std::size_t size_ = 0;
-};
 
 /// Makes a number's text the same whatever the program's locale is.
 template <class Stream>
@@ -97,12 +54,14 @@ tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) n
 template <class T, class Char = char>
 tsr_status deserialize(void* value, tsr_value_reader* reader, void* world) noexcept {
     return calledBack(static_cast<tsr_world*>(world), [&] {
-        ValueInput<Char> buffer(reader);
-        std::basic_istream<Char> stream(&buffer);
+        const void* bytes = nullptr;
+        std::size_t size = 0;
+        tsr_value_peek(reader, &bytes, &size);
+        ValueInput<Char> input(bytes, size);
+        std::basic_istream<Char>& stream = input.stream();
         useClassicLocale(stream);
         static_cast<T*>(value)->Deserialize(stream);
-        const bool overran = stream.fail() && stream.eof();
-        tsr_value_skip(reader, overran ? buffer.size() + 1 : buffer.used());
+        tsr_value_skip(reader, input.reach());
         return stream.fail() ? TSR_ERR_MISMATCH : TSR_OK;
     });
 }
@@ -124,7 +83,7 @@ inline constexpr bool canBeMoved = std::is_nothrow_move_constructible_v<T> ||
 /// Runs when a module first uses `T` in a world, and at each `registerComponent`.
 template <class T, class Self>
 tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
-    constexpr bool hasFields = compiles<DeclaredFields, T>;
+    constexpr bool hasFields = isListed<T>;
     constexpr bool isSaved = !isTransient<T>;
     tsr_save_desc desc{};
     desc.struct_size = sizeof desc;
@@ -136,7 +95,19 @@ tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
     } else if constexpr (std::has_unique_object_representations_v<T>) {
         desc.flags = TSR_SAVE_NO_PADDING;
     } else if constexpr (isSaved && isPlain<T>) {
-        findPadding<T>(desc);
+        if constexpr (canFindPadding<T>()) {
+            desc.find_padding = &findPadding<T>;
+        }
+    }
+    if constexpr (isSaved && !hasFields && (isPlain<T> || hasHook<DeserializeHook, T>())) {
+        if constexpr (Remap::wants<T>()) {
+            desc.remap_entities = &remapEntities<T>;
+        }
+    }
+    if constexpr (isSaved && !hasFields && isPlain<T> && !hasHook<SerializeHook, T>()) {
+        if constexpr (ClearUnused::wants<T>()) {
+            desc.clear_unused = &clearUnused<T>;
+        }
     }
     if constexpr (isSaved && hasHook<SerializeHook, T>()) {
         desc.serialize = &serialize<T, Self>;

@@ -13,12 +13,15 @@
 
 /// Lists up to 32 members of a type: `TESSERA_FIELDS(Unit, name, health, target);`
 ///
-/// It goes right after the type, in its namespace or in `tessera`; or, with `friend` in front,
-/// inside it. A member is a number, an enum, an `Entity`, a `std::string`, a struct that has such a
-/// list, or an array of any of these.
+/// It goes right after the type: in its namespace, in `tessera` or at global scope; or, with
+/// `friend` in front, inside it. A member is a number, an enum, an `Entity`, a `std::string`, a
+/// struct that has such a list, or an array of any of these.
 #define TESSERA_FIELDS(Type, ...)                                                                  \
-    constexpr auto tesseraFields(::tessera::detail::FieldsOf<Type>) noexcept {                     \
+    constexpr auto tesseraFields(::tessera::detail::FieldsOf<Type>, int) noexcept {                \
         using TesseraOwner = Type;                                                                 \
+        static_assert(::tessera::detail::isListed<TesseraOwner>,                                   \
+                      "TESSERA_FIELDS has no effect here: put it right after the type, in the "    \
+                      "type's own namespace or at global scope, or inside the type as a friend");  \
         TESSERA_ANY_OFFSETS_BEGIN                                                                  \
         return ::tessera::detail::listFields(TESSERA_EACH_FIELD(__VA_ARGS__));                     \
         TESSERA_ANY_OFFSETS_END                                                                    \
@@ -84,9 +87,24 @@
 
 namespace tessera::detail {
 
-/// Its arguments lead the search for `tesseraFields` to the namespace of `T`, and to `tessera`.
-template <class T, class = Entity>
+/// Its arguments lead the search for `tesseraFields` to the namespace of `T`, to `tessera`, and to
+/// the global one.
+template <class T, class = Entity, class = tsr_field>
 struct FieldsOf {};
+
+/// A worse match than a list in its first argument, and a better one in its second. So a call that
+/// also finds a list is ambiguous, which shows even while the list's type is still being deduced.
+struct AnyFields {
+    template <class T>
+    AnyFields(FieldsOf<T> /*type*/) noexcept {}
+};
+void tesseraFields(AnyFields type, long);
+
+template <class T>
+using NoList = decltype(tesseraFields(FieldsOf<T>(), 0L));
+
+template <class T>
+inline constexpr bool isListed = !compiles<NoList, T>;
 
 template <std::size_t Count>
 struct FieldList {
@@ -99,10 +117,7 @@ constexpr FieldList<sizeof...(Fields)> listFields(Fields... fields) noexcept {
 }
 
 template <class T>
-using DeclaredFields = decltype(tesseraFields(FieldsOf<T>()));
-
-template <class T>
-TESSERA_PER_MODULE inline constexpr auto fieldList = tesseraFields(FieldsOf<T>());
+TESSERA_PER_MODULE inline constexpr auto fieldList = tesseraFields(FieldsOf<T>(), 0);
 
 // Strings and arrays are known by their members, so that nobody pays for their headers.
 template <class T>
@@ -156,11 +171,11 @@ constexpr tsr_field field(const char* name, std::size_t offset, std::size_t coun
                   "a load must write to a field, so it can be neither const nor a reference");
     if constexpr (std::is_array_v<T>) {
         return field<std::remove_extent_t<T>>(name, offset, count * std::extent_v<T>);
-    } else if constexpr (compiles<ArrayLike, T> && !compiles<DeclaredFields, T>) {
+    } else if constexpr (compiles<ArrayLike, T> && !isListed<T>) {
         return field<typename T::value_type>(name, offset, count * std::tuple_size<T>::value);
     } else {
         tsr_field made{name, 0, offset, count, sizeof(T), nullptr, 0, nullptr, nullptr};
-        if constexpr (compiles<DeclaredFields, T>) {
+        if constexpr (isListed<T>) {
             made.kind = TSR_FIELD_STRUCT;
             made.fields = fieldList<T>.items;
             made.field_count = sizeof fieldList<T>.items / sizeof(tsr_field);

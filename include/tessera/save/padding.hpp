@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "../traits.hpp"
+#include "initializers.hpp"
 
 #ifdef __has_builtin
 #define TESSERA_HAS_BUILTIN(name) __has_builtin(name)
@@ -16,13 +18,120 @@
 
 namespace tessera::detail {
 
-#if TESSERA_HAS_BUILTIN(__builtin_clear_padding)
+// `findPadding<T>` is a `tsr_save_desc::find_padding`, for a type of which `canFindPadding` holds.
+
+#if TESSERA_HAS_BUILTIN(__builtin_clear_padding) && !defined(__clang__)
+
+// GCC's builtin goes through a long array of structs with a loop, and then clears all later padding
+// at too low an offset (GCC bug 115527). Inside a union it makes no loop, and is right. It then
+// writes one store for each gap, which only an unoptimised function compiles quickly.
+
+/// Hides all but the last 64 KiB of `T`, to bound the number of stores.
+template <class T, bool = (sizeof(T) > 65536)> // NOLINT(bugprone-sizeof-expression)
+union Exposed {
+    T value;
+};
+template <class T>
+union Exposed<T, true> {
+    T value;
+    unsigned char hidden[sizeof(T) - 65536];
+};
 
 template <class T>
-void findPadding(tsr_save_desc& desc) noexcept {
-    desc.clear_padding = [](void* bytes, void* /*user*/) noexcept {
-        __builtin_clear_padding(static_cast<T*>(bytes));
+__attribute__((optimize("O0"))) void clearGaps(void* bytes) noexcept {
+    __builtin_clear_padding(static_cast<T*>(bytes));
+}
+
+/// Tries the method on a layout that is known, and that GCC gets wrong without the union.
+template <class Word = unsigned>
+bool isBuiltinSound() noexcept {
+    struct Pair {
+        unsigned char small;
+        Word large;
     };
+    struct Known {
+        Pair first, many[9], last;
+    };
+    alignas(Known) unsigned char mask[sizeof(Known)];
+    std::memset(mask, 0xFF, sizeof mask);
+    clearGaps<Exposed<Known>>(mask);
+    for (std::size_t at = 0; at < sizeof mask; ++at) {
+        const bool isGap = at % sizeof(Pair) != 0 && at % sizeof(Pair) < offsetof(Pair, large);
+        if (mask[at] != (isGap ? 0 : 0xFF)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/// `exact` sees only the end of a value, and `fast` may slip. A slip moves every later gap, so
+/// there was none if `fast` finds the last one.
+inline bool clearLarge(unsigned char* mask, std::size_t size, void (*exact)(void*),
+                       void (*fast)(void*)) noexcept {
+    const auto endOfGaps = [&] {
+        std::size_t end = size;
+        while (end != 0 && mask[end - 1] == 0xFF) {
+            --end;
+        }
+        return end;
+    };
+    exact(mask);
+    const std::size_t end = endOfGaps();
+    std::memset(mask, 0xFF, size);
+    fast(mask);
+    return endOfGaps() == end;
+}
+
+/// Stands for any member that is not itself a struct with members.
+struct Leaf {
+    template <class U, class = std::enable_if_t<!std::is_aggregate_v<U> || std::is_empty_v<U>>>
+    operator U() &&;
+};
+
+/// The builtin is a compile error for a struct that ends in `data[]`. Only such a struct has room
+/// for more initializers than it has bits of bit-fields or bytes, and yet cannot be built from
+/// them. Having room shows as an ambiguous call.
+template <class T>
+struct Endless {
+    struct Anything {
+        template <class... Values>
+        Anything(Values...);
+    };
+    static void take(T);
+    static void take(Anything);
+
+    template <std::size_t... All>
+    static auto overflows(std::index_sequence<All...>)
+        -> decltype(take({(void(All), Leaf())...}), std::true_type());
+    static std::false_type overflows(...);
+};
+
+template <class T>
+constexpr bool isEndless() noexcept {
+    if constexpr (std::is_aggregate_v<T> && sizeof(T) <= 4096) {
+        // Rounded up, so that types share their lists.
+        constexpr std::size_t count = (sizeof(T) / 16 + 1) * 16;
+        if constexpr (!decltype(Endless<T>::overflows(Indices<count>()))::value) {
+            return !fitsFlat<T, count>;
+        }
+    }
+    return false;
+}
+
+template <class T>
+bool findPadding(void* bytes, void* /*user*/) noexcept {
+    if constexpr (sizeof(T) > 65536) {
+        return isBuiltinSound() && clearLarge(static_cast<unsigned char*>(bytes), sizeof(T),
+                                              &clearGaps<Exposed<T>>, &clearGaps<T>);
+    } else {
+        clearGaps<Exposed<T>>(bytes);
+        return isBuiltinSound();
+    }
+}
+
+template <class T>
+constexpr bool canFindPadding() noexcept {
+    return !isEndless<T>();
 }
 
 #elif TESSERA_HAS_BUILTIN(__builtin_bit_cast) && defined(__clang__)
@@ -50,24 +159,50 @@ template <class T>
 using KnownPadding = std::bool_constant<valueBytes<T>().bytes[0] == 0>;
 
 template <class T>
-void findPadding(tsr_save_desc& desc) noexcept {
+bool findPadding(void* bytes, void* /*user*/) noexcept {
+    constexpr auto mask = valueBytes<T>();
+    std::memcpy(bytes, mask.bytes, sizeof mask.bytes);
+    return true;
+}
+
+template <class T>
+constexpr bool canFindPadding() noexcept {
     // Larger types would slow the compiler down.
     if constexpr (sizeof(T) <= 4096) { // NOLINT(bugprone-sizeof-expression)
-        if constexpr (compiles<KnownPadding, T>) {
-            desc.clear_padding = [](void* bytes, void* /*user*/) noexcept {
-                constexpr auto mask = valueBytes<T>();
-                std::memcpy(bytes, mask.bytes, sizeof mask.bytes);
-            };
-        }
+        return compiles<KnownPadding, T>;
+    } else {
+        return false;
     }
 }
 
 #else
 
 template <class T>
-void findPadding(tsr_save_desc& /*desc*/) noexcept {}
+bool findPadding(void* bytes, void* user) noexcept;
+
+template <class T>
+constexpr bool canFindPadding() noexcept {
+    return false;
+}
 
 #endif
+
+/// Zeroes the padding of one value, if it is known.
+template <class T>
+void zeroPadding([[maybe_unused]] unsigned char* value) noexcept {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+    constexpr std::size_t size = sizeof(T);
+    if constexpr (!std::has_unique_object_representations_v<T> && size <= 65536 &&
+                  canFindPadding<T>()) {
+        alignas(T) unsigned char mask[size];
+        std::memset(mask, 0xFF, size);
+        if (findPadding<T>(mask, nullptr)) {
+            for (std::size_t at = 0; at < size; ++at) {
+                value[at] &= mask[at];
+            }
+        }
+    }
+}
 
 #undef TESSERA_HAS_BUILTIN
 

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <exception>
 #include <iosfwd>
+#include <type_traits>
 #include <vector>
 
 #include "describe.hpp"
+#include "named_types.hpp"
 #include "snapshot.hpp"
 
 namespace tessera {
@@ -52,6 +54,66 @@ struct Channel {
     }
 };
 
+/// What the core calls during one load. A callback of the caller's is `nullptr` if it gave none.
+template <class Self, class OnMerged, class OnSkipped>
+struct LoadCallbacks {
+    Self& world;
+    OnMerged& onMerged;
+    OnSkipped& onSkipped;
+    /// Why a type could not be registered.
+    tsr_status refusal = TSR_OK;
+
+    TESSERA_PER_MODULE void giveTo(tsr_load_options& options) noexcept {
+        options.user_data = this;
+        options.register_type = &registerType;
+        options.knows_system = &knowsSystem;
+        options.add_system = &addSystem;
+        if constexpr (!std::is_null_pointer_v<std::decay_t<OnMerged>>) {
+            options.on_merged = &tellMerged;
+        }
+        if constexpr (!std::is_null_pointer_v<std::decay_t<OnSkipped>>) {
+            options.on_skipped = &tellSkipped;
+        }
+    }
+
+    static LoadCallbacks& of(void* self) noexcept { return *static_cast<LoadCallbacks*>(self); }
+
+    TESSERA_PER_MODULE static tsr_status registerType(tsr_world* handle, const char* name,
+                                                      void* self) noexcept {
+        return calledBack(handle, [&] {
+            if (const NamedType* type = findNamedType(name)) {
+                of(self).refusal = static_cast<tsr_status>(type->use(of(self).world).status());
+            }
+            return of(self).refusal;
+        });
+    }
+
+    TESSERA_PER_MODULE static bool knowsSystem(const char* name, void* /*self*/) noexcept {
+        return Self::isSystemRegistered(name);
+    }
+
+    TESSERA_PER_MODULE static tsr_status addSystem(tsr_world* handle, const char* name,
+                                                   void* self) noexcept {
+        return calledBack(handle, [&] {
+            return static_cast<tsr_status>(of(self).world.addSystem(name).status());
+        });
+    }
+
+    static tsr_status tellMerged(tsr_entity saved, tsr_entity created, void* self) noexcept {
+        return calledBack(of(self).world.native(), [&] {
+            of(self).onMerged(Entity(saved), Entity(created));
+            return TSR_OK;
+        });
+    }
+
+    static tsr_status tellSkipped(const tsr_skipped* skipped, void* self) noexcept {
+        return calledBack(of(self).world.native(), [&] {
+            of(self).onSkipped(*skipped);
+            return TSR_OK;
+        });
+    }
+};
+
 /// `Self` is `World`. The streams' `Char` is `char`: as a parameter, it spares the files that save
 /// nothing from including them.
 template <class Self>
@@ -68,42 +130,40 @@ public:
     }
 
     /// Replaces the world with a save, whose handles it keeps, or changes nothing. It knows the
-    /// types and systems of this module's `RegisterClass` and `RegisterSystem` objects too.
+    /// types that this module's `ComponentTraits` and `RegisterClass` objects name, and the systems
+    /// of its `RegisterSystem` objects.
     template <class Char>
     TESSERA_PER_MODULE Outcome load(std::basic_istream<Char>& in, const LoadOptions& options = {}) {
-        tsr_load_options converted = convert(options);
-        converted.user_data = static_cast<Self*>(this);
-        converted.knows_system = &knowsSystem;
-        converted.add_system = &addSavedSystem;
-        return read(in, converted);
+        return read(in, convert(options), nullptr, nullptr);
     }
 
-    /// Adds a save's entities as new ones, and points their `Entity` fields at the new handles.
+    /// As above, and first calls `onSkipped(const tsr_skipped&)` for all that it leaves out. If
+    /// that throws, nothing is loaded.
+    template <class Char, class OnSkipped>
+    TESSERA_PER_MODULE Outcome load(std::basic_istream<Char>& in, const LoadOptions& options,
+                                    OnSkipped&& onSkipped) {
+        return read(in, convert(options), nullptr, onSkipped);
+    }
+
+    /// Adds a save's entities as new ones, and points the handles in their values at the new ones.
     template <class Char>
     TESSERA_PER_MODULE Outcome merge(std::basic_istream<Char>& in,
                                      const LoadOptions& options = {}) {
-        tsr_load_options converted = convert(options);
-        converted.flags |= TSR_LOAD_MERGE;
-        return read(in, converted);
+        return read(in, convert(options, TSR_LOAD_MERGE), nullptr, nullptr);
     }
 
     /// As above, and then calls `onMerged(Entity saved, Entity created)` for each of them.
     template <class Char, class OnMerged>
     TESSERA_PER_MODULE Outcome merge(std::basic_istream<Char>& in, const LoadOptions& options,
                                      OnMerged&& onMerged) {
-        auto tell = [&](tsr_entity saved, tsr_entity created) {
-            return calledBack(owner(), [&] {
-                onMerged(Entity(saved), Entity(created));
-                return TSR_OK;
-            });
-        };
-        tsr_load_options converted = convert(options);
-        converted.flags |= TSR_LOAD_MERGE;
-        converted.user_data = &tell;
-        converted.on_merged = [](tsr_entity saved, tsr_entity created, void* user) noexcept {
-            return (*static_cast<decltype(tell)*>(user))(saved, created);
-        };
-        return read(in, converted);
+        return read(in, convert(options, TSR_LOAD_MERGE), onMerged, nullptr);
+    }
+
+    /// As above, with the `onSkipped` of `load`. `onMerged` may be `nullptr`.
+    template <class Char, class OnMerged, class OnSkipped>
+    TESSERA_PER_MODULE Outcome merge(std::basic_istream<Char>& in, const LoadOptions& options,
+                                     OnMerged&& onMerged, OnSkipped&& onSkipped) {
+        return read(in, convert(options, TSR_LOAD_MERGE), onMerged, onSkipped);
     }
 
     /// Copies the world, less what is transient. The result is false if that was refused.
@@ -178,35 +238,29 @@ private:
         }
     }
 
-    static tsr_load_options convert(const LoadOptions& options) noexcept {
+    static tsr_load_options convert(const LoadOptions& options, std::uint32_t flags = 0) noexcept {
         tsr_load_options converted{};
         converted.struct_size = sizeof converted;
         // In C, zero stands for the default.
         converted.memory_limit = options.memoryLimit != 0 ? options.memoryLimit : 1;
-        converted.flags = options.skipUnknown ? TSR_LOAD_SKIP_UNKNOWN : 0U;
+        converted.flags = flags | (options.skipUnknown ? TSR_LOAD_SKIP_UNKNOWN : 0U);
         return converted;
     }
 
-    TESSERA_PER_MODULE static bool knowsSystem(const char* name, void* /*self*/) noexcept {
-        return Self::isSystemRegistered(name);
-    }
-
-    TESSERA_PER_MODULE static tsr_status addSavedSystem(tsr_world* world, const char* name,
-                                                        void* self) noexcept {
-        return calledBack(world, [&] {
-            return static_cast<tsr_status>(static_cast<Self*>(self)->addSystem(name).status());
-        });
-    }
-
-    template <class Stream>
-    TESSERA_PER_MODULE Outcome read(Stream& in, const tsr_load_options& options) {
-        if (const BoolResult added = static_cast<Self*>(this)->addRegisteredTypes(); !added) {
+    template <class Stream, class OnMerged, class OnSkipped>
+    TESSERA_PER_MODULE Outcome read(Stream& in, tsr_load_options options, OnMerged&& onMerged,
+                                    OnSkipped&& onSkipped) {
+        Self& world = *static_cast<Self*>(this);
+        if (const BoolResult added = world.addRegisteredTypes(); !added) {
             return Outcome(added.status());
         }
+        LoadCallbacks<Self, OnMerged, OnSkipped> callbacks{world, onMerged, onSkipped};
+        callbacks.giveTo(options);
         Channel<Stream> channel{in};
         tsr_error error;
         settle(owner(), tsr_world_load(owner(), &channel.read, &channel, &options, &error));
         rethrow(channel.thrown);
+        error.status = callbacks.refusal != TSR_OK ? callbacks.refusal : error.status;
         return Outcome(error);
     }
 
