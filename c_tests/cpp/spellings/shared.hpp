@@ -38,7 +38,8 @@ static inline bool addPrivateTypes(tessera::World& world, tessera::Entity entity
     struct Step {
         int number;
     };
-    return world.emplace<Step>(entity) != nullptr && world.emplace<Held<Step>>(entity) != nullptr &&
+    return !world.has<Step>(entity) && world.emplace<Step>(entity) != nullptr &&
+           world.emplace<Held<Step>>(entity) != nullptr &&
            world.emplace<At<&origin>>(entity) != nullptr;
 }
 

@@ -112,18 +112,19 @@ TESSERA_LOCAL TESSERA_NOINLINE TESSERA_COLD void rethrowFrom(const tsr_world* wo
     }
 }
 
+// Not marked cold: with two cold calls in it, GCC moves part of a caller's loop out of line.
 template <class Function, class... Args>
-TESSERA_LOCAL TESSERA_NOINLINE TESSERA_COLD tsr_status callAside(Function function,
-                                                                 tsr_world* world, Args... args) {
+TESSERA_LOCAL TESSERA_NOINLINE tsr_status callAside(Function function, tsr_world* world,
+                                                    Args... args) {
     return Call(world).settle(function(world, args...));
 }
 
 /// A `Call` for the hot paths, whose only failure after a callback is `TSR_ERR_CALLBACK`. `own` is
 /// the calling World's binding, which saves asking the core whether anything is pending.
 template <class Function, class... Args>
-TESSERA_INLINE tsr_status callDirectly(const Binding& own, Function function, tsr_world* world,
-                                       Args... args) {
-    if (!TESSERA_LIKELY(!own.pending && own.world != nullptr)) {
+TESSERA_INLINE tsr_status callDirectly(const Binding& own, Function function,
+                                       tsr_world* const& world, Args... args) {
+    if (!TESSERA_LIKELY(!own.pending) || !TESSERA_LIKELY(own.world != nullptr)) {
         return callAside(function, world, args...);
     }
     const tsr_status status = function(world, args...);

@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
 #include <typeinfo>
 
 #include "../traits.hpp"
@@ -77,7 +76,15 @@ inline bool isLocalSpelling(const char* spelling) noexcept {
     return local;
 }
 
-/// Whether a mangled name mentions what a spelling may hide: a function that a type is declared in,
+/// Whether `text` holds the first `length` letters of `word`, which may have fewer.
+inline bool mentions(const char* text, const char* word, std::size_t length) noexcept {
+    while (*text != '\0' && std::strncmp(text, word, length) != 0) {
+        ++text;
+    }
+    return *text != '\0' && length <= std::strlen(word);
+}
+
+/// Whether a mangled name has what a spelling may hide: a function that a type is declared in,
 /// or a static variable. Either is a `Z`, followed by its name.
 inline bool isLocalMangling(const char* mangled, const char* spelling) noexcept {
     if (std::strchr(mangled, 'Z') == nullptr) {
@@ -88,8 +95,7 @@ inline bool isLocalMangling(const char* mangled, const char* spelling) noexcept 
         const bool isNumber = *at >= '1' && *at <= '9';
         const std::size_t length = isNumber ? std::strtoul(at, &name, 10) : 0;
         // A number is a value, or else the length of an identifier that the spelling has too.
-        if (isNumber && length <= std::strlen(name) &&
-            std::string_view(spelling).find(name, 0, length) != std::string_view::npos) {
+        if (isNumber && mentions(spelling, name, length)) {
             at = name + length;
         } else if (std::strncmp(at, "L_Z", 3) == 0 && at[3] != 'L') {
             at += 3; // The address of something that every module can name.
@@ -102,14 +108,20 @@ inline bool isLocalMangling(const char* mangled, const char* spelling) noexcept 
     return false;
 }
 
-/// Fills in what cannot be known at compile time.
-TESSERA_LOCAL inline tsr_type_desc keyed(tsr_type_desc desc, Tag tag) noexcept {
+TESSERA_INLINE void addKeys(tsr_type_desc& desc, Tag tag) noexcept {
     desc.mangled_name = tag->mangled != nullptr ? tag->mangled->name() : "";
-    if (isLocalSpelling(desc.spelling) || isLocalMangling(desc.mangled_name, desc.spelling)) {
-        desc.flags |= TSR_TYPE_LOCAL;
-    }
     desc.key = tag->key;
     desc.module = &moduleTag;
+}
+
+inline bool isLocal(const tsr_type_desc& desc) noexcept {
+    return isLocalSpelling(desc.spelling) || isLocalMangling(desc.mangled_name, desc.spelling);
+}
+
+/// Fills in what cannot be known at compile time.
+TESSERA_LOCAL inline tsr_type_desc keyed(tsr_type_desc desc, Tag tag) noexcept {
+    addKeys(desc, tag);
+    desc.flags |= isLocal(desc) ? TSR_TYPE_LOCAL : 0U;
     return desc;
 }
 
@@ -118,8 +130,13 @@ TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline tsr_type findType(const tsr_w
                                                                      Tag tag) noexcept {
     tsr_type id = TSR_NO_TYPE;
     if (tsr_world_type_of_key(world, tag->key, &id) == TSR_ERR_UNKNOWN_TYPE) {
-        const tsr_type_desc desc = keyed(*tag->key, tag);
-        tsr_world_find_type(world, &desc, &id, nullptr);
+        tsr_type_desc desc = *tag->key;
+        addKeys(desc, tag);
+        // Being local only narrows the search, so a miss need not pay for finding that out.
+        if (tsr_world_find_type(world, &desc, &id, nullptr) == TSR_OK && isLocal(desc)) {
+            desc.flags |= TSR_TYPE_LOCAL;
+            tsr_world_find_type(world, &desc, &id, nullptr);
+        }
     }
     return id;
 }

@@ -39,7 +39,10 @@ TESSERA_LOCAL tsr_status setUpType(Self& world, tsr_type type, tsr_error* error)
         static_cast<void>(&namedType<T>);
     }
     const tsr_status status = describeForSaves<T>(world, type, error);
-    return status != TSR_OK ? status : addDefaultSystems<T>(world, type);
+    constexpr AddPhases add =
+        adderOf<T, PreUpdatePhase, UpdatePhase, LateUpdatePhase, RenderPhase, LateRenderPhase>();
+    return status != TSR_OK ? status
+                            : addDefaultSystems(world, world.native(), &typeTag<T>, type, add);
 }
 
 template <class T, class Self>

@@ -67,15 +67,23 @@ TESSERA_LOCAL tsr_status addPhase([[maybe_unused]] tsr_world* world,
     }
 }
 
+using AddPhases = tsr_status (*)(tsr_world* world, tsr_type type);
+
 template <class T, class... Phases>
-TESSERA_LOCAL tsr_status addPhases([[maybe_unused]] tsr_world* world,
-                                   [[maybe_unused]] tsr_type type) {
+TESSERA_LOCAL tsr_status addPhases(tsr_world* world, tsr_type type) {
     tsr_status status = TSR_OK;
-    // Most types have none, and are spared five more functions.
-    if constexpr ((hasHook<Phases::template Call, T>() || ...)) {
-        ((status = status != TSR_OK ? status : addPhase<T, Phases>(world, type)), ...);
-    }
+    ((status = status != TSR_OK ? status : addPhase<T, Phases>(world, type)), ...);
     return status;
+}
+
+/// Null for a type without such members: most have none, and are spared six functions.
+template <class T, class... Phases>
+TESSERA_INLINE constexpr AddPhases adderOf() noexcept {
+    if constexpr ((hasHook<Phases::template Call, T>() || ...)) {
+        return &addPhases<T, Phases...>;
+    } else {
+        return nullptr;
+    }
 }
 
 } // namespace tessera::detail

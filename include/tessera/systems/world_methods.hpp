@@ -271,18 +271,16 @@ private:
     uint64_t seenVersion_ = 0;
 };
 
-/// Runs when a module first uses `T` in a world, and again at its next use if it fails.
-template <class T, class Self>
-TESSERA_LOCAL tsr_status addDefaultSystems(Self& world, tsr_type type) {
+/// Runs when a module first uses a type in a world, and again at its next use if it fails.
+TESSERA_LOCAL inline tsr_status addDefaultSystems(World& world, tsr_world* handle, const void* key,
+                                                  tsr_type type, AddPhases add) {
     tsr_type bound = TSR_NO_TYPE;
-    if (tsr_world_type_of_key(world.native(), &typeTag<T>, &bound) == TSR_OK) {
+    if (tsr_world_type_of_key(handle, key, &bound) == TSR_OK) {
         // Only a new name: default systems that were removed stay so.
         return TSR_OK;
     }
-    const tsr_status status = describeRegistered(registrations, world, &typeTag<T>, type);
-    return status != TSR_OK ? status
-                            : addPhases<T, PreUpdatePhase, UpdatePhase, LateUpdatePhase,
-                                        RenderPhase, LateRenderPhase>(world.native(), type);
+    const tsr_status status = describeRegistered(registrations, world, key, type);
+    return status != TSR_OK || add == nullptr ? status : add(handle, type);
 }
 
 } // namespace tessera::detail
