@@ -30,6 +30,16 @@
 #pragma push_macro("index")
 #undef index
 
+// windows.h
+#pragma push_macro("small")
+#undef small
+#pragma push_macro("near")
+#undef near
+#pragma push_macro("far")
+#undef far
+#pragma push_macro("interface")
+#undef interface
+
 // Unreal, and Apple's AssertMacros.h
 #pragma push_macro("check")
 #undef check
