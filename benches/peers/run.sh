@@ -107,9 +107,11 @@ for peer in entt flecs; do
 done
 if [[ -z $library && $sides == *tessera* ]]; then
     # The profile that is shipped. Its link-time optimisation needs the shared library alone.
+    host=$(rustc --print host-tuple)
     cargo rustc --quiet --manifest-path "$root/Cargo.toml" --target-dir "$root/target/peers/cargo" \
-        --profile dist --lib --crate-type cdylib --no-default-features --features threads
-    library=$root/target/peers/cargo/dist
+        --target "$host" --profile dist --lib --crate-type cdylib --no-default-features \
+        --features threads
+    library=$root/target/peers/cargo/$host/dist
 fi
 run_make SUITES="$suites" LIBRARY="$library" benchmark >&2
 

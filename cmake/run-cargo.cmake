@@ -1,0 +1,37 @@
+# Run with cmake -P on every build, since cargo knows best what is out of date. It builds the core,
+# and brings this build tree's own copy of the archive up to date.
+#
+# Cargo's archive will not do as an input of the build. It is overwritten by a build with other
+# features or flags, perhaps another tree's, and comes back from cargo's cache with its old date.
+
+# Make names a job server that it does not pass on, which cargo would warn about.
+unset(ENV{MAKEFLAGS})
+unset(ENV{MFLAGS})
+set(ENV{RUSTC} "${rustc}")
+
+set(features --no-default-features)
+if(threads)
+    list(APPEND features --features threads)
+endif()
+
+# Cargo's own lock ends before the copy is made.
+file(LOCK "${cargo_dir}/tessera-cmake.lock")
+
+# Always optimised, whatever the build type. --locked keeps it from writing to the source tree. A
+# newer Rust's lints are not the host's concern.
+execute_process(
+    COMMAND "${cargo}" rustc --locked --lib --crate-type staticlib --profile dist ${features}
+            --target "${target}" --target-dir "${cargo_dir}" --manifest-path "${manifest}"
+            -- --cap-lints allow
+    RESULT_VARIABLE status)
+if(NOT status EQUAL 0)
+    message(FATAL_ERROR "Tessera: cargo failed (${status}).")
+endif()
+
+get_filename_component(name "${archive}" NAME)
+set(built "${cargo_dir}/${target}/dist/${name}")
+execute_process(COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}" "${archive}"
+                RESULT_VARIABLE status)
+if(NOT status EQUAL 0)
+    message(FATAL_ERROR "Tessera: cannot copy ${built}.")
+endif()
