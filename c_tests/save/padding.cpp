@@ -206,7 +206,11 @@ TEST(members_after_an_array_of_structs_survive) {
 TEST(a_very_large_type_survives_whether_or_not_its_padding_is_found) {
     checkLayout<Three<char, double, Gapped[9000]>>();
     checkLayout<Three<Solid[9000], float, float>>();
-    // Some versions of GCC get this one wrong, which must be noticed.
+    checkLayout<Three<char, float, Solid[9000]>>();
+    checkLayout<Three<float[20000], char, float[20000]>>();
+    // Some versions of GCC get these wrong, which must be noticed.
+    checkLayout<Three<Solid[9000], char, float[20000]>>(true);
+    checkLayout<Three<Solid[9000], char, Gapped[9000]>>(true);
     checkLayout<Three<Gapped[9000], char, double>>(true);
 }
 

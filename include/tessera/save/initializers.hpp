@@ -54,6 +54,10 @@ Probe<Rule> probe(Rule* rule = nullptr) noexcept {
     return Probe<Rule>(rule);
 }
 
+/// The same for a known type, which is much quicker to compile in a long list.
+template <class U>
+U unevaluated(std::size_t index) noexcept;
+
 /// Gives an initializer to each member, and to each element of a member that is an array.
 struct Flat {
     template <class T, class Rule, std::size_t... All>
@@ -95,9 +99,9 @@ struct Braced {};
             -> decltype(void(T{__VA_ARGS__ Probe<Rule>(rule)...}), static_cast<T*>(room)) {        \
             return ::new (room) T{__VA_ARGS__ Probe<Rule>(rule)...};                               \
         }                                                                                          \
-        template <class T, class Rule, std::size_t... All>                                         \
+        template <class T, class U, std::size_t... All>                                            \
         static auto elements(std::index_sequence<All...>)                                          \
-            -> decltype(void(T{__VA_ARGS__{probe<Rule, All>()...}}));                              \
+            -> decltype(void(T{__VA_ARGS__{unevaluated<U>(All)...}}));                             \
     };
 #define TESSERA_BRACED_2(skipped, ...)                                                             \
     TESSERA_BRACED(skipped, __VA_ARGS__) TESSERA_BRACED((skipped) + 1, __VA_ARGS__{}, )
@@ -126,14 +130,6 @@ inline constexpr std::size_t bracedLimit = 64;
 struct AnyType {
     template <class>
     static constexpr bool accepts = true;
-    template <class U>
-    U make();
-};
-
-template <class Wanted>
-struct OnlyType {
-    template <class U>
-    static constexpr bool accepts = std::is_same_v<U, Wanted>;
     template <class U>
     U make();
 };
@@ -212,7 +208,7 @@ template <class T, std::size_t Member, class U>
 struct ExtentTest {
     template <std::size_t Count>
     static constexpr auto passes(int)
-        -> decltype(Braced<Member>::template elements<T, OnlyType<U>>(Indices<Count>()), bool()) {
+        -> decltype(Braced<Member>::template elements<T, U>(Indices<Count>()), bool()) {
         return true;
     }
     template <std::size_t Count>

@@ -3,6 +3,7 @@
 #define TESSERA_SAVE_PADDING_HPP
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -26,15 +27,27 @@ namespace tessera::detail {
 // at too low an offset (GCC bug 115527). Inside a union it makes no loop, and is right. It then
 // writes one store for each gap, which only an unoptimised function compiles quickly.
 
-/// Hides all but the last 64 KiB of `T`, to bound the number of stores.
-template <class T, bool = (sizeof(T) > 65536)> // NOLINT(bugprone-sizeof-expression)
+/// How much of each end of a large value the union exposes, which bounds the number of stores.
+inline constexpr std::size_t exposedEnd = 32768;
+
+template <class T>
+inline constexpr bool isPartlyHidden = sizeof(T) >
+                                       2 * exposedEnd; // NOLINT(bugprone-sizeof-expression)
+
+template <class T, bool = isPartlyHidden<T>>
 union Exposed {
     T value;
 };
 template <class T>
 union Exposed<T, true> {
+    struct Gap {};
+    struct Cover {
+        Gap start[exposedEnd];
+        unsigned char middle[sizeof(T) - 2 * exposedEnd];
+    };
+
     T value;
-    unsigned char hidden[sizeof(T) - 65536];
+    Cover cover;
 };
 
 template <class T>
@@ -64,22 +77,43 @@ bool isBuiltinSound() noexcept {
     return true;
 }
 
-/// `exact` sees only the end of a value, and `fast` may slip. A slip moves every later gap, so
-/// there was none if `fast` finds the last one.
+/// Whether the plain builtin gets through `T` without a slip, as a gap after it shows.
+template <class T>
+TESSERA_PER_MODULE bool neverSlips() noexcept {
+    struct Followed {
+        T value;
+        unsigned char before;
+        alignas(2) unsigned char after;
+    };
+    static const bool answer = [] {
+        alignas(Followed) static unsigned char mask[sizeof(Followed)];
+        unsigned char* end = mask + sizeof(T);
+        std::memset(end, 0xFF, 3);
+        clearGaps<Followed>(mask);
+        return end[0] == 0xFF && end[1] == 0 && end[2] == 0xFF;
+    }();
+    return answer;
+}
+
+/// `exact` sees only the ends of a value. A slip of `fast` moves every later gap to a lower offset,
+/// so it did no harm if both find the same last gap, and the same gaps at the start.
 inline bool clearLarge(unsigned char* mask, std::size_t size, void (*exact)(void*),
                        void (*fast)(void*)) noexcept {
-    const auto endOfGaps = [&] {
+    const auto summarise = [&](void (*clear)(void*)) {
+        std::memset(mask, 0xFF, size);
+        clear(mask);
         std::size_t end = size;
         while (end != 0 && mask[end - 1] == 0xFF) {
             --end;
         }
-        return end;
+        std::uint64_t hash = 0;
+        for (std::size_t at = 0; at < exposedEnd; ++at) {
+            hash = (hash ^ mask[at]) * 0x100000001B3U;
+        }
+        return std::pair(end, hash);
     };
-    exact(mask);
-    const std::size_t end = endOfGaps();
-    std::memset(mask, 0xFF, size);
-    fast(mask);
-    return endOfGaps() == end;
+    const auto expected = summarise(exact);
+    return summarise(fast) == expected;
 }
 
 /// Stands for any member that is not itself a struct with members.
@@ -120,9 +154,10 @@ constexpr bool isEndless() noexcept {
 
 template <class T>
 bool findPadding(void* bytes, void* /*user*/) noexcept {
-    if constexpr (sizeof(T) > 65536) {
-        return isBuiltinSound() && clearLarge(static_cast<unsigned char*>(bytes), sizeof(T),
-                                              &clearGaps<Exposed<T>>, &clearGaps<T>);
+    if constexpr (isPartlyHidden<T>) {
+        const bool agree = clearLarge(static_cast<unsigned char*>(bytes), sizeof(T),
+                                      &clearGaps<Exposed<T>>, &clearGaps<T>);
+        return (agree || neverSlips<T>()) && isBuiltinSound();
     } else {
         clearGaps<Exposed<T>>(bytes);
         return isBuiltinSound();
