@@ -9,13 +9,27 @@ fn main() {
     generate_header();
 }
 
+/// cbindgen expands no macros, so it is given the table of statuses written out.
+macro_rules! statuses {
+    ($(#[doc = $doc:literal] $number:literal $error:ident $constant:ident $message:literal)*) => {
+        #[cfg(feature = "generate-header")]
+        const STATUS_CONSTANTS: &str = concat!($(
+            "///", $doc, "\npub const ", stringify!($constant), ": tsr_status = ", $number, ";\n",
+        )*);
+    };
+}
+include!("src/base/status_table.rs");
+
 #[cfg(feature = "generate-header")]
 fn generate_header() {
     println!("cargo::rerun-if-changed=cbindgen.toml");
     println!("cargo::rerun-if-changed=src");
     let out_dir = std::env::var("OUT_DIR").expect("cargo sets OUT_DIR");
     let config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is valid");
-    match cbindgen::Builder::new().with_config(config).with_src("src/lib.rs").generate() {
+    let statuses = format!("{out_dir}/statuses.rs");
+    std::fs::write(&statuses, STATUS_CONSTANTS).expect("OUT_DIR is writable");
+    let builder = cbindgen::Builder::new().with_config(config);
+    match builder.with_src(statuses).with_src("src/lib.rs").generate() {
         Ok(bindings) => {
             bindings.write_to_file(format!("{out_dir}/tessera.h"));
         }

@@ -73,7 +73,8 @@ class Column:
         number, offset = divmod(index, PAGE_SIZE)
         if number >= int(self.storage["page_count"]):
             return None
-        page = self.storage["pages"][number]
+        pages = self.storage["pages"]
+        page = pages[int(self.storage["page_offsets"][number]) // pages.type.target().sizeof]
         if not has_bit(page["live"], offset):
             return None
         address = self.address_in(page, offset)

@@ -345,7 +345,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 1
+#define TSR_VIEW_VERSION 2
 
 /**
  * Changes to make to a world later, in the order recorded. One thread uses a buffer at a time, and
@@ -1443,11 +1443,15 @@ typedef struct tsr_view_page {
  */
 typedef struct tsr_view_storage {
     /**
-     * The page of index i is `pages[i / 256]`.
+     * The page of index i lies `page_offsets[i / 256]` bytes after `pages`.
+     */
+    const uint32_t *page_offsets;
+    /**
+     * The pages. The first is empty, and stands for every block without such a component.
      */
     const struct tsr_view_page *pages;
     /**
-     * The length of `pages`.
+     * The length of `page_offsets`.
      */
     size_t page_count;
     /**
@@ -1577,16 +1581,6 @@ typedef struct tsr_world_options {
      */
     uint32_t reserved;
 } tsr_world_options;
-
-/**
- * The handle that is never an entity.
- */
-#define TSR_NULL_ENTITY 0
-
-/**
- * Success.
- */
-#define TSR_OK 0
 
 /**
  * A pointer that must not be null was null.
@@ -1732,6 +1726,16 @@ typedef struct tsr_world_options {
  * Saved data does not fit the type, or the world, that it is meant for.
  */
 #define TSR_ERR_MISMATCH 29
+
+/**
+ * The handle that is never an entity.
+ */
+#define TSR_NULL_ENTITY 0
+
+/**
+ * Success.
+ */
+#define TSR_OK 0
 
 /**
  * The id that is never a type.
@@ -1969,6 +1973,13 @@ tsr_status tsr_world_spawn_cancel(struct tsr_world *world,
  * links get `TSR_ERR_BUSY`. It never allocates.
  */
 TSR_API tsr_status tsr_world_destroy(struct tsr_world *world, tsr_entity entity);
+
+/**
+ * As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
+ * be of any length. These calls nest 128 deep. A deeper one returns at once, and its entity is
+ * destroyed before the 128th returns. It allocates only while more than 32 entities wait so.
+ */
+TSR_API tsr_status tsr_world_destroy_owned(struct tsr_world *world, tsr_entity entity);
 
 /**
  * Destroys each of `entities` that is alive at its turn, and counts those in `destroyed`, which
@@ -2693,7 +2704,8 @@ tsr_status tsr_world_component_count(const struct tsr_world *world,
 
 /**
  * Gets the entity of a type's component number `position`: in array order if the type is packed,
- * else in index order. With a `seek`, which may be null, rising positions take constant time.
+ * else in index order. With a `seek`, which may be null, a position near the last takes constant
+ * time.
  */
 TSR_API
 tsr_status tsr_world_entity_at(const struct tsr_world *world,
@@ -2848,13 +2860,6 @@ tsr_status tsr_world_apply(struct tsr_world *world,
  * or another thread may be using what it keeps for the world, such as a callback's exception.
  */
 TSR_API tsr_status tsr_world_activity(const struct tsr_world *world, uint32_t *activity);
-
-/**
- * As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
- * be of any length. These calls nest 128 deep. A deeper one returns at once, and its entity is
- * destroyed before the 128th returns. It allocates only while more than 32 entities wait so.
- */
-TSR_API tsr_status tsr_world_destroy_owned(struct tsr_world *world, tsr_entity entity);
 
 /**
  * Gets what became of all the commands applied to this world, those of systems included.
@@ -3096,7 +3101,7 @@ tsr_status tsr_world_types(const struct tsr_world *world,
                            size_t *count);
 
 /**
- * Lists an entity's component types, in the same way.
+ * Lists an entity's component types in the same way, in the order of their registration.
  */
 TSR_API
 tsr_status tsr_world_component_types(const struct tsr_world *world,
@@ -3198,7 +3203,7 @@ TSR_API tsr_status tsr_world_set_binding(struct tsr_world *world, void *binding)
 TSR_API tsr_status tsr_world_binding(const struct tsr_world *world, void **binding);
 
 /**
- * A hint: makes room for `capacity` entities in all, up to 2^31.
+ * A hint: makes room for `capacity` entities in all, up to 2^31. A failure keeps none of it.
  */
 TSR_API tsr_status tsr_world_reserve_entities(struct tsr_world *world, size_t capacity);
 
@@ -3209,15 +3214,22 @@ TSR_API tsr_status tsr_world_reserve_entities(struct tsr_world *world, size_t ca
 TSR_API tsr_status tsr_world_clear(struct tsr_world *world);
 
 /**
- * Gives back memory that is not in use. Stale handles stay stale, and only packed values move.
+ * Gives back memory that is not in use, that of queries and command buffers included. Only packed
+ * values move, and neither the checksum nor any later handle changes.
  */
 TSR_API tsr_status tsr_world_shrink(struct tsr_world *world);
 
 /**
- * Gets the bytes allocated for entities and components, with their bookkeeping, and for the
- * buffers that the next snapshot or restore will reuse.
+ * Gets the bytes that the world's allocator has handed out and not got back: for the world itself,
+ * and for its snapshots, queries, references and command buffers.
  */
 TSR_API tsr_status tsr_world_memory_use(const struct tsr_world *world, size_t *bytes);
+
+/**
+ * Checks all of the world's bookkeeping, in time that grows with its size. `TSR_ERR_CORRUPT` means
+ * that something wrote over the library's memory, or a bug in it; `error` says what does not hold.
+ */
+TSR_API tsr_status tsr_world_validate(const struct tsr_world *world, struct tsr_error *error);
 
 /**
  * Allocates from the world's allocator, for a callback's user data. `alignment` is a power of two.

@@ -131,6 +131,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
           refusal);
     CHECK(tsr_view_of_manager_registry(manager, TSR_VIEW_VERSION, type_index, &registry_view) ==
           refusal);
+    CHECK(tsr_world_validate(world, NULL) == refusal);
     CHECK(tsr_world_free(world) == refusal);
     CHECK(tsr_world_set_user_data(world, NULL) == refusal);
     CHECK(tsr_world_user_data(world, &pointer) == refusal);

@@ -4,6 +4,6 @@ mod manager;
 mod pool;
 mod registry;
 
-pub(crate) use manager::{duplicate_manager, manager_entity, manager_type, new_manager};
+pub(crate) use manager::{manager_entity, manager_type, new_manager};
 pub(crate) use pool::Pool;
 pub(crate) use registry::Registry;

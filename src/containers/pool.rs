@@ -1,16 +1,14 @@
 //! A packed array of fixed capacity, looked up by entity. It allocates only when it is made.
 
-use crate::entity::{Entity, MAX_ENTITIES};
-use crate::error::{Error, Result, require};
-use crate::gate::Access;
-use crate::memory::{Buf, Heap};
-use crate::storage::Packed;
-use crate::value::{Move, ValueOps};
+#![allow(unsafe_code, reason = "it keeps raw values")]
+
+use crate::base::{Access, Buf, Error, Heap, Move, Result, ValueOps, require};
+use crate::store::{Entity, MAX_ENTITIES, Packed};
 
 const ABSENT: u32 = u32::MAX;
 
 pub(crate) struct Pool {
-    pub(crate) packed: Packed,
+    packed: Packed,
     ops: ValueOps,
     capacity: usize,
     /// By entity index.
@@ -42,6 +40,11 @@ impl Pool {
         self.occupant(entity)?.filter(is_this).ok_or(Error::Absent)
     }
 
+    /// The values, and the entity of each.
+    pub(crate) fn arrays(&self) -> (*mut u8, &[Entity]) {
+        (self.packed.slot(0), self.packed.entities())
+    }
+
     pub(crate) fn get(&self, entity: Entity) -> Result<*mut u8> {
         Ok(self.packed.slot(self.position(entity)?))
     }
@@ -70,21 +73,26 @@ impl Access<'_, Pool> {
         self.call_out_frozen(|| unsafe { ops.destroy(value, 1) });
     }
 
-    fn move_into(&mut self, entity: Entity, position: usize, moved: Move) {
+    /// # Safety
+    /// `moved` is of a built value to a free slot.
+    unsafe fn move_into(&mut self, entity: Entity, position: usize, moved: Move) {
         let ops = self.ops;
         self.positions[entity.index()] = ABSENT;
-        // SAFETY: the type is movable, and the callers name a built value and a free slot.
+        // SAFETY: the type is movable, and the caller's promise.
         self.call_out_frozen(|| unsafe { ops.relocate(moved) });
         self.positions[entity.index()] = position as u32;
     }
 
-    pub(crate) fn commit_insert(&mut self) -> Result<*mut u8> {
+    /// # Safety
+    /// If an insertion has begun, its value is built.
+    pub(crate) unsafe fn commit_insert(&mut self) -> Result<*mut u8> {
         let entity = self.inserting.take().ok_or(Error::InvalidArgument)?;
         if let Some(position) = self.occupant(entity)? {
             self.destroy_at(position);
             self.packed.set_entity(position, entity);
             let (from, to) = (self.packed.upcoming_slot(), self.packed.slot(position));
-            self.move_into(entity, position, Move { from, to, count: 1 });
+            // SAFETY: the value that was just built, and the slot that was just emptied.
+            unsafe { self.move_into(entity, position, Move::one(from, to)) };
         } else {
             self.positions[entity.index()] = self.packed.push(entity) as u32;
         }
@@ -100,7 +108,8 @@ impl Access<'_, Pool> {
         // SAFETY: the caller's promise, and the spare slot.
         let copied = self.call_out_frozen(|| unsafe { ops.copy(site, source, 1) });
         copied.inspect_err(|_| self.inserting = None)?;
-        self.commit_insert()
+        // SAFETY: the value was just built.
+        unsafe { self.commit_insert() }
     }
 
     pub(crate) fn remove(&mut self, entity: Entity) -> Result {
@@ -109,7 +118,8 @@ impl Access<'_, Pool> {
         self.destroy_at(position);
         self.packed.punch_hole(position);
         if let Some((last, position, moved)) = self.packed.fill_hole() {
-            self.move_into(last, position, moved);
+            // SAFETY: the last value, and the hole.
+            unsafe { self.move_into(last, position, moved) };
         }
         self.packed.poison_tail(old_len);
         Ok(())

@@ -1,26 +1,41 @@
 //! Values of one type that never move, named by tickets.
 
-use std::ffi::c_void;
+#![allow(unsafe_code, reason = "it keeps raw values")]
 
-use crate::error::{Error, Result, require};
-use crate::gate::Access;
-use crate::memory::{Heap, Table};
-use crate::storage::Tickets;
-use crate::value::{CopyFn, Move, ValueOps};
-use crate::world::CopyPlan;
+use crate::base::{Access, BitSet, Error, Heap, Result, ValueOps, require};
+use crate::store::Tickets;
 
+/// The tickets come first, so that a pointer to the registry is one to their view.
+/// cbindgen:ignore
+#[repr(C)]
 pub(crate) struct Registry {
-    pub(crate) tickets: Tickets,
-    pub(crate) ops: ValueOps,
-    /// Reserved tickets, plus one.
-    building: Table<()>,
+    tickets: Tickets,
+    ops: ValueOps,
+    reserved: BitSet,
     closing: bool,
 }
 
 impl Registry {
     pub(crate) fn new(heap: &Heap, ops: ValueOps) -> Self {
-        let (tickets, building) = (Tickets::new(heap, ops.shape), Table::new(heap));
-        Self { tickets, ops, building, closing: false }
+        Self {
+            tickets: Tickets::new(heap, ops.shape),
+            ops,
+            reserved: BitSet::new(heap),
+            closing: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn tickets(&self) -> &Tickets {
+        &self.tickets
+    }
+
+    pub(crate) fn ops(&self) -> ValueOps {
+        self.ops
+    }
+
+    pub(crate) fn reserve(&mut self, capacity: usize) -> Result {
+        self.tickets.reserve(capacity)
     }
 
     #[inline(always)]
@@ -29,9 +44,12 @@ impl Registry {
         self.tickets.acquire()
     }
 
-    /// Stores a value whose bytes the caller will write before its next call.
+    /// Stores a value whose bytes the caller will write.
+    ///
+    /// # Safety
+    /// It does so before its next call on the registry.
     #[inline(always)]
-    pub(crate) fn store_unset(&mut self) -> Result<(usize, *mut u8)> {
+    pub(crate) unsafe fn store_unset(&mut self) -> Result<(usize, *mut u8)> {
         require(self.ops.destroy.is_none(), Error::NeedsCommit)?;
         let (ticket, slot) = self.acquire()?;
         self.tickets.show(ticket);
@@ -40,45 +58,47 @@ impl Registry {
 
     #[inline]
     pub(crate) fn begin_store(&mut self) -> Result<(usize, *mut u8)> {
-        self.building.reserve(1)?;
-        let (ticket, slot) = self.acquire()?;
-        self.building.insert_reserved(ticket as u64 + 1, ());
-        Ok((ticket, slot))
+        // The next ticket is no higher than this.
+        self.reserved.cover(self.tickets.end() + 1)?;
+        self.acquire().inspect(|&(ticket, _)| self.reserved.insert(ticket))
     }
 
+    /// # Safety
+    /// `built` says whether the slot has a value, if the ticket is reserved.
     #[inline]
-    pub(crate) fn end_store(&mut self, ticket: usize, built: bool) -> Result {
-        self.building.remove((ticket as u64).wrapping_add(1)).ok_or(Error::InvalidArgument)?;
-        self.settle(ticket, built);
+    pub(crate) unsafe fn end_store(&mut self, ticket: usize, built: bool) -> Result {
+        require(self.reserved.has(ticket), Error::InvalidArgument)?;
+        self.reserved.remove(ticket);
+        if built {
+            self.tickets.show(ticket)
+        } else {
+            self.tickets.release(ticket)
+        }
         Ok(())
     }
 
-    fn settle(&mut self, ticket: usize, built: bool) {
-        if built { self.tickets.show(ticket) } else { self.tickets.release(ticket) }
-    }
-
-    /// A registry with the same tickets, and the plan that fills it with copies. `copy` stands in
-    /// for the type's own callback.
+    /// Gives a new registry the tickets of `source`, and a copy of each value or of none.
     ///
     /// # Safety
-    /// `copy` copies this type. Neither registry changes until the plan has been carried out.
-    pub(crate) unsafe fn duplicate(
-        &self,
-        copy: Option<CopyFn>,
-        user: *mut c_void,
-    ) -> Result<(Self, CopyPlan)> {
-        require(!self.tickets.has_hidden(), Error::Busy)?;
-        let (heap, ops) = (self.tickets.heap(), self.ops.copying_with(copy, user));
-        let (mut twin, mut plan) = (Self::new(heap, self.ops), CopyPlan::new(heap));
-        twin.tickets.mirror(&self.tickets)?;
-        let mut start = 0;
-        while let Some((first, count)) = self.tickets.next_live_run(start) {
-            let run = Move { from: self.tickets.slot(first), to: twin.tickets.slot(first), count };
-            // SAFETY: live values, and the same slots of the mirror.
-            unsafe { plan.add(ops, run) }?;
-            start = first + count;
-        }
-        Ok((twin, plan))
+    /// `ops` copies and destroys the type of both, and cannot change `source`.
+    pub(crate) unsafe fn copy_from(&mut self, source: &Self, ops: ValueOps) -> Result {
+        require(!source.tickets.has_hidden(), Error::Busy)?;
+        self.tickets.copy_from(&source.tickets)?;
+        let runs = || {
+            let next =
+                |&(first, count): &(usize, usize)| source.tickets.next_live_run(first + count);
+            std::iter::successors(source.tickets.next_live_run(0), next)
+        };
+        // SAFETY: the caller's promise; live values and the same slots here, then the copies made.
+        runs().enumerate().try_for_each(|(done, (first, count))| unsafe {
+            ops.copy(self.tickets.slot(first), source.tickets.slot(first), count).inspect_err(
+                |_| {
+                    runs()
+                        .take(done)
+                        .for_each(|(first, count)| ops.destroy(self.tickets.slot(first), count));
+                },
+            )
+        })
     }
 }
 
@@ -87,12 +107,15 @@ impl Access<'_, Registry> {
     /// `source` is null or a built value of the type.
     pub(crate) unsafe fn store(&mut self, source: *const u8) -> Result<usize> {
         let ops = self.ops;
-        ops.shape.check_source(source)?;
-        require(ops.is_copyable(), Error::NotCopyable)?;
+        ops.check_copy_of(source)?;
         let (ticket, slot) = self.acquire()?;
         // SAFETY: the caller's promise, and a slot that nobody else can see yet.
         let copied = self.call_out(|| unsafe { ops.copy(slot, source, 1) });
-        self.settle(ticket, copied.is_ok());
+        if copied.is_ok() {
+            self.tickets.show(ticket)
+        } else {
+            self.tickets.release(ticket)
+        }
         copied.map(|()| ticket)
     }
 

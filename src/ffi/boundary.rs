@@ -4,14 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::pointers::{borrow, put};
 use super::{TSR_ERR_PANIC, TSR_OK, status_of, tsr_status};
-use crate::error::{Error, Result, require};
-use crate::gate::{Access, Gate};
-use crate::memory::Boxed;
+use crate::base::Boxed;
+use crate::base::{Access, ReentrancyCell};
+use crate::base::{Error, Result, require};
 
 pub(crate) trait Handle {
     type Object;
 
-    fn gate(&self) -> &Gate<Self::Object>;
+    fn cell(&self) -> &ReentrancyCell<Self::Object>;
 }
 
 /// Runs a call that has no handle to poison.
@@ -35,7 +35,7 @@ pub(crate) unsafe fn with_handle<H: Handle>(
         Err(error) => return status_of(Err(error)),
     };
     catch_unwind(AssertUnwindSafe(|| status_of(call(handle)))).unwrap_or_else(|_| {
-        handle.gate().poison();
+        handle.cell().poison();
         TSR_ERR_PANIC
     })
 }
@@ -48,7 +48,7 @@ pub(crate) unsafe fn inspect<H: Handle>(
     call: impl FnOnce(&H::Object) -> Result,
 ) -> tsr_status {
     // SAFETY: the caller's promise.
-    unsafe { with_handle(handle, |handle| call(handle.gate().read()?)) }
+    unsafe { with_handle(handle, |handle| call(handle.cell().read()?)) }
 }
 
 /// # Safety
@@ -59,32 +59,7 @@ pub(crate) unsafe fn change<H: Handle>(
     call: impl FnOnce(&mut Access<H::Object>) -> Result,
 ) -> tsr_status {
     // SAFETY: the caller's promise. C can only be running inside an outer `Access`'s `call_out`.
-    unsafe { with_handle(handle, |handle| call(&mut handle.gate().enter()?)) }
-}
-
-/// Tries a shortcut, which does nothing where it gives `None`; then `general` runs instead. That is
-/// kept out of line, so that the shortcut pays for none of its registers or checks.
-///
-/// # Safety
-/// As for `change`.
-#[inline(always)]
-pub(crate) unsafe fn quickly<H: Handle>(
-    handle: *mut H,
-    shortcut: impl FnOnce(&mut H::Object) -> Option<()>,
-    general: impl FnOnce() -> tsr_status,
-) -> tsr_status {
-    // SAFETY: the caller's promise; `enter` refuses a frozen or poisoned object.
-    if let Ok(mut object) = unsafe { borrow(handle).and_then(|handle| handle.gate().enter()) } {
-        match catch_unwind(AssertUnwindSafe(|| shortcut(&mut object))) {
-            Ok(Some(())) => return TSR_OK,
-            Ok(None) => {}
-            Err(_) => {
-                object.gate().poison();
-                return TSR_ERR_PANIC;
-            }
-        }
-    }
-    general()
+    unsafe { with_handle(handle, |handle| call(&mut handle.cell().enter()?)) }
 }
 
 /// Gives `call` a place for its result, which reaches `out`; without one, zero does.
@@ -153,8 +128,8 @@ pub(crate) unsafe fn free<H: Handle>(
     // SAFETY: the caller's promise.
     let status = unsafe {
         with_handle(handle, |handle| {
-            require(!handle.gate().is_in_callback() && !handle.gate().is_frozen(), Error::Busy)?;
-            if handle.gate().is_poisoned() { Ok(()) } else { tear_down(handle) }
+            require(!handle.cell().is_in_callback() && !handle.cell().is_frozen(), Error::Busy)?;
+            if handle.cell().is_poisoned() { Ok(()) } else { tear_down(handle) }
         })
     };
     if status != TSR_OK {
@@ -171,8 +146,8 @@ pub(crate) unsafe fn free<H: Handle>(
 mod tests {
     use std::ptr;
 
-    use super::super::{TSR_ERR_POISONED, tsr_world_create, tsr_world_free, tsr_world_new};
     use super::*;
+    use crate::ffi::{TSR_ERR_POISONED, tsr_world_create, tsr_world_free, tsr_world_new};
 
     #[test]
     fn a_panic_poisons_its_handle_which_can_still_be_freed() {

@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::boundary::{change, change_into, inspect_into, quickly};
-use super::pointers::{put, put_found};
+use super::boundary::{change, change_into, inspect_into};
+use super::pointers::put;
 use super::{tsr_entity, tsr_status, tsr_type, tsr_world};
-use crate::entity::Entity;
-use crate::error::{Error, Result};
-use crate::world::{State, World};
+use crate::base::Result;
+use crate::edit::{Editor, State, Target};
+use crate::store::{Entity, Original};
 
 /// Runs an add, and writes where the component is after its hooks, if it still is.
 ///
@@ -17,20 +17,13 @@ use crate::world::{State, World};
 #[inline(always)]
 unsafe fn adding(
     world: *mut tsr_world,
-    (entity, id): (Entity, tsr_type),
     value: *mut *mut c_void,
-    add: impl FnOnce(&mut World) -> Result,
+    add: impl FnOnce(&mut Editor, &mut *mut u8) -> Result,
 ) -> tsr_status {
     let mut found = ptr::null_mut();
     // SAFETY: the caller's promise.
     unsafe {
-        let status = change(world, |world| {
-            let outcome = add(world);
-            if matches!(outcome, Ok(()) | Err(Error::Callback)) {
-                found = world.get(entity, id).unwrap_or_default();
-            }
-            outcome
-        });
+        let status = change(world, |world| add(world, &mut found));
         put(value, found.cast());
         status
     }
@@ -49,7 +42,9 @@ pub unsafe extern "C" fn tsr_world_add(
     let entity = Entity(entity);
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        adding(world, (entity, type_id), value, |world| world.add(entity, type_id, source.cast()))
+        adding(world, value, |world, found| {
+            world.add(entity, type_id, Original::new(source), found)
+        })
     }
 }
 
@@ -65,9 +60,8 @@ pub unsafe extern "C" fn tsr_world_add_or_get(
     let entity = Entity(entity);
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        adding(world, (entity, type_id), value, |world| match world.get(entity, type_id) {
-            Err(Error::Absent) => world.add(entity, type_id, source.cast()),
-            found => found.map(drop),
+        adding(world, value, |world, found| {
+            world.add_or_get(entity, type_id, Original::new(source), found)
         })
     }
 }
@@ -82,27 +76,8 @@ pub unsafe extern "C" fn tsr_world_add_unset(
     type_id: tsr_type,
     value: *mut *mut c_void,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(
-        world: *mut tsr_world,
-        entity: tsr_entity,
-        type_id: tsr_type,
-        value: *mut *mut c_void,
-    ) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe {
-            change_into(world, value, |world| Ok(world.add_unset(Entity(entity), type_id)?.cast()))
-        }
-    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        quickly(
-            world,
-            |state| put_found(value.cast(), || state.add_quickly::<false>(Entity(entity), type_id)),
-            || general(world, entity, type_id, value),
-        )
-    }
+    unsafe { change_into(world, value.cast(), |world| world.add_unset(Entity(entity), type_id)) }
 }
 
 /// Reserves a slot that nothing else sees. Build a value in it and commit, or cancel; any call may
@@ -115,7 +90,7 @@ pub unsafe extern "C" fn tsr_world_reserve(
     slot: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(world, slot, |world| Ok(world.reserve(Entity(entity), type_id)?.cast())) }
+    unsafe { change_into(world, slot.cast(), |world| world.reserve_one(Entity(entity), type_id)) }
 }
 
 /// Adds the value built in a reserved slot, and runs its add hooks. `value` is as for
@@ -130,7 +105,12 @@ pub unsafe extern "C" fn tsr_world_commit(
 ) -> tsr_status {
     let entity = Entity(entity);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { adding(world, (entity, type_id), value, |world| world.commit(entity, &[type_id])) }
+    unsafe {
+        adding(world, value, |world, found| {
+            *found = world.commit(Target::Existing(entity), entity, &[type_id])?;
+            world.announce_add(entity, type_id, found)
+        })
+    }
 }
 
 /// Gives up a reserved slot that holds no built value.
@@ -140,8 +120,9 @@ pub unsafe extern "C" fn tsr_world_cancel(
     entity: tsr_entity,
     type_id: tsr_type,
 ) -> tsr_status {
+    let entity = Entity(entity);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.cancel(Entity(entity), &[type_id])) }
+    unsafe { change(world, |world| world.cancel(Target::Existing(entity), entity, &[type_id])) }
 }
 
 /// Gives a component a copy of `source` as its value, at the same address and without hooks. A
@@ -154,7 +135,9 @@ pub unsafe extern "C" fn tsr_world_replace(
     source: *const c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.replace(Entity(entity), type_id, source.cast())) }
+    unsafe {
+        change(world, |world| world.store().replace(Entity(entity), type_id, Original::new(source)))
+    }
 }
 
 /// Gets a component's address, which is good until it is removed, unless the type is packed.
@@ -188,24 +171,8 @@ pub unsafe extern "C" fn tsr_world_remove(
     entity: tsr_entity,
     type_id: tsr_type,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(
-        world: *mut tsr_world,
-        entity: tsr_entity,
-        type_id: tsr_type,
-    ) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe { change(world, |world| world.remove(Entity(entity), type_id)) }
-    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        quickly(
-            world,
-            |state| state.remove_quickly::<false>(Entity(entity), type_id),
-            || general(world, entity, type_id),
-        )
-    }
+    unsafe { change(world, |world| world.remove(Entity(entity), type_id, true)) }
 }
 
 /// Enables or disables a component. A disabled one keeps its value, and is absent only to loops.
@@ -217,7 +184,7 @@ pub unsafe extern "C" fn tsr_world_set_enabled(
     enabled: bool,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.set_enabled(Entity(entity), type_id, enabled)) }
+    unsafe { change(world, |world| world.store().set_enabled(Entity(entity), type_id, enabled)) }
 }
 
 /// Says whether a component is enabled.

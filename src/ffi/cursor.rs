@@ -1,15 +1,16 @@
 //! Looping over the entities that match some terms.
 
 use std::ffi::c_void;
+use std::num::NonZeroU32;
 use std::ptr;
 
-use super::boundary::{Handle, inspect, returning};
+use super::boundary::{inspect, returning};
 use super::pointers::{array, borrow_mut, check_pointer};
-use super::{TSR_NO_TYPE, status_of, tsr_entity, tsr_query, tsr_status, tsr_type, tsr_world};
-use crate::entity::Entity;
-use crate::error::{Error, Result, require};
-use crate::query::{self, Batch, MAX_TERMS, Matcher, Progress, Span, Term};
-use crate::world::State;
+use super::{TSR_NO_TYPE, status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
+use crate::base::{Error, Result, require};
+use crate::edit::State;
+use crate::query::{self, Batch, MAX_TERMS, Matcher, Matches, Progress, Span, Term, TermFlags};
+use crate::store::Entity;
 
 /// The most terms in one loop.
 pub const TSR_MAX_TERMS: usize = 32;
@@ -36,9 +37,10 @@ pub const TSR_SPAN_ROWS: u32 = 3;
 
 const _: () = {
     assert!(TSR_MAX_TERMS == MAX_TERMS);
-    assert!(TSR_TERM_WITHOUT == query::WITHOUT && TSR_TERM_OPTIONAL == query::OPTIONAL);
-    assert!(TSR_TERM_NO_VALUE == query::NO_VALUE);
-    assert!(TSR_TERM_INCLUDE_DISABLED == query::INCLUDE_DISABLED);
+    assert!(TSR_TERM_WITHOUT == TermFlags::WITHOUT.bits());
+    assert!(TSR_TERM_OPTIONAL == TermFlags::OPTIONAL.bits());
+    assert!(TSR_TERM_NO_VALUE == TermFlags::NO_VALUE.bits());
+    assert!(TSR_TERM_INCLUDE_DISABLED == TermFlags::INCLUDE_DISABLED.bits());
     assert!(TSR_SPAN_RUN == query::SPAN_RUN && TSR_SPAN_DENSE == query::SPAN_DENSE);
     assert!(TSR_SPAN_LIST == query::SPAN_LIST && TSR_SPAN_ROWS == query::SPAN_ROWS);
     assert!(size_of::<Walk>() <= size_of::<[u64; 12]>());
@@ -98,34 +100,32 @@ pub struct tsr_batch {
 }
 
 /// A cursor's private state.
-pub(super) struct Walk {
+struct Walk {
     world: *const tsr_world,
-    /// The query whose kept batches the loop is being handed, or null.
-    query: *const tsr_query,
+    /// The matches whose kept batches the loop is being handed, or null.
+    kept: *const Matches,
     batches_taken: usize,
-    pub(super) progress: Progress,
+    progress: Progress,
 }
 
-/// Starts a loop, over the batches kept by `query` unless that is null.
+/// Starts a loop, over the batches of `kept` unless that is null.
 ///
 /// # Safety
-/// `cursor` is null or valid for writes, `state` is `world`'s, and `terms` outlives the loop.
-pub(crate) unsafe fn begin(
+/// `cursor` is null or valid for writes, `state` is a world's, and `terms` outlives the loop.
+#[inline(always)]
+pub(super) unsafe fn begin(
     cursor: *mut tsr_cursor,
-    (world, state): (*const tsr_world, &State),
+    state: &State,
     terms: &[Term],
-    order: tsr_type,
-    query: *const tsr_query,
+    progress: Progress,
+    kept: *const Matches,
 ) -> Result {
     check_pointer(cursor)?;
-    let walk =
-        Walk { world, query, batches_taken: 0, progress: Progress::begin(state, terms, order)? };
-    let (seen, term_count, terms) = (state.changes, terms.len(), terms.as_ptr());
-    // SAFETY: the caller's promise, and a `Walk` fits in `state`. The counter's address is derived
-    // from the handle, so that it stays usable after later changes.
+    let walk = Walk { world: state.handle().cast(), kept, batches_taken: 0, progress };
+    let (changes, seen) = (state.changes_address().cast(), state.changes());
+    let (term_count, terms) = (terms.len(), terms.as_ptr());
+    // SAFETY: the caller's promise, and a `Walk` fits in `state`.
     unsafe {
-        let object = (*world).gate().as_ptr();
-        let changes = (&raw const (*object).changes).cast();
         cursor.write(tsr_cursor { changes, seen, terms, term_count, state: [0; 12] });
         (&raw mut (*cursor).state).cast::<Walk>().write(walk);
     }
@@ -160,8 +160,8 @@ unsafe fn step(
         };
         let walk = &mut *(&raw mut cursor.state).cast::<Walk>();
         inspect(walk.world, |state| {
-            if cursor.seen != state.changes {
-                (cursor.seen, walk.query) = (state.changes, ptr::null());
+            if cursor.seen != state.changes() {
+                (cursor.seen, walk.kept) = (state.changes(), ptr::null());
             }
             take(state, array(cursor.terms, cursor.term_count, MAX_TERMS)?, walk)
         })
@@ -194,7 +194,15 @@ pub unsafe extern "C" fn tsr_cursor_begin_ordered(
     unsafe {
         reset(cursor);
         inspect(world, |state| {
-            begin(cursor, (world, state), array(terms, term_count, MAX_TERMS)?, order, ptr::null())
+            let terms = array(terms, term_count, MAX_TERMS)?;
+            check_pointer(cursor)?;
+            begin(
+                cursor,
+                state,
+                terms,
+                Progress::begin(state, terms, NonZeroU32::new(order))?,
+                ptr::null(),
+            )
         })
     }
 }
@@ -210,7 +218,7 @@ pub unsafe extern "C" fn tsr_cursor_next_run(
     unsafe {
         step(cursor, |state, terms, walk| {
             check_pointer(run)?;
-            ((*run).count, walk.query) = (0, ptr::null());
+            ((*run).count, walk.kept) = (0, ptr::null());
             let matcher = Matcher::new(state, terms)?;
             let found = matcher.next_run(&mut walk.progress, TSR_MAX_RUN)?;
             for (term, value) in matcher.values_at(found.entity(0).index()).enumerate() {
@@ -236,9 +244,9 @@ pub unsafe extern "C" fn tsr_cursor_next_batch(
         step(cursor, |state, terms, walk| {
             check_pointer(batch)?;
             (*batch).span_count = 0;
-            ((*batch).spans, (*batch).span_count) = if let Some(query) = walk.query.as_ref() {
+            ((*batch).spans, (*batch).span_count) = if let Some(kept) = walk.kept.as_ref() {
                 walk.batches_taken += 1;
-                query.0.kept_batch(walk.batches_taken - 1, &mut walk.progress)?
+                kept.kept_batch(walk.batches_taken - 1, &mut walk.progress)?
             } else {
                 let scratch = (&raw mut (*batch).scratch).cast();
                 let count = Matcher::new(state, terms)?.next_batch(&mut walk.progress, scratch)?;
@@ -260,7 +268,7 @@ pub unsafe extern "C" fn tsr_cursor_rewind(
     unsafe {
         step(cursor, |state, _, walk| {
             require(Entity(last).generation() != 0, Error::Stale)?;
-            walk.query = ptr::null();
+            walk.kept = ptr::null();
             walk.progress.rewind(state, Entity(last))
         })
     }
@@ -277,7 +285,7 @@ pub unsafe extern "C" fn tsr_cursor_slice(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         step(cursor, |_, _, walk| {
-            walk.query = ptr::null();
+            walk.kept = ptr::null();
             walk.progress.slice(part, part_count)
         })
     }

@@ -5,11 +5,10 @@ use std::mem::transmute;
 
 use super::pointers::{name, options, sized};
 use super::{tsr_entity, tsr_status, tsr_world};
-use crate::error::{Error, Result, Why, require};
-use crate::memory::{Allocator, Heap, Sanitizer};
-use crate::storage::Layout;
-use crate::value::{Shape, ValueOps};
-use crate::world::{CloneFn, HookFn, Hooks, LessFn, Provider, TypeSpec};
+use crate::base::{Allocator, Callback, CloneFn, Error, HookFn, LessFn, NewHeap, Result};
+use crate::base::{Sanitizer, Shape, ValueOps, Why, require};
+use crate::schema::{Hooks, Provider, TypeSpec};
+use crate::store::Layout;
 
 /// Indexed or pooled, chosen page by page. Values never move.
 pub const TSR_LAYOUT_AUTO: u32 = 0;
@@ -166,7 +165,7 @@ pub struct tsr_container_options {
 impl tsr_memory {
     /// # Safety
     /// The callbacks are as described.
-    pub(crate) unsafe fn heap(&self) -> Result<Heap> {
+    pub(crate) unsafe fn heap(&self, counted: bool) -> Result<NewHeap> {
         let paired = self.allocate.is_some() == self.deallocate.is_some()
             && self.poison.is_some() == self.unpoison.is_some();
         require(paired, Error::NullPointer)?;
@@ -176,27 +175,36 @@ impl tsr_memory {
         let sanitizer = self.poison.zip(self.unpoison);
         // SAFETY: the caller's promise.
         unsafe {
-            Heap::new(allocator, sanitizer.map(|(poison, unpoison)| Sanitizer { poison, unpoison }))
+            NewHeap::new(
+                allocator,
+                sanitizer.map(|(poison, unpoison)| Sanitizer { poison, unpoison }),
+                counted,
+            )
         }
     }
 }
 
 /// # Safety
 /// `container` is null or as described.
-pub(crate) unsafe fn container_heap(container: *const tsr_container_options) -> Result<Heap> {
+pub(crate) unsafe fn container_heap(container: *const tsr_container_options) -> Result<NewHeap> {
     // SAFETY: the caller's promise.
-    unsafe { options(container)?.memory.heap() }
+    unsafe { options(container)?.memory.heap(false) }
 }
 
 /// The core does not know the handle's type, and passes it on as it got it.
-pub(crate) fn erase_hook(hook: tsr_hook_fn) -> Option<HookFn> {
-    // SAFETY: the signatures differ only in what a pointer points at.
-    unsafe { transmute::<tsr_hook_fn, Option<HookFn>>(hook) }
+///
+/// # Safety
+/// As for `Callback::new`.
+pub(super) unsafe fn hook(hook: tsr_hook_fn, user: *mut c_void) -> Option<Callback<HookFn>> {
+    // SAFETY: the caller's promise, and the signatures differ only in what a pointer points at.
+    unsafe { Callback::new(transmute::<tsr_hook_fn, Option<HookFn>>(hook), user) }
 }
 
-pub(crate) fn erase_less(less: tsr_less_fn) -> Option<LessFn> {
-    // SAFETY: as in `erase_hook`.
-    unsafe { transmute::<tsr_less_fn, Option<LessFn>>(less) }
+/// # Safety
+/// As for `Callback::new`.
+pub(super) unsafe fn comparator(less: tsr_less_fn, user: *mut c_void) -> Option<Callback<LessFn>> {
+    // SAFETY: as in `hook`.
+    unsafe { Callback::new(transmute::<tsr_less_fn, Option<LessFn>>(less), user) }
 }
 
 impl tsr_type_desc {
@@ -225,31 +233,37 @@ pub(crate) unsafe fn value_ops(desc: *const tsr_type_desc, why: &mut Why) -> Res
     unsafe { sized(desc) }?.ops(why)
 }
 
-/// The description and the mangled name.
-///
 /// # Safety
 /// `desc` is null or as described, and its names are unchanged for `'a`.
 pub(crate) unsafe fn type_spec<'a>(
     desc: *const tsr_type_desc,
     why: &mut Why,
-) -> Result<(TypeSpec<'a>, &'a [u8])> {
+) -> Result<TypeSpec<'a>> {
     // SAFETY: the caller's promise.
     let desc = unsafe { sized(desc) }?;
     let has = |flag: u32| desc.flags & flag != 0;
-    let hooks = Hooks {
-        on_add: erase_hook(desc.on_add),
-        on_remove: erase_hook(desc.on_remove),
-        // SAFETY: as in `erase_hook`.
-        on_clone: unsafe { transmute::<tsr_clone_fn, Option<CloneFn>>(desc.on_clone) },
-        less: erase_less(desc.less),
+    let user = desc.user_data;
+    // SAFETY: the caller's promise, and as in `hook`.
+    let hooks = unsafe {
+        Hooks {
+            on_add: hook(desc.on_add, user),
+            on_remove: hook(desc.on_remove, user),
+            on_clone: Callback::new(
+                transmute::<tsr_clone_fn, Option<CloneFn>>(desc.on_clone),
+                user,
+            ),
+            less: comparator(desc.less, user),
+        }
     };
     let (key, module) = (desc.key.addr(), desc.module.addr());
-    let spec = TypeSpec {
+    Ok(TypeSpec {
         provider: Provider { key, module, ops: desc.ops(why)?, hooks },
         // SAFETY: the caller's promise.
         name: unsafe { name(desc.name) }?,
         // SAFETY: the caller's promise.
         spelling: unsafe { name(desc.spelling) }?,
+        // SAFETY: the caller's promise. A name that is too long leaves the spelling to decide.
+        mangled: unsafe { name(desc.mangled_name) }.unwrap_or_default(),
         local: has(TSR_TYPE_LOCAL),
         transient: has(TSR_TYPE_TRANSIENT),
         persistent: has(TSR_TYPE_PERSISTENT),
@@ -260,7 +274,5 @@ pub(crate) unsafe fn type_spec<'a>(
             TSR_LAYOUT_POOLED => Layout::Pooled,
             _ => Layout::Auto,
         },
-    };
-    // SAFETY: the caller's promise. A name that is too long leaves the spelling to decide.
-    Ok((spec, unsafe { name(desc.mangled_name) }.unwrap_or_default()))
+    })
 }

@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{change, change_into, inspect_into, quickly, returning};
-use super::pointers::{array, check_array, put, put_found};
+use super::boundary::{change, change_into, inspect_into, returning};
+use super::pointers::{array, check_array, put};
 use super::{explaining, tsr_error, tsr_status, tsr_type, tsr_world};
-use crate::entity::{Entity, MAX_ENTITIES};
-use crate::error::{Error, Result};
-use crate::world::{MAX_SPAWN_TYPES, State};
+use crate::base::{Error, Result};
+use crate::edit::{MAX_SPAWN_TYPES, State, Target};
+use crate::store::{Entity, MAX_ENTITIES};
 
 /// An entity: its index in the low 32 bits, and its generation in the high 32.
 pub type tsr_entity = u64;
@@ -25,20 +25,8 @@ pub unsafe extern "C" fn tsr_world_create(
     world: *mut tsr_world,
     entity: *mut tsr_entity,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(world: *mut tsr_world, entity: *mut tsr_entity) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
-    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        quickly(
-            world,
-            |state| put_found(entity, || Some(state.create_quickly()?.0)),
-            || general(world, entity),
-        )
-    }
+    unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
 }
 
 /// Creates `count` entities without components, or none.
@@ -78,7 +66,9 @@ pub unsafe extern "C" fn tsr_world_spawn(
             change(world, |world| {
                 let types = array(types, count, MAX_SPAWN_TYPES)?;
                 let values = array(values.cast(), count, MAX_SPAWN_TYPES)?;
-                world.spawn(types, values, |entity| *out = entity.0)
+                let (made, _) = world.insert_copies(Target::New, types, values)?;
+                *out = made.0;
+                world.announce_adds(made, types)
             })
         })
     }
@@ -121,36 +111,13 @@ pub unsafe extern "C" fn tsr_world_spawn_unset(
     count: usize,
     entity: *mut tsr_entity,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(
-        world: *mut tsr_world,
-        types: *const tsr_type,
-        values: *mut *mut c_void,
-        count: usize,
-        entity: *mut tsr_entity,
-    ) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe {
-            change_into(world, entity, |world| {
-                spawn_slots(types, values, count, |types, slots| {
-                    world.spawn_unset(types, |slot| slots.push(slot))
-                })
-            })
-        }
-    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        quickly(
-            world,
-            |state| {
-                let spawn = |types: &_, slots: &mut Slots| {
-                    state.spawn_quickly(types, |slot| slots.push(slot)).ok_or(Error::Unsupported)
-                };
-                put_found(entity, || spawn_slots(types, values, count, spawn).ok())
-            },
-            || general(world, types, values, count, entity),
-        )
+        change_into(world, entity, |world| {
+            spawn_slots(types, values, count, |types, slots| {
+                world.insert_unset(Target::New, types, |slot| slots.push(slot))
+            })
+        })
     }
 }
 
@@ -168,7 +135,7 @@ pub unsafe extern "C" fn tsr_world_spawn_reserve(
     unsafe {
         change_into(world, entity, |world| {
             spawn_slots(types, values, count, |types, slots| {
-                world.spawn_reserve(types, |slot| slots.push(slot))
+                world.reserve(Target::New, types, |slot| slots.push(slot))
             })
         })
     }
@@ -185,7 +152,9 @@ pub unsafe extern "C" fn tsr_world_spawn_commit(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         change(world, |world| {
-            world.spawn_commit(Entity(entity), array(types, count, MAX_SPAWN_TYPES)?)
+            let types = array(types, count, MAX_SPAWN_TYPES)?;
+            world.commit(Target::New, Entity(entity), types)?;
+            world.announce_adds(Entity(entity), types)
         })
     }
 }
@@ -201,7 +170,7 @@ pub unsafe extern "C" fn tsr_world_spawn_cancel(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         change(world, |world| {
-            world.spawn_cancel(Entity(entity), array(types, count, MAX_SPAWN_TYPES)?)
+            world.cancel(Target::New, Entity(entity), array(types, count, MAX_SPAWN_TYPES)?)
         })
     }
 }
@@ -214,16 +183,20 @@ pub unsafe extern "C" fn tsr_world_destroy(
     world: *mut tsr_world,
     entity: tsr_entity,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(world: *mut tsr_world, entity: tsr_entity) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe { change(world, |world| world.destroy(Entity(entity))) }
-    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        quickly(world, |state| state.destroy_quickly(Entity(entity)), || general(world, entity))
-    }
+    unsafe { change(world, |world| world.destroy(Entity(entity))) }
+}
+
+/// As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
+/// be of any length. These calls nest 128 deep. A deeper one returns at once, and its entity is
+/// destroyed before the 128th returns. It allocates only while more than 32 entities wait so.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_destroy_owned(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.destroy_owned(Entity(entity))) }
 }
 
 /// Destroys each of `entities` that is alive at its turn, and counts those in `destroyed`, which
@@ -240,7 +213,11 @@ pub unsafe extern "C" fn tsr_world_destroy_many(
     unsafe {
         let status = change(world, |world| {
             check_array(entities, count, usize::MAX)?;
-            world.destroy_many(entities.cast(), count, &mut total)
+            world.destroy_many(
+                (entities.cast(), count),
+                |at| Entity(entities.add(at).read()),
+                &mut total,
+            )
         });
         put(destroyed, total);
         status

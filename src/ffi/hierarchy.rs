@@ -3,8 +3,8 @@
 use super::boundary::{change, inspect, inspect_into};
 use super::pointers::{put, put_all};
 use super::{TSR_NULL_ENTITY, tsr_entity, tsr_status, tsr_world};
-use crate::entity::Entity;
-use crate::world::State;
+use crate::edit::State;
+use crate::store::{Entity, Store};
 
 /// Makes `child` a child of `parent`, ahead of its child `before`, or last if `before` is null.
 /// A null `parent` leaves `child` without one. Destroying a parent destroys its children.
@@ -17,7 +17,9 @@ pub unsafe extern "C" fn tsr_world_set_parent(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change(world, |world| world.set_parent(Entity(child), Entity(parent), Entity(before)))
+        change(world, |world| {
+            world.set_parent(Entity(child), Entity(parent).optional(), Entity(before).optional())
+        })
     }
 }
 
@@ -27,7 +29,7 @@ unsafe fn follow(
     world: *const tsr_world,
     entity: tsr_entity,
     out: *mut tsr_entity,
-    link: fn(&State, Entity) -> Option<Entity>,
+    link: fn(&Store, Entity) -> Option<Entity>,
 ) -> tsr_status {
     let find = |state: &State| {
         state.entities().check(Entity(entity))?;
@@ -45,7 +47,7 @@ pub unsafe extern "C" fn tsr_world_parent(
     parent: *mut tsr_entity,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { follow(world, entity, parent, State::parent_of) }
+    unsafe { follow(world, entity, parent, Store::parent_of) }
 }
 
 /// Gets an entity's first child, or the null entity.
@@ -56,7 +58,7 @@ pub unsafe extern "C" fn tsr_world_first_child(
     child: *mut tsr_entity,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { follow(world, entity, child, State::first_child_of) }
+    unsafe { follow(world, entity, child, Store::first_child_of) }
 }
 
 /// Gets the next child of an entity's parent, or the null entity.
@@ -67,7 +69,7 @@ pub unsafe extern "C" fn tsr_world_next_sibling(
     sibling: *mut tsr_entity,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { follow(world, entity, sibling, State::next_sibling_of) }
+    unsafe { follow(world, entity, sibling, Store::next_sibling_of) }
 }
 
 /// Lists an entity's children in order: writes the first `capacity`, and counts them all.
@@ -84,7 +86,13 @@ pub unsafe extern "C" fn tsr_world_children(
         put(count, 0);
         inspect(world, |state| {
             state.entities().check(Entity(entity))?;
-            put_all(state.children_of(Entity(entity)), children.cast(), capacity, count)
+            let first = state.first_child_of(Entity(entity));
+            put_all(
+                std::iter::successors(first, |&child| state.next_sibling_of(child)),
+                children.cast(),
+                capacity,
+                count,
+            )
         })
     }
 }

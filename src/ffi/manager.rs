@@ -2,29 +2,26 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{Handle, change, change_into, create, free, inspect_into, quickly};
-use super::pointers::{check_array, put_found, struct_size};
+use super::boundary::{Handle, change, change_into, create, free, inspect_into};
+use super::pointers::{check_array, struct_size};
 use super::{
     container_heap, duplicate, explaining, tsr_container_options, tsr_copy_fn, tsr_error,
     tsr_status, tsr_type_desc, value_ops,
 };
-use crate::containers::{duplicate_manager, manager_entity, manager_type, new_manager};
-use crate::entity::{Entity, TypeId};
-use crate::error::{Error, Result};
-use crate::gate::Gate;
-use crate::memory::Boxed;
-use crate::storage::Tickets;
-use crate::world::{MAX_TYPES, State};
+use crate::base::{Boxed, Error, ReentrancyCell, Result};
+use crate::containers::{manager_entity, manager_type, new_manager};
+use crate::edit::{State, Target};
+use crate::store::{Entity, MAX_TYPES, Original, Tickets, TypeId};
 
 /// Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
 /// list of types. A `type_index` is a position in that list. Components never move.
-pub struct tsr_manager(Gate<State>);
+pub struct tsr_manager(ReentrancyCell<State>);
 
 impl Handle for tsr_manager {
     type Object = State;
 
     #[inline(always)]
-    fn gate(&self) -> &Gate<State> {
+    fn cell(&self) -> &ReentrancyCell<State> {
         &self.0
     }
 }
@@ -36,7 +33,7 @@ fn locate(state: &State, id: usize, type_index: usize) -> Result<(Entity, TypeId
 }
 
 fn tickets(state: &State, type_index: usize) -> Result<&Tickets> {
-    Ok(&state.storage(manager_type(state, type_index)?).tickets)
+    Ok(state.column(manager_type(state, type_index)?).tickets())
 }
 
 /// Makes a manager without entities for an array of types. `options` may be null.
@@ -56,7 +53,7 @@ pub unsafe extern "C" fn tsr_manager_new(
                 let stride = if type_count == 0 { 0 } else { struct_size(types)? };
                 let ops = (0..type_count).map(|at| value_ops(types.byte_add(at * stride), why));
                 let heap = container_heap(options)?;
-                Boxed::new(&heap, tsr_manager(Gate::new(new_manager(&heap, ops)?)))
+                Boxed::new(&heap, tsr_manager(ReentrancyCell::new(new_manager(&heap, ops)?)))
             })
         })
     }
@@ -82,9 +79,15 @@ pub unsafe extern "C" fn tsr_manager_clone(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         duplicate(manager, clone, |state| {
-            let copy_at = |at| (!copies.is_null()).then(|| copies.add(at).read_unaligned())?;
-            let (twin, plan) = duplicate_manager(state, copy_at, user_data)?;
-            Ok((state.heap().clone(), tsr_manager(Gate::new(twin)), plan))
+            let own_ops = |id: TypeId| *state.column(id).ops();
+            let twin = new_manager(state.heap(), state.type_ids().map(|id| Ok(own_ops(id))))?;
+            let twin = Boxed::new(state.heap(), tsr_manager(ReentrancyCell::new(twin)))?;
+            twin.0.enter()?.store().copy_all_with(state, |id| {
+                let copy =
+                    (!copies.is_null()).then(|| copies.add(id as usize - 1).read_unaligned());
+                own_ops(id).copying_with(copy.flatten(), user_data)
+            })?;
+            Ok(twin)
         })
     }
 }
@@ -96,7 +99,7 @@ pub unsafe extern "C" fn tsr_manager_reserve(
     capacity: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(manager, |world| world.hint_capacity(capacity)) }
+    unsafe { change(manager, |world| world.store().hint_capacity(capacity)) }
 }
 
 /// Creates an entity without components.
@@ -105,41 +108,15 @@ pub unsafe extern "C" fn tsr_manager_create(
     manager: *mut tsr_manager,
     id: *mut usize,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(manager: *mut tsr_manager, id: *mut usize) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe { change_into(manager, id, |world| Ok(world.create()?.index())) }
-    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        quickly(
-            manager,
-            |state| put_found(id, || Some(state.create_counted_quickly()?.index())),
-            || general(manager, id),
-        )
-    }
+    unsafe { change_into(manager, id, |world| Ok(world.create()?.index())) }
 }
 
 /// Destroys an entity and its components. It never allocates.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_manager_destroy(manager: *mut tsr_manager, id: usize) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(manager: *mut tsr_manager, id: usize) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe {
-            change(manager, |world| manager_entity(world, id).and_then(|it| world.destroy(it)))
-        }
-    }
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        quickly(
-            manager,
-            |state| state.destroy_quickly(state.entities().at(id)?),
-            || general(manager, id),
-        )
-    }
+    unsafe { change(manager, |world| manager_entity(world, id).and_then(|it| world.destroy(it))) }
 }
 
 /// Says whether an id, which may be any number, is a living entity.
@@ -175,7 +152,7 @@ pub unsafe extern "C" fn tsr_manager_add(
     unsafe {
         change(manager, |world| {
             let (entity, type_id) = locate(world, id, type_index)?;
-            world.add(entity, type_id, source.cast())
+            world.add(entity, type_id, Original::new(source), &mut std::ptr::null_mut())
         })
     }
 }
@@ -188,32 +165,12 @@ pub unsafe extern "C" fn tsr_manager_add_unset(
     type_index: usize,
     value: *mut *mut c_void,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(
-        manager: *mut tsr_manager,
-        id: usize,
-        type_index: usize,
-        value: *mut *mut c_void,
-    ) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe {
-            change_into(manager, value, |world| {
-                let (entity, type_id) = locate(world, id, type_index)?;
-                Ok(world.add_unset(entity, type_id)?.cast())
-            })
-        }
-    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        quickly(
-            manager,
-            |state| {
-                let (entity, type_id) = locate(state, id, type_index).ok()?;
-                put_found(value.cast(), || state.add_quickly::<true>(entity, type_id))
-            },
-            || general(manager, id, type_index, value),
-        )
+        change_into(manager, value.cast(), |world| {
+            let (entity, type_id) = locate(world, id, type_index)?;
+            world.add_unset(entity, type_id)
+        })
     }
 }
 
@@ -229,7 +186,7 @@ pub unsafe extern "C" fn tsr_manager_add_reserve(
     unsafe {
         change_into(manager, slot, |world| {
             let (entity, type_id) = locate(world, id, type_index)?;
-            Ok(world.reserve(entity, type_id)?.cast())
+            Ok(world.reserve_one(entity, type_id)?.cast())
         })
     }
 }
@@ -245,8 +202,8 @@ pub unsafe extern "C" fn tsr_manager_add_commit(
     unsafe {
         change(manager, |world| {
             let type_id = manager_type(world, type_index)?;
-            let entity = world.building_at(id, type_id)?;
-            world.commit(entity, &[type_id])
+            let entity = world.reserved_for(type_id, id)?;
+            world.commit(Target::Existing(entity), entity, &[type_id]).map(drop)
         })
     }
 }
@@ -262,8 +219,8 @@ pub unsafe extern "C" fn tsr_manager_add_cancel(
     unsafe {
         change(manager, |world| {
             let type_id = manager_type(world, type_index)?;
-            let entity = world.building_at(id, type_id)?;
-            world.cancel(entity, &[type_id])
+            let entity = world.reserved_for(type_id, id)?;
+            world.cancel(Target::Existing(entity), entity, &[type_id])
         })
     }
 }
@@ -275,31 +232,12 @@ pub unsafe extern "C" fn tsr_manager_remove(
     id: usize,
     type_index: usize,
 ) -> tsr_status {
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn general(
-        manager: *mut tsr_manager,
-        id: usize,
-        type_index: usize,
-    ) -> tsr_status {
-        // SAFETY: the caller keeps the header's conventions.
-        unsafe {
-            change(manager, |world| {
-                let (entity, type_id) = locate(world, id, type_index)?;
-                world.remove(entity, type_id)
-            })
-        }
-    }
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        quickly(
-            manager,
-            |state| {
-                let (entity, type_id) = locate(state, id, type_index).ok()?;
-                state.remove_quickly::<true>(entity, type_id)
-            },
-            || general(manager, id, type_index),
-        )
+        change(manager, |world| {
+            let (entity, type_id) = locate(world, id, type_index)?;
+            world.remove(entity, type_id, true)
+        })
     }
 }
 
@@ -339,7 +277,7 @@ pub unsafe extern "C" fn tsr_manager_ticket(
 ) -> tsr_status {
     let find = |state: &State| {
         let (entity, type_id) = locate(state, id, type_index)?;
-        state.get(entity, type_id).map(|_| state.storage(type_id).slot(id))
+        state.get(entity, type_id).map(|_| state.column(type_id).slot(id))
     };
     // SAFETY: the caller keeps the header's conventions.
     unsafe { inspect_into(manager, ticket, find) }

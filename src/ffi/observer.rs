@@ -4,8 +4,9 @@ use std::ffi::c_void;
 
 use super::boundary::{change, change_into};
 use super::pointers::sized;
-use super::{erase_hook, tsr_hook_fn, tsr_status, tsr_type, tsr_world};
-use crate::world::ObserverSpec;
+use super::{hook, tsr_hook_fn, tsr_status, tsr_type, tsr_world};
+use crate::base::Release;
+use crate::edit::ObserverSpec;
 
 /// An attached observer. It is never zero, and never used again.
 pub type tsr_observer = u64;
@@ -42,9 +43,10 @@ pub unsafe extern "C" fn tsr_world_observe(
     unsafe {
         change_into(world, observer, |world| {
             let desc = sized(desc)?;
-            let (on_add, on_remove) = (erase_hook(desc.on_add), erase_hook(desc.on_remove));
-            let (release, user, module) = (desc.release, desc.user_data, desc.module.addr());
-            world.observe(type_id, ObserverSpec { on_add, on_remove, release, user, module })
+            let user = desc.user_data;
+            let (on_add, on_remove) = (hook(desc.on_add, user), hook(desc.on_remove, user));
+            let (release, module) = (Release::new(desc.release, user), desc.module.addr());
+            world.observe(type_id, ObserverSpec { on_add, on_remove, release, module })
         })
     }
 }

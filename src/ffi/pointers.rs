@@ -4,8 +4,8 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::slice;
 
-use crate::error::{Error, Result, require};
-use crate::world::MAX_NAME_LEN;
+use crate::base::{Error, Result, require};
+use crate::schema::MAX_NAME_LEN;
 
 /// Far above any options struct, so that a wild `struct_size` is not followed.
 const MAX_STRUCT_SIZE: usize = 4096;
@@ -112,16 +112,6 @@ pub(crate) unsafe fn put<T>(out: *mut T, value: T) {
         // SAFETY: the caller's promise.
         unsafe { out.write_unaligned(value) };
     }
-}
-
-/// Writes what `find` gives to an out-parameter, without calling it if that is null.
-///
-/// # Safety
-/// As for `put`.
-#[inline(always)]
-pub(crate) unsafe fn put_found<T>(out: *mut T, find: impl FnOnce() -> Option<T>) -> Option<()> {
-    // SAFETY: the caller's promise.
-    (!out.is_null()).then(find)?.map(|found| unsafe { put(out, found) })
 }
 
 /// Writes the first `capacity` items, and how many there are in all.

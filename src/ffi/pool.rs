@@ -7,20 +7,20 @@ use super::{
     container_heap, explaining, tsr_container_options, tsr_entity, tsr_error, tsr_packed_arrays,
     tsr_status, tsr_type_desc, value_ops,
 };
+use crate::base::Boxed;
+use crate::base::ReentrancyCell;
 use crate::containers::Pool;
-use crate::entity::Entity;
-use crate::gate::Gate;
-use crate::memory::Boxed;
+use crate::store::Entity;
 
 /// Values of one type in one array, at most one for each entity index. It never allocates after it
 /// is made. A removal moves the last value into the gap. Its callbacks may read it, and their
 /// changes get `TSR_ERR_BUSY`.
-pub struct tsr_pool(Gate<Pool>);
+pub struct tsr_pool(ReentrancyCell<Pool>);
 
 impl Handle for tsr_pool {
     type Object = Pool;
 
-    fn gate(&self) -> &Gate<Pool> {
+    fn cell(&self) -> &ReentrancyCell<Pool> {
         &self.0
     }
 }
@@ -43,7 +43,7 @@ pub unsafe extern "C" fn tsr_pool_new(
                 let (ops, heap) = (value_ops(desc, why)?, container_heap(options)?);
                 Boxed::new(
                     &heap,
-                    tsr_pool(Gate::new(Pool::new(&heap, ops, capacity, index_count)?)),
+                    tsr_pool(ReentrancyCell::new(Pool::new(&heap, ops, capacity, index_count)?)),
                 )
             })
         })
@@ -122,8 +122,12 @@ pub unsafe extern "C" fn tsr_pool_arrays(
     arrays: *mut tsr_packed_arrays,
 ) -> tsr_status {
     let find = |pool: &Pool| {
-        let (values, entities) = (pool.packed.slot(0).cast(), pool.packed.entities());
-        Ok(tsr_packed_arrays { values, entities: entities.start().cast(), count: entities.len() })
+        let (values, entities) = pool.arrays();
+        Ok(tsr_packed_arrays {
+            values: values.cast(),
+            entities: entities.as_ptr().cast(),
+            count: entities.len(),
+        })
     };
     // SAFETY: the caller keeps the header's conventions.
     unsafe { inspect_into(pool, arrays, find) }

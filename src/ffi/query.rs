@@ -2,18 +2,17 @@
 
 use std::ptr;
 
-use super::boundary::{Handle, change_into, contained, inspect, returning};
+use super::boundary::{Handle, contained, inspect, returning};
 use super::cursor::{begin, reset};
-use super::pointers::{array, borrow, check_pointer};
-use super::{TSR_NO_TYPE, living_world, status_of, tsr_cursor, tsr_status, tsr_world};
-use crate::error::Result;
-use crate::memory::Boxed;
-use crate::query::{MAX_TERMS, Matcher, Progress, Query, Term};
-use crate::world::State;
+use super::pointers::{array, borrow};
+use super::{change_world, status_of, tsr_cursor, tsr_status, tsr_world};
+use crate::base::{Result, Shared};
+use crate::edit::State;
+use crate::query::{MAX_TERMS, Matcher, Matches, Progress, Query, Term};
 
 /// Terms to loop over again and again. It keeps its matches while its types stay unchanged. It may
 /// outlive its world, and then answers `TSR_ERR_STALE`.
-pub struct tsr_query(pub(crate) Query);
+pub struct tsr_query(());
 
 /// Runs `call` on the query's world.
 ///
@@ -21,12 +20,14 @@ pub struct tsr_query(pub(crate) Query);
 /// `query` is null, misaligned or a live query, and other threads only read its world.
 unsafe fn on_world(
     query: *const tsr_query,
-    call: impl FnOnce(*const tsr_world, &State) -> Result,
+    call: impl FnOnce(*const tsr_world, &State, *mut Matches) -> Result,
 ) -> tsr_status {
-    // SAFETY: the caller's promise; a watch that has not ended has its world.
+    // SAFETY: the caller's promise; a world lets go of its queries before it goes.
     unsafe {
-        match borrow(query).and_then(|query| living_world(&query.0.world)) {
-            Ok(world) => inspect(world, |state| call(world, state)),
+        match borrow(query.cast::<Query>())
+            .and_then(|query| Ok((query.world()?.cast(), query.matches())))
+        {
+            Ok((world, matches)) => inspect(world, |state| call(world, state, matches)),
             Err(error) => status_of(Err(error)),
         }
     }
@@ -42,9 +43,12 @@ pub unsafe extern "C" fn tsr_query_new(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change_into(world, query, |world| {
-            let made = Query::new(world, array(terms, term_count, MAX_TERMS)?)?;
-            Ok(Boxed::new(world.heap(), tsr_query(made))?.into_raw())
+        returning(query, |out| {
+            change_world(world, |world| {
+                world
+                    .new_query(array(terms, term_count, MAX_TERMS)?)
+                    .map(|it| *out = it.into_raw().cast())
+            })
         })
     }
 }
@@ -53,7 +57,11 @@ pub unsafe extern "C" fn tsr_query_new(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_query_free(query: *mut tsr_query) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions, and gives the query up.
-    contained(|| check_pointer(query).map(|()| drop(unsafe { Boxed::from_raw(query) })))
+    contained(|| unsafe {
+        borrow(query.cast::<Query>())?.shrink();
+        drop(Shared::from_raw(query.cast::<Query>()));
+        Ok(())
+    })
 }
 
 /// Lets the query keep its matches, if they have not changed since the last refresh. Call it
@@ -63,9 +71,9 @@ pub unsafe extern "C" fn tsr_query_free(query: *mut tsr_query) -> tsr_status {
 pub unsafe extern "C" fn tsr_query_refresh(query: *mut tsr_query) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        on_world(query, |world, state| {
-            if !(*world).gate().is_frozen() {
-                (*query).0.refresh(state);
+        on_world(query, |world, state, matches| {
+            if !(*world).cell().is_frozen() {
+                (*matches).refresh(state);
             }
             Ok(())
         })
@@ -81,9 +89,10 @@ pub unsafe extern "C" fn tsr_query_begin(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         reset(cursor);
-        on_world(query, |world, state| {
-            let kept = if (*query).0.has_current_matches(state) { query } else { ptr::null() };
-            begin(cursor, (world, state), (*query).0.terms(), TSR_NO_TYPE, kept)
+        on_world(query, |_, state, matches| {
+            let (kept, terms) = ((*matches).has_current_matches(state), (*matches).terms());
+            let kept = if kept { matches } else { ptr::null() };
+            begin(cursor, state, terms, Progress::begin(state, terms, None)?, kept)
         })
     }
 }
@@ -94,9 +103,9 @@ pub unsafe extern "C" fn tsr_query_count(query: *const tsr_query, count: *mut us
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(count, |count| {
-            on_world(query, |_, state| {
-                let terms = (*query).0.terms();
-                let whole = Progress::begin(state, terms, TSR_NO_TYPE)?;
+            on_world(query, |_, state, matches| {
+                let terms = (*matches).terms();
+                let whole = Progress::begin(state, terms, None)?;
                 Matcher::new(state, terms)?.count(whole).map(|it| *count = it)
             })
         })
@@ -112,7 +121,7 @@ pub unsafe extern "C" fn tsr_query_world(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(world, |out| {
-            on_world(query, |world, _| {
+            on_world(query, |world, _, _| {
                 *out = world.cast_mut();
                 Ok(())
             })

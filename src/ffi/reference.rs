@@ -5,11 +5,11 @@ use std::mem::ManuallyDrop;
 
 use super::boundary::{change_into, contained, inspect_into, returning};
 use super::pointers::{check_pointer, put};
-use super::{status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
-use crate::entity::Entity;
-use crate::error::{Error, Result, require};
-use crate::memory::Shared;
-use crate::world::Watch;
+use super::{TSR_NO_TYPE, status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
+use crate::base::Shared;
+use crate::base::{Error, Result, require};
+use crate::edit::WeakTarget;
+use crate::store::Entity;
 
 /// Refers to one component, or one entity, for as long as that very one exists. It is counted,
 /// and may outlive its world.
@@ -19,10 +19,10 @@ pub struct tsr_reference {
 
 /// # Safety
 /// `reference` is null, misaligned, or a share that has not been freed.
-unsafe fn share(reference: *const tsr_reference) -> Result<ManuallyDrop<Shared<Watch>>> {
-    let watch = reference.cast::<Watch>().cast_mut();
+unsafe fn share(reference: *const tsr_reference) -> Result<ManuallyDrop<Shared<WeakTarget>>> {
+    let target = reference.cast::<WeakTarget>().cast_mut();
     // SAFETY: the caller's promise; the share stays the caller's, since it is not dropped.
-    check_pointer(watch).map(|()| ManuallyDrop::new(unsafe { Shared::from_raw(watch) }))
+    check_pointer(target).map(|()| ManuallyDrop::new(unsafe { Shared::from_raw(target) }))
 }
 
 /// Makes a reference to an entity's component, or with `TSR_NO_TYPE` to the entity itself.
@@ -36,7 +36,10 @@ pub unsafe extern "C" fn tsr_reference_new(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         change_into(world, reference, |world| {
-            Ok(world.watch(Entity(entity), type_id)?.into_raw().cast())
+            Ok(world
+                .weak_reference(Entity(entity), (type_id != TSR_NO_TYPE).then_some(type_id))?
+                .into_raw()
+                .cast())
         })
     }
 }
@@ -46,14 +49,14 @@ pub unsafe extern "C" fn tsr_reference_new(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_reference_retain(reference: *const tsr_reference) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    contained(|| unsafe { share(reference) }.map(|watch| std::mem::forget(Shared::clone(&watch))))
+    contained(|| unsafe { share(reference) }.map(|target| std::mem::forget(Shared::clone(&target))))
 }
 
 /// Gives up one share of a reference.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_reference_free(reference: *const tsr_reference) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    contained(|| unsafe { share(reference) }.map(|watch| drop(ManuallyDrop::into_inner(watch))))
+    contained(|| unsafe { share(reference) }.map(|target| drop(ManuallyDrop::into_inner(target))))
 }
 
 /// Gets where the component is now. Once it has been removed, even if another has taken its place,
@@ -63,12 +66,13 @@ pub unsafe extern "C" fn tsr_reference_get(
     reference: *const tsr_reference,
     value: *mut *mut c_void,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions; a watch that has not ended has its world.
+    // SAFETY: the caller keeps the header's conventions; a target that has not ended has its world.
     unsafe {
         put(value, std::ptr::null_mut());
-        match share(reference).and_then(|watch| Ok((living_world(&watch)?, watch))) {
-            Ok((world, watch)) => {
-                inspect_into(world, value, |state| Ok(state.get(watch.entity, watch.id)?.cast()))
+        match share(reference).and_then(|target| Ok((target.world()?.cast::<tsr_world>(), target)))
+        {
+            Ok((world, target)) => {
+                inspect_into(world, value, |state| Ok(target.value(state)?.cast()))
             }
             Err(error) => status_of(Err(error)),
         }
@@ -88,15 +92,11 @@ pub unsafe extern "C" fn tsr_reference_owner(
         returning(world, |world| {
             contained(|| {
                 require(!entity.is_null(), Error::NullPointer)?;
-                let watch = share(reference)?;
-                *world = living_world(&watch)?;
-                put(entity, watch.entity.0);
+                let target = share(reference)?;
+                *world = target.world()?.cast::<tsr_world>();
+                put(entity, target.entity().0);
                 Ok(())
             })
         })
     }
-}
-
-pub(crate) fn living_world(watch: &Watch) -> Result<*mut tsr_world> {
-    Some(watch.world().cast::<tsr_world>()).filter(|world| !world.is_null()).ok_or(Error::Stale)
 }

@@ -10,21 +10,20 @@ use super::{
     container_heap, explaining, tsr_container_options, tsr_copy_fn, tsr_error, tsr_status,
     tsr_type_desc, value_ops,
 };
+use crate::base::Boxed;
+use crate::base::ReentrancyCell;
+use crate::base::{Error, Result, require};
 use crate::containers::Registry;
-use crate::error::{Error, Result, require};
-use crate::gate::Gate;
-use crate::memory::{Boxed, Heap};
-use crate::world::CopyPlan;
 
 /// Values of one type that never move. Tickets go 0, 1, 2..., and the last freed is reused first.
 /// It holds up to 2^31 - 4.
-pub struct tsr_registry(Gate<Registry>);
+pub struct tsr_registry(ReentrancyCell<Registry>);
 
 impl Handle for tsr_registry {
     type Object = Registry;
 
     #[inline(always)]
-    fn gate(&self) -> &Gate<Registry> {
+    fn cell(&self) -> &ReentrancyCell<Registry> {
         &self.0
     }
 }
@@ -42,7 +41,7 @@ pub unsafe extern "C" fn tsr_registry_new(
         explaining(error, |why| {
             create(registry, || {
                 let (ops, heap) = (value_ops(desc, why)?, container_heap(options)?);
-                Boxed::new(&heap, tsr_registry(Gate::new(Registry::new(&heap, ops))))
+                Boxed::new(&heap, tsr_registry(ReentrancyCell::new(Registry::new(&heap, ops))))
             })
         })
     }
@@ -55,24 +54,20 @@ pub unsafe extern "C" fn tsr_registry_free(registry: *mut tsr_registry) -> tsr_s
     unsafe { free(registry, |registry| registry.0.enter()?.tear_down()) }
 }
 
-/// Makes a deep copy of a handle: `prepare` lays it out, and its values are then copied while the
-/// original is frozen.
+/// Makes a deep copy of a handle, which is frozen while `copy` reads it.
 ///
 /// # Safety
-/// As for `inspect` and `returning`.
-pub(crate) unsafe fn duplicate<H: Handle>(
+/// As for `with_handle` and `returning`, and other threads only read the object.
+pub(super) unsafe fn duplicate<H: Handle>(
     original: *const H,
     out: *mut *mut H,
-    prepare: impl FnOnce(&H::Object) -> Result<(Heap, H, CopyPlan)>,
+    copy: impl FnOnce(&H::Object) -> Result<Boxed<H>>,
 ) -> tsr_status {
-    // SAFETY: the caller's promise. The borrow of the object ends before any callback runs.
+    // SAFETY: the caller's promise, and the freeze refuses every change from this thread.
     unsafe {
         returning(out, |out| {
             with_handle(original, |original| {
-                let (heap, twin, plan) = prepare(original.gate().read()?)?;
-                let twin = Boxed::new(&heap, twin)?;
-                original.gate().while_frozen(|| plan.carry_out())?;
-                *out = twin.into_raw();
+                *out = original.cell().while_frozen(|| copy(original.cell().read()?))?.into_raw();
                 Ok(())
             })
         })
@@ -91,8 +86,11 @@ pub unsafe extern "C" fn tsr_registry_clone(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         duplicate(registry, clone, |registry| {
-            let (twin, plan) = registry.duplicate(copy, user_data)?;
-            Ok((registry.tickets.heap().clone(), tsr_registry(Gate::new(twin)), plan))
+            let (heap, ops) = (registry.tickets().heap(), registry.ops());
+            let twin =
+                Boxed::new(heap, tsr_registry(ReentrancyCell::new(Registry::new(heap, ops))))?;
+            twin.0.enter()?.copy_from(registry, ops.copying_with(copy, user_data))?;
+            Ok(twin)
         })
     }
 }
@@ -104,7 +102,7 @@ pub unsafe extern "C" fn tsr_registry_reserve(
     capacity: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(registry, |registry| registry.tickets.reserve(capacity)) }
+    unsafe { change(registry, |registry| registry.reserve(capacity)) }
 }
 
 /// Stores a copy of `source`, which may be one of the registry's own values.
@@ -150,7 +148,7 @@ pub unsafe extern "C" fn tsr_registry_store_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { take_slot(registry, ticket, value, Registry::store_unset) }
+    unsafe { take_slot(registry, ticket, value, |registry| registry.store_unset()) }
 }
 
 /// Takes a ticket that is not valid yet. Build a value in its slot and commit, or cancel.
@@ -202,7 +200,7 @@ pub unsafe extern "C" fn tsr_registry_get(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(registry, value, |registry| Ok(registry.tickets.get(ticket)?.cast())) }
+    unsafe { inspect_into(registry, value, |registry| Ok(registry.tickets().get(ticket)?.cast())) }
 }
 
 /// Says whether a ticket, which may be any number, has a value.
@@ -213,7 +211,7 @@ pub unsafe extern "C" fn tsr_registry_is_valid(
     valid: *mut bool,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(registry, valid, |registry| Ok(registry.tickets.is_live(ticket))) }
+    unsafe { inspect_into(registry, valid, |registry| Ok(registry.tickets().is_live(ticket))) }
 }
 
 /// Gets the number of values.
@@ -223,7 +221,7 @@ pub unsafe extern "C" fn tsr_registry_size(
     size: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(registry, size, |registry| Ok(registry.tickets.len())) }
+    unsafe { inspect_into(registry, size, |registry| Ok(registry.tickets().len())) }
 }
 
 /// Gets the lowest valid ticket that is at least `start`, or returns `TSR_DONE`.
@@ -236,7 +234,7 @@ pub unsafe extern "C" fn tsr_registry_next(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         inspect_into(registry, ticket, |registry| {
-            registry.tickets.next_live(start).ok_or(Error::Done)
+            registry.tickets().next_live(start).ok_or(Error::Done)
         })
     }
 }

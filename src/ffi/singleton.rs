@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::boundary::{change, change_into, inspect_into};
 use super::{tsr_status, tsr_type, tsr_world};
+use crate::store::Original;
 
 /// Gives the world a copy of `source` as its one value of that type. A singleton never moves, runs
 /// no hooks, survives `tsr_world_clear`, and is destroyed after every component.
@@ -16,7 +17,9 @@ pub unsafe extern "C" fn tsr_world_singleton_add(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change_into(world, value, |world| Ok(world.add_singleton(type_id, source.cast())?.cast()))
+        change_into(world, value, |world| {
+            Ok(world.add_singleton(type_id, Original::new(source))?.cast())
+        })
     }
 }
 
@@ -38,7 +41,7 @@ pub unsafe extern "C" fn tsr_world_singleton_commit(
     type_id: tsr_type,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.commit_singleton(type_id).map(drop)) }
+    unsafe { change(world, |world| world.store().commit_singleton(type_id).map(drop)) }
 }
 
 /// Gives up the reserved slot, which holds no built value.
@@ -48,7 +51,7 @@ pub unsafe extern "C" fn tsr_world_singleton_cancel(
     type_id: tsr_type,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.cancel_singleton(type_id)) }
+    unsafe { change(world, |world| world.store().cancel_singleton(type_id)) }
 }
 
 /// Gets a singleton's address.
@@ -69,5 +72,5 @@ pub unsafe extern "C" fn tsr_world_singleton_remove(
     type_id: tsr_type,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.remove_singleton(type_id)) }
+    unsafe { change(world, |world| world.store().remove_singleton(type_id)) }
 }

@@ -4,10 +4,11 @@ use std::ffi::c_void;
 
 use super::boundary::{change, inspect, inspect_into};
 use super::pointers::{array, borrow_mut, put};
-use super::{erase_less, tsr_entity, tsr_less_fn, tsr_status, tsr_type, tsr_world};
-use crate::error::{Error, require};
+use super::{comparator, tsr_entity, tsr_less_fn, tsr_status, tsr_type, tsr_world};
+use crate::base::{Error, require};
+use crate::edit::State;
 use crate::query::MAX_TERMS;
-use crate::world::{Seek, State};
+use crate::store::Seek;
 
 /// Remembers where `tsr_world_entity_at` was in one type. Zero it before its first use.
 #[repr(C)]
@@ -35,14 +36,14 @@ pub unsafe extern "C" fn tsr_world_component_count(
     type_id: tsr_type,
     count: *mut usize,
 ) -> tsr_status {
-    let count_them =
-        |state: &State| state.checked_type(type_id).map(|_| state.storage(type_id).len());
+    let count_them = |state: &State| Ok(state.checked_column(type_id)?.len());
     // SAFETY: the caller keeps the header's conventions.
     unsafe { inspect_into(world, count, count_them) }
 }
 
 /// Gets the entity of a type's component number `position`: in array order if the type is packed,
-/// else in index order. With a `seek`, which may be null, rising positions take constant time.
+/// else in index order. With a `seek`, which may be null, a position near the last takes constant
+/// time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_entity_at(
     world: *const tsr_world,
@@ -83,14 +84,14 @@ pub unsafe extern "C" fn tsr_world_packed_arrays(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_pin(world: *mut tsr_world, type_id: tsr_type) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.pin_order(type_id)) }
+    unsafe { change(world, |world| world.store().pin_order(type_id)) }
 }
 
 /// Ends a pin. The last one closes the holes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_unpin(world: *mut tsr_world, type_id: tsr_type) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.unpin_order(type_id)) }
+    unsafe { change(world, |world| world.store().unpin_order(type_id)) }
 }
 
 /// Sorts a packed type by `less`, or if that is null by the type's own. It is stable, and
@@ -103,9 +104,8 @@ pub unsafe extern "C" fn tsr_world_sort(
     less: tsr_less_fn,
     user_data: *mut c_void,
 ) -> tsr_status {
-    let comparator = erase_less(less).map(|less| (less, user_data));
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.sort(type_id, comparator)) }
+    unsafe { change(world, |world| world.sort(type_id, comparator(less, user_data))) }
 }
 
 /// Puts packed types in a common order: the entities that have them all come first in each array,
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn tsr_world_arrange(
     count: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.arrange(array(types, count, MAX_TERMS)?)) }
+    unsafe { change(world, |world| world.store().arrange(array(types, count, MAX_TERMS)?)) }
 }
 
 /// Says whether a packed type is as its last sort left it: not added to, removed from or marked
@@ -136,9 +136,9 @@ pub unsafe extern "C" fn tsr_world_sort_state(
         put(change_id, 0);
         inspect(world, |state| {
             require(!sorted.is_null() && !change_id.is_null(), Error::NullPointer)?;
-            let packed = &state.packed_storage(type_id)?.packed;
-            put(sorted, packed.sorted);
-            put(change_id, packed.change_id);
+            let (is_sorted, changes) = state.packed_column(type_id)?.packed().sort_state();
+            put(sorted, is_sorted);
+            put(change_id, changes);
             Ok(())
         })
     }
@@ -151,5 +151,5 @@ pub unsafe extern "C" fn tsr_world_mark_dirty(
     type_id: tsr_type,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.mark_dirty(type_id)) }
+    unsafe { change(world, |world| world.store().mark_dirty(type_id)) }
 }

@@ -10,10 +10,10 @@ use super::{
     TSR_TYPE_NOT_COPYABLE, TSR_TYPE_PERSISTENT, TSR_TYPE_TRANSIENT, explaining, tsr_entity,
     tsr_error, tsr_status, tsr_type_desc, tsr_world, type_spec,
 };
-use crate::entity::Entity;
-use crate::error::{Error, Result, require};
-use crate::storage::Layout;
-use crate::world::State;
+use crate::base::{Error, Result, require};
+use crate::edit::State;
+use crate::store::Entity;
+use crate::store::Layout;
 
 /// A component type's id in one world. A world has at most 65,535.
 pub type tsr_type = u32;
@@ -73,7 +73,10 @@ pub unsafe extern "C" fn tsr_world_find_type(
     unsafe {
         explaining(error, |why| {
             inspect_into(world, type_id, |state| {
-                state.find_type(&type_spec(desc, why)?, why)?.ok_or(Error::UnknownType)
+                state
+                    .schema()
+                    .find_type(state, &type_spec(desc, why)?, why)?
+                    .ok_or(Error::UnknownType)
             })
         })
     }
@@ -90,7 +93,7 @@ pub unsafe extern "C" fn tsr_world_type_named(
     unsafe {
         inspect_into(world, type_id, |state| {
             require(!name.is_null(), Error::NullPointer)?;
-            state.type_named(pointers::name(name)?).ok_or(Error::UnknownType)
+            state.schema().type_named(pointers::name(name)?).ok_or(Error::UnknownType)
         })
     }
 }
@@ -136,7 +139,7 @@ pub unsafe extern "C" fn tsr_world_types(
     }
 }
 
-/// Lists an entity's component types, in the same way.
+/// Lists an entity's component types in the same way, in the order of their registration.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_component_types(
     world: *const tsr_world,
@@ -148,35 +151,38 @@ pub unsafe extern "C" fn tsr_world_component_types(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         put(count, 0);
-        inspect(world, |state| put_all(state.types_of(Entity(entity))?, types, capacity, count))
+        inspect(world, |state| {
+            state.entities().check(Entity(entity))?;
+            put_all(state.types_at(Entity(entity).index()), types, capacity, count)
+        })
     }
 }
 
 fn describe(state: &State, id: tsr_type, struct_size: usize) -> Result<tsr_type_info> {
-    let (info, storage) = (state.checked_type(id)?, state.storage(id));
+    let (column, info) = (state.checked_column(id)?, state.info(id));
     let text = |name: &[u8]| if name.is_empty() { c"".as_ptr() } else { name.as_ptr().cast() };
     let (name, spelling) = info.terminated_names();
     let flags = [
-        (TSR_TYPE_NOT_COPYABLE, !info.ops.is_copyable()),
-        (TSR_TYPE_EMPTY, storage.layout == Layout::Tag),
-        (TSR_TYPE_TRANSIENT, info.transient),
+        (TSR_TYPE_NOT_COPYABLE, !column.ops().is_copyable()),
+        (TSR_TYPE_EMPTY, column.layout() == Layout::Tag),
+        (TSR_TYPE_TRANSIENT, info.is_transient()),
         (TSR_TYPE_PERSISTENT, info.is_persistent()),
     ];
     Ok(tsr_type_info {
         struct_size,
         name: text(name),
         spelling: text(spelling),
-        size: storage.shape.size,
-        alignment: storage.shape.align,
+        size: column.size(),
+        alignment: column.ops().shape.align,
         flags: flags.iter().filter(|(_, applies)| *applies).map(|(flag, _)| flag).sum(),
-        layout: match storage.layout {
+        layout: match column.layout() {
             Layout::Auto | Layout::Tag => TSR_LAYOUT_AUTO,
             Layout::Indexed => TSR_LAYOUT_INDEXED,
             Layout::Pooled | Layout::Ticketed => TSR_LAYOUT_POOLED,
             Layout::Packed => TSR_LAYOUT_PACKED,
         },
-        count: storage.len(),
-        memory_use: storage.allocated_bytes(),
+        count: column.len(),
+        memory_use: column.allocated_bytes(),
     })
 }
 

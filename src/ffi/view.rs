@@ -1,20 +1,18 @@
 //! Read-only views, over which the C++ headers inline their reads. They are no part of the stable
 //! ABI: a header asks for its own version, and makes plain calls if it is refused.
 
-use std::mem::offset_of;
-
 use super::boundary::{Handle, inspect_into};
 use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
-use crate::containers::{Registry, manager_type};
-use crate::error::{Error, Result, require};
-use crate::storage::Storage;
-use crate::view::{RegistryView, StorageView, WorldView};
-use crate::world::State;
+use crate::base::{Error, Result, require};
+use crate::containers::manager_type;
+use crate::edit::State;
+use crate::store::{RegistryView, StorageView, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
-pub const TSR_VIEW_VERSION: u32 = 1;
+pub const TSR_VIEW_VERSION: u32 = 2;
 
-/// Gives the address of a view, which `find` works out from the object's.
+/// Gives the address of a view, which `find` works out from the object's. Every object starts
+/// with its own.
 ///
 /// # Safety
 /// As for `inspect_into`.
@@ -27,14 +25,10 @@ unsafe fn view_of<H: Handle, V>(
     // SAFETY: the caller's promise, and the handle has been checked by then.
     unsafe {
         inspect_into(handle, out, |object| {
-            require(version == TSR_VIEW_VERSION, Error::Unsupported)?;
-            find(object, (*handle).gate().as_ptr())
+            let found = find(object, (*handle).cell().as_ptr())?;
+            require(version == TSR_VIEW_VERSION, Error::Unsupported).map(|()| found)
         })
     }
-}
-
-fn manager_storage(state: &State, position: usize) -> Result<*const Storage> {
-    Ok(state.contents.storages.start().wrapping_add(manager_type(state, position)? as usize))
 }
 
 /// Gets a world's view, which stays in place and up to date for the world's life.
@@ -44,9 +38,8 @@ pub unsafe extern "C" fn tsr_view_of_world(
     version: u32,
     view: *mut *const WorldView,
 ) -> tsr_status {
-    let offset = offset_of!(State, view);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { view_of(world, version, view, |_, at| Ok(at.wrapping_byte_add(offset).cast())) }
+    unsafe { view_of(world, version, view, |_, at| Ok(at.cast())) }
 }
 
 /// Gets a registry's view, likewise.
@@ -56,9 +49,8 @@ pub unsafe extern "C" fn tsr_view_of_registry(
     version: u32,
     view: *mut *const RegistryView,
 ) -> tsr_status {
-    let offset = offset_of!(Registry, tickets.view);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { view_of(registry, version, view, |_, at| Ok(at.wrapping_byte_add(offset).cast())) }
+    unsafe { view_of(registry, version, view, |_, at| Ok(at.cast())) }
 }
 
 /// Gets the view of a manager's entities, likewise.
@@ -68,9 +60,8 @@ pub unsafe extern "C" fn tsr_view_of_manager(
     version: u32,
     view: *mut *const WorldView,
 ) -> tsr_status {
-    let offset = offset_of!(State, view);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { view_of(manager, version, view, |_, at| Ok(at.wrapping_byte_add(offset).cast())) }
+    unsafe { view_of(manager, version, view, |_, at| Ok(at.cast())) }
 }
 
 /// Gets the view of one of a manager's types, by entity, likewise. Its pages are never thin.
@@ -81,7 +72,7 @@ pub unsafe extern "C" fn tsr_view_of_manager_storage(
     type_index: usize,
     view: *mut *const StorageView,
 ) -> tsr_status {
-    let find = |state: &State, _| manager_storage(state, type_index).map(Storage::view_address);
+    let find = |state: &State, _| Ok(state.column_address(manager_type(state, type_index)?));
     // SAFETY: the caller keeps the header's conventions.
     unsafe { view_of(manager, version, view, find) }
 }
@@ -94,9 +85,7 @@ pub unsafe extern "C" fn tsr_view_of_manager_registry(
     type_index: usize,
     view: *mut *const RegistryView,
 ) -> tsr_status {
-    let offset = offset_of!(Storage, tickets.view);
-    let find =
-        |state: &State, _| Ok(manager_storage(state, type_index)?.wrapping_byte_add(offset).cast());
+    let find = |state: &State, _| Ok(state.tickets_address(manager_type(state, type_index)?));
     // SAFETY: the caller keeps the header's conventions.
     unsafe { view_of(manager, version, view, find) }
 }

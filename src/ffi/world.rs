@@ -5,32 +5,53 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::boundary::{Handle, change, create, free, inspect_into, returning, with_handle};
-use super::pointers;
-use super::save::{SavePart, tear_down_saves};
-use super::systems::{SystemsPart, tear_down_systems};
-use super::{tsr_memory, tsr_status};
-use crate::error::{Error, require};
-use crate::gate::Gate;
-use crate::memory::{Boxed, Heap, array_layout};
-use crate::world::{Settings, State};
+use super::{explaining, pointers, tsr_error, tsr_memory, tsr_status};
+use crate::base::{Boxed, Error, Heap, ReentrancyCell, Result, array_layout, require};
+use crate::edit::State;
+use crate::world::{World, WorldAccess};
 
 /// Entities, their components, and the systems that run on them.
 pub struct tsr_world {
-    gate: Gate<State>,
+    pub(super) world: ReentrancyCell<World>,
     user_data: AtomicPtr<c_void>,
     binding: AtomicPtr<c_void>,
-    pub(crate) heap: Heap,
-    pub(crate) systems: SystemsPart,
-    pub(crate) save: SavePart,
+    heap: Heap,
 }
 
+/// Most calls need no more of a world than a manager has too.
 impl Handle for tsr_world {
     type Object = State;
 
     #[inline(always)]
-    fn gate(&self) -> &Gate<State> {
-        &self.gate
+    fn cell(&self) -> &ReentrancyCell<State> {
+        self.world.below().below()
     }
+}
+
+/// As `inspect`, for the whole world.
+///
+/// # Safety
+/// As for `inspect`.
+#[inline(always)]
+pub(super) unsafe fn inspect_world(
+    world: *const tsr_world,
+    call: impl FnOnce(&World) -> Result,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe { with_handle(world, |handle| call(handle.world.read()?)) }
+}
+
+/// As `change`, for the whole world.
+///
+/// # Safety
+/// As for `change`.
+#[inline(always)]
+pub(super) unsafe fn change_world(
+    world: *mut tsr_world,
+    call: impl FnOnce(&mut WorldAccess) -> Result,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe { with_handle(world, |handle| call(&mut handle.world.enter()?)) }
 }
 
 /// Options for a world.
@@ -60,18 +81,13 @@ pub unsafe extern "C" fn tsr_world_new(
         let options = unsafe { pointers::options(options) }?;
         require(options.reserved == 0, Error::Unsupported)?;
         // SAFETY: the caller keeps the header's conventions.
-        let heap = unsafe { options.memory.heap() }?;
-        let settings = Settings { first_generation: options.first_generation, counting: false };
-        let mut state = State::new(&heap, settings)?;
-        state.hint_capacity(options.capacity)?;
-        let (gate, (user_data, binding)) = (Gate::new(state), Default::default());
-        let (systems, save) = (SystemsPart::new(&heap), SavePart::new(&heap));
-        let made = Boxed::new(
-            &heap,
-            tsr_world { gate, user_data, binding, heap: heap.clone(), systems, save },
-        )?;
-        // SAFETY: nothing else has the world yet.
-        unsafe { made.gate.enter() }?.handle = made.as_ptr().cast();
+        let heap = unsafe { options.memory.heap(true) }?;
+        let world =
+            ReentrancyCell::new(World::new(&heap, options.first_generation, options.capacity)?);
+        let (user_data, binding) = Default::default();
+        let made = Boxed::new(&heap, tsr_world { world, user_data, binding, heap: heap.clone() })?;
+        // SAFETY: nothing else has the world yet, and it stays in its box.
+        unsafe { made.cell().enter()?.store().set_handle(made.as_ptr().cast()) };
         Ok(made)
     };
     // SAFETY: the caller keeps the header's conventions.
@@ -83,14 +99,7 @@ pub unsafe extern "C" fn tsr_world_new(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_free(world: *mut tsr_world) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        free(world, |world| {
-            tear_down_systems(world)?;
-            tear_down_saves(world)?;
-            world.gate.enter()?.tear_down();
-            Ok(())
-        })
-    }
+    unsafe { free(world, |handle| handle.world.enter()?.tear_down()) }
 }
 
 /// # Safety
@@ -166,14 +175,14 @@ pub unsafe extern "C" fn tsr_world_binding(
     unsafe { load(world, |world| &world.binding, binding) }
 }
 
-/// A hint: makes room for `capacity` entities in all, up to 2^31.
+/// A hint: makes room for `capacity` entities in all, up to 2^31. A failure keeps none of it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_reserve_entities(
     world: *mut tsr_world,
     capacity: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.hint_capacity(capacity)) }
+    unsafe { change(world, |world| world.store().hint_capacity(capacity)) }
 }
 
 /// Destroys every entity and ends running loops. Their handles stay stale; types, observers,
@@ -184,32 +193,34 @@ pub unsafe extern "C" fn tsr_world_clear(world: *mut tsr_world) -> tsr_status {
     unsafe { change(world, |world| world.clear()) }
 }
 
-/// Gives back memory that is not in use. Stale handles stay stale, and only packed values move.
+/// Gives back memory that is not in use, that of queries and command buffers included. Only packed
+/// values move, and neither the checksum nor any later handle changes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_shrink(world: *mut tsr_world) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        with_handle(world, |world| {
-            world.gate.enter()?.shrink()?;
-            world.save.shrink();
-            Ok(())
-        })
-    }
+    unsafe { change_world(world, |world| world.shrink()) }
 }
 
-/// Gets the bytes allocated for entities and components, with their bookkeeping, and for the
-/// buffers that the next snapshot or restore will reuse.
+/// Gets the bytes that the world's allocator has handed out and not got back: for the world itself,
+/// and for its snapshots, queries, references and command buffers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_memory_use(
     world: *const tsr_world,
     bytes: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        inspect_into(world, bytes, |state| {
-            Ok(state.allocated_bytes() + (*world).save.allocated_bytes())
-        })
-    }
+    unsafe { inspect_into(world, bytes, |state| Ok(state.heap().allocated_bytes())) }
+}
+
+/// Checks all of the world's bookkeeping, in time that grows with its size. `TSR_ERR_CORRUPT` means
+/// that something wrote over the library's memory, or a bug in it; `error` says what does not hold.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_validate(
+    world: *const tsr_world,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { explaining(error, |why| inspect_world(world, |world| world.validate(why))) }
 }
 
 /// Allocates from the world's allocator, for a callback's user data. `alignment` is a power of two.

@@ -1,13 +1,15 @@
 //! A batch of matches, in the forms that a caller can loop over fastest.
 
+#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
+
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::offsets::{OffsetRoom, expand};
 use super::runs::Run;
-use crate::entity::Entity;
-use crate::memory::{Mask, PAGE};
+use crate::base::{Mask, PAGE};
+use crate::store::Entity;
 
 pub(crate) const SPAN_RUN: u32 = 0;
 pub(crate) const SPAN_DENSE: u32 = 1;

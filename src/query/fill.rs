@@ -1,16 +1,17 @@
 //! Matching many entities at once, into a batch.
 
+#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
+
 use std::mem::MaybeUninit;
 
 use super::batch::{CELLS, Writer};
-use super::runs::RESTLESS_BATCHES;
+use super::runs::SHORT_BATCHES;
 use super::{Batch, Cell, Matcher, Progress, Term};
-use crate::error::{Error, Result};
-use crate::memory::{Mask, PAGE, ones};
-use crate::storage::Storage;
+use crate::base::{Error, Mask, PAGE, Result, ones};
+use crate::store::Column;
 
 /// The rows of an ordered batch that stand for one page of an unordered one.
-const RESTLESS_ROWS: usize = 32;
+const ROWS_PER_PAGE: usize = 32;
 
 impl Matcher<'_> {
     /// Fills `batch` and returns its number of spans, which is at least one.
@@ -24,19 +25,20 @@ impl Matcher<'_> {
     ) -> Result<usize> {
         // SAFETY: the caller's promise.
         let mut out = unsafe { Writer::new(batch) };
-        if progress.is_over(self.state) {
+        if progress.is_over(self.store) {
             return Err(Error::Done);
         }
-        if progress.calm < RESTLESS_BATCHES || self.leading_entries(progress).is_some() {
+        if progress.batches_since_change < SHORT_BATCHES || self.leading_entries(progress).is_some()
+        {
             let run = self.next_run(progress, usize::MAX)?;
             out.run(&run);
             out.values(self.values_at(run.entity(0).index()));
             return Ok(1);
         }
-        let pages = 1 << (progress.calm - RESTLESS_BATCHES).min(20);
-        progress.calm = progress.calm.saturating_add(1);
+        let pages = 1 << (progress.batches_since_change - SHORT_BATCHES).min(20);
+        progress.batches_since_change = progress.batches_since_change.saturating_add(1);
         if progress.follows_array() {
-            self.fill_in_array_order(progress, &mut out, pages * RESTLESS_ROWS)?;
+            self.fill_in_array_order(progress, &mut out, pages * ROWS_PER_PAGE)?;
         } else {
             self.fill_with_best_instructions(progress, &mut out, pages);
         }
@@ -91,7 +93,7 @@ impl Matcher<'_> {
     #[inline(always)]
     fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, pages: usize) {
         // Most loops are a few plain terms. With their number known, the work on them unrolls.
-        if self.state.births.now() == progress.began_at {
+        if self.store.spawn_ticks().now() == progress.began_at {
             if let Some(lanes) = self.plain_lanes::<2>() {
                 return self.fill_plain(lanes, progress, out, pages);
             } else if let Some(lanes) = self.plain_lanes::<1>() {
@@ -104,18 +106,19 @@ impl Matcher<'_> {
     }
 
     #[inline(always)]
-    fn plain_lanes<const N: usize>(&self) -> Option<[&Storage; N]> {
+    fn plain_lanes<const N: usize>(&self) -> Option<[&Column; N]> {
         let terms = <[Term; N]>::try_from(self.terms).ok()?;
         let is_plain = |&term: &Term| {
-            term.flags == 0 && self.storage(term).is_some_and(|storage| !storage.has_disabled())
+            term.flags().is_empty()
+                && term.component().is_some_and(|id| !self.store.has_disabled(id))
         };
-        terms.iter().all(is_plain).then(|| terms.map(|term| self.state.storage(term.type_id)))
+        terms.iter().all(is_plain).then(|| terms.map(|term| self.store.column(term.type_id)))
     }
 
     #[inline(always)]
     fn fill_plain<const N: usize>(
         &self,
-        lanes: [&Storage; N],
+        lanes: [&Column; N],
         progress: &mut Progress,
         out: &mut Writer,
         mut pages: usize,
@@ -127,20 +130,20 @@ impl Matcher<'_> {
             {
                 let block = word * 64 + bit;
                 let found = lanes.map(|lane| lane.page(block).expect("the page is open"));
-                let mask = found.iter().fold(Mask::FULL, |mask, page| mask & Mask(page.live));
+                let mask = found.iter().fold(Mask::FULL, |mask, page| mask & page.live());
                 let mask = progress.clip(block, mask);
                 let resume_at = if mask.is_empty() {
                     continue;
-                } else if found.iter().all(|page| !page.values.is_null()) {
+                } else if found.iter().all(|page| !page.values().is_null()) {
                     let starts = |out: &mut Writer, offset: usize| {
                         for (page, lane) in found.iter().zip(lanes) {
-                            let start = page.values.wrapping_add(offset * lane.shape.size);
+                            let start = page.values().wrapping_add(offset * lane.size());
                             out.cell(Cell { value: start.cast() });
                         }
                     };
-                    out.arrays(block, mask, found[0].generations, N, starts)
+                    out.arrays(block, mask, found[0].generations(), N, starts)
                 } else {
-                    out.block_rows(block, mask, found[0].generations, N, |index, cells| {
+                    out.block_rows(block, mask, found[0].generations(), N, |index, cells| {
                         for lane in 0..N {
                             let value = lanes[lane].value_in(found[lane], index);
                             cells[lane].write(Cell { value: value.cast() });
@@ -159,8 +162,8 @@ impl Matcher<'_> {
     #[inline(always)]
     fn fill_any(&self, progress: &mut Progress, out: &mut Writer, mut pages: usize) {
         while let Some((block, mask)) = self.next_block(progress) {
-            let mask = self.state.births.without_newer(block, mask, progress.began_at);
-            let generations = self.state.entities().views()[block].generations;
+            let mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
+            let generations = self.store.entities().generations_address(block);
             let resume_at = if mask.is_empty() {
                 PAGE
             } else if self.is_arrayed(block, mask) {
@@ -191,8 +194,8 @@ impl Matcher<'_> {
     #[inline(always)]
     pub(super) fn is_arrayed(&self, block: usize, mask: Mask) -> bool {
         self.value_terms().all(|term| {
-            let page = self.storage(term).and_then(|storage| storage.page(block));
-            let indexed = page.is_some_and(|page| !page.values.is_null());
+            let page = self.column(term).and_then(|column| column.page(block));
+            let indexed = page.is_some_and(|page| !page.values().is_null());
             if term.is_required() {
                 return indexed;
             }
@@ -206,8 +209,8 @@ impl Matcher<'_> {
     fn write_array_starts(&self, out: &mut Writer, block: usize, mask: Mask, offset: usize) {
         for term in self.value_terms() {
             let found = term.is_required() || !(self.found_in(term, block) & mask).is_empty();
-            let start = self.storage(term).filter(|_| found).and_then(|storage| {
-                Some(storage.page(block)?.values.wrapping_add(offset * storage.shape.size))
+            let start = self.column(term).filter(|_| found).and_then(|column| {
+                Some(column.page(block)?.values().wrapping_add(offset * column.size()))
             });
             out.cell(Cell { value: start.unwrap_or_default().cast() });
         }

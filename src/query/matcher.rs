@@ -1,19 +1,24 @@
 //! Terms, a loop's progress, and the word-wise matching that every kind of loop shares.
 
+use std::num::NonZeroU32;
 use std::ptr;
 
-use crate::entity::{Entity, TypeId};
-use crate::error::{Error, Result, require};
-use crate::memory::{Mask, PAGE};
-use crate::storage::Storage;
-use crate::world::{LINKS, State};
+use bitflags::bitflags;
+
+use crate::base::{Error, Mask, PAGE, Result, require};
+use crate::store::{Column, Entity, Store, TypeId};
 
 pub(crate) const MAX_TERMS: usize = 32;
 
-pub(crate) const WITHOUT: u32 = 1;
-pub(crate) const OPTIONAL: u32 = 2;
-pub(crate) const NO_VALUE: u32 = 4;
-pub(crate) const INCLUDE_DISABLED: u32 = 8;
+bitflags! {
+    #[derive(Clone, Copy)]
+    pub(crate) struct TermFlags: u32 {
+        const WITHOUT = 1;
+        const OPTIONAL = 2;
+        const NO_VALUE = 4;
+        const INCLUDE_DISABLED = 8;
+    }
+}
 
 /// One condition of a loop. With no flags it asks for an enabled component, and its value.
 #[derive(Clone, Copy)]
@@ -26,58 +31,95 @@ pub struct Term {
 }
 
 impl Term {
+    /// Nothing for the type that no entity has.
+    #[inline(always)]
+    pub(crate) fn component(self) -> Option<TypeId> {
+        (self.type_id != 0).then_some(self.type_id)
+    }
+
+    #[inline(always)]
+    pub(super) fn flags(self) -> TermFlags {
+        TermFlags::from_bits_retain(self.flags)
+    }
+
     #[inline(always)]
     pub(crate) fn is_required(self) -> bool {
-        self.flags & (WITHOUT | OPTIONAL) == 0
+        !self.flags().intersects(TermFlags::WITHOUT | TermFlags::OPTIONAL)
+    }
+
+    #[inline(always)]
+    fn is_optional(self) -> bool {
+        self.flags().contains(TermFlags::OPTIONAL)
     }
 
     #[inline(always)]
     pub(crate) fn has_value(self) -> bool {
-        self.flags & (WITHOUT | NO_VALUE) == 0
+        !self.flags().intersects(TermFlags::WITHOUT | TermFlags::NO_VALUE)
     }
 
     #[inline(always)]
     fn counts_disabled(self) -> bool {
-        self.flags & INCLUDE_DISABLED != 0
+        self.flags().contains(TermFlags::INCLUDE_DISABLED)
     }
 }
+
+/// The packed type whose array a loop follows. Without one, it goes by entity index.
+pub(crate) type Order = Option<NonZeroU32>;
 
 /// How far a loop has come. It belongs to the caller, and any bit pattern is safe to use.
 #[derive(Clone, Copy)]
 pub(crate) struct Progress {
     /// Entity indices, or positions in the array that the loop follows.
-    pub(crate) position: usize,
-    pub(crate) end: usize,
+    pub(super) position: usize,
+    pub(super) end: usize,
     pub(super) began_at: u64,
     epoch: u64,
-    /// The packed type whose order is followed, or `LINKS` for index order.
-    pub(super) order: TypeId,
+    order: Order,
     /// Batches since the world last changed. They start small, in case it changes again.
-    pub(crate) calm: u32,
+    pub(super) batches_since_change: u32,
 }
 
 impl Progress {
+    /// The start of a loop in index order, on terms that need no checking.
     #[inline(always)]
-    pub(crate) fn begin(state: &State, terms: &[Term], order: TypeId) -> Result<Self> {
-        Matcher::new(state, terms)?;
-        let end = if order == LINKS {
-            state.entities().block_count() * PAGE
-        } else {
-            let followed = terms.iter().any(|term| term.type_id == order && term.is_required());
-            let len = state.packed_storage(order)?.packed.entities().len();
-            require(followed && state.info(order).is_order_pinned(), Error::InvalidArgument)?;
-            len
-        };
-        let (began_at, epoch) = (state.births.now(), state.epoch);
-        Ok(Self { position: 0, end, began_at, epoch, order, calm: u32::MAX })
+    pub(crate) fn by_index(store: &Store) -> Self {
+        let (end, began_at) = (store.entities().block_count() * PAGE, store.spawn_ticks().now());
+        Self {
+            position: 0,
+            end,
+            began_at,
+            epoch: store.epoch(),
+            order: None,
+            batches_since_change: u32::MAX,
+        }
     }
 
-    pub(crate) fn is_over(&self, state: &State) -> bool {
-        self.position >= self.end || self.epoch != state.epoch
+    #[inline(always)]
+    pub(crate) fn begin(store: &Store, terms: &[Term], order: Order) -> Result<Self> {
+        Matcher::new(store, terms)?;
+        let Some(id) = order.map(NonZeroU32::get) else { return Ok(Self::by_index(store)) };
+        let followed = terms.iter().any(|term| term.type_id == id && term.is_required());
+        let column = store.packed_column(id)?;
+        require(followed && column.is_order_pinned(), Error::InvalidArgument)?;
+        Ok(Self { end: column.packed().entities().len(), order, ..Self::by_index(store) })
+    }
+
+    /// Has a loop in index order go on after an entity, in a world that has just changed.
+    pub(crate) fn resume_after(&mut self, last: Entity) {
+        (self.position, self.batches_since_change) = (last.index() + 1, 0);
+    }
+
+    /// The number of indices or positions that the loop has yet to cover.
+    pub(crate) fn remaining(&self) -> usize {
+        self.end.saturating_sub(self.position)
+    }
+
+    pub(crate) fn is_over(&self, store: &Store) -> bool {
+        self.position >= self.end || self.epoch != store.epoch()
     }
 
     pub(super) fn follows_array(&self) -> bool {
-        self.order != LINKS
+        self.order.is_some()
     }
 
     /// The part of a block's `mask` that the loop has yet to cover.
@@ -103,7 +145,7 @@ impl Progress {
     /// Narrows what is left of the loop to one of `count` parts that do not overlap.
     pub(crate) fn slice(&mut self, part: usize, count: usize) -> Result {
         require(part < count, Error::InvalidArgument)?;
-        let words = self.end.saturating_sub(self.position).div_ceil(64) as u128;
+        let words = self.remaining().div_ceil(64) as u128;
         let edge = |part: usize| {
             let offset = (words * part as u128 / count as u128) as usize;
             self.position.saturating_add(offset.saturating_mul(64)).min(self.end)
@@ -113,18 +155,18 @@ impl Progress {
     }
 
     /// Takes back whatever was handed out after `last`, so that it is matched again.
-    pub(crate) fn rewind(&mut self, state: &State, last: Entity) -> Result {
-        self.calm = 0;
-        if self.epoch != state.epoch {
+    pub(crate) fn rewind(&mut self, store: &Store, last: Entity) -> Result {
+        self.batches_since_change = 0;
+        if self.epoch != store.epoch() {
             return Ok(());
         }
-        let position = if self.follows_array() {
+        let position = if let Some(order) = self.order {
             // The array is pinned, and a hole keeps its index.
-            let storage = state.packed_storage(self.order)?;
-            let entities = storage.packed.entities();
+            let column = store.packed_column(order.get())?;
+            let entities = column.packed().entities();
             let handed_out = entities.get(..self.position).unwrap_or_default();
-            match storage.get(last) {
-                Some(_) => Some(storage.slot(last.index())),
+            match column.get(last) {
+                Some(_) => Some(column.slot(last.index())),
                 None => handed_out.iter().rposition(|entity| entity.index() == last.index()),
             }
         } else {
@@ -139,29 +181,27 @@ impl Progress {
 /// Terms that have been checked against a world.
 #[derive(Clone, Copy)]
 pub(crate) struct Matcher<'a> {
-    pub(super) state: &'a State,
+    pub(super) store: &'a Store,
     pub(super) terms: &'a [Term],
     pub(super) value_count: usize,
 }
 
 impl<'a> Matcher<'a> {
     #[inline]
-    pub(crate) fn new(state: &'a State, terms: &'a [Term]) -> Result<Self> {
+    pub(crate) fn new(store: &'a Store, terms: &'a [Term]) -> Result<Self> {
         require(terms.len() <= MAX_TERMS, Error::Limit)?;
         for term in terms {
-            let known = term.flags <= WITHOUT | OPTIONAL | NO_VALUE | INCLUDE_DISABLED;
-            let both = term.flags & (WITHOUT | OPTIONAL) == WITHOUT | OPTIONAL;
+            let known = TermFlags::all().contains(term.flags());
+            let both = term.flags().contains(TermFlags::WITHOUT | TermFlags::OPTIONAL);
             require(known && !both, Error::InvalidArgument)?;
-            if term.type_id != LINKS {
-                state.checked_type(term.type_id)?;
-            }
+            term.component().map(|id| store.checked_column(id)).transpose()?;
         }
-        Ok(Self { state, terms, value_count: terms.iter().filter(|it| it.has_value()).count() })
+        Ok(Self { store, terms, value_count: terms.iter().filter(|it| it.has_value()).count() })
     }
 
     #[inline(always)]
-    pub(super) fn storage(&self, term: Term) -> Option<&'a Storage> {
-        (term.type_id != LINKS).then(|| self.state.storage(term.type_id))
+    pub(super) fn column(&self, term: Term) -> Option<&'a Column> {
+        term.component().map(|id| self.store.column(id))
     }
 
     #[inline(always)]
@@ -172,24 +212,31 @@ impl<'a> Matcher<'a> {
     /// The indices of a block at which the term finds a component.
     #[inline(always)]
     pub(super) fn found_in(&self, term: Term, block: usize) -> Mask {
-        let Some(storage) = self.storage(term) else { return Mask::EMPTY };
-        if storage.has_disabled() && !term.counts_disabled() {
-            storage.live_in(block) & !storage.disabled_in(block)
+        let Some(column) = self.column(term) else { return Mask::EMPTY };
+        if self.skips_some(term) {
+            column.live_in(block) & !self.store.disabled_in(term.type_id, block)
         } else {
-            storage.live_in(block)
+            column.live_in(block)
         }
+    }
+
+    /// Whether the term's type, which exists, has components that are absent to it.
+    #[inline(always)]
+    fn skips_some(&self, term: Term) -> bool {
+        self.store.has_disabled(term.type_id) && !term.counts_disabled()
     }
 
     /// The component that the term finds at an index, or null.
     #[inline(always)]
     pub(super) fn value_at(&self, term: Term, index: usize) -> *mut u8 {
-        let Some(storage) = self.storage(term) else { return ptr::null_mut() };
-        match storage.page(index / PAGE) {
+        let Some(column) = self.column(term) else { return ptr::null_mut() };
+        match column.page(index / PAGE) {
             Some(page)
                 if page.is_live(index)
-                    && (term.counts_disabled() || !storage.is_disabled(index)) =>
+                    && !(self.skips_some(term)
+                        && self.store.disabled_in(term.type_id, index / PAGE).has(index)) =>
             {
-                storage.value_in(page, index)
+                column.value_in(page, index)
             }
             _ => ptr::null_mut(),
         }
@@ -198,20 +245,20 @@ impl<'a> Matcher<'a> {
     /// Whether an entry of a packed array, which may be a hole, is an entity that matches.
     #[inline]
     pub(super) fn matches(&self, entity: Entity) -> bool {
-        self.state.entities().is_alive(entity)
+        self.store.entities().is_alive(entity)
             && self.terms.iter().all(|&term| {
-                term.flags & OPTIONAL != 0
+                term.is_optional()
                     || self.value_at(term, entity.index()).is_null() != term.is_required()
             })
     }
 
     #[inline(always)]
     pub(super) fn end_of(&self, progress: &Progress) -> usize {
-        progress.end.min(self.state.entities().block_count() * PAGE)
+        progress.end.min(self.store.entities().block_count() * PAGE)
     }
 
     /// The next block from the loop's position on that has matches, and which they are. Entities
-    /// born during the loop are still among them.
+    /// created during the loop are still among them.
     #[inline(always)]
     pub(super) fn next_block(&self, progress: &Progress) -> Option<(usize, Mask)> {
         let end = self.end_of(progress);
@@ -219,15 +266,15 @@ impl<'a> Matcher<'a> {
         while block * PAGE < end {
             let mut candidates = u64::MAX << (block % 64);
             for &term in self.terms.iter().filter(|term| term.is_required()) {
-                candidates &= self.storage(term)?.open_pages().word(block / 64);
+                candidates &= self.column(term)?.open_pages().word(block / 64);
             }
             if candidates == 0 {
                 block = (block / 64 + 1) * 64;
                 continue;
             }
             block = block / 64 * 64 + candidates.trailing_zeros() as usize;
-            let mut mask = progress.clip(block, self.state.entities().alive_in(block));
-            for &term in self.terms.iter().filter(|term| term.flags & OPTIONAL == 0) {
+            let mut mask = progress.clip(block, self.store.entities().alive_in(block));
+            for &term in self.terms.iter().filter(|term| !term.is_optional()) {
                 let found = self.found_in(term, block);
                 mask = mask & if term.is_required() { found } else { !found };
             }
@@ -241,38 +288,39 @@ impl<'a> Matcher<'a> {
 
     /// The array that an ordered loop follows, which must still be pinned.
     pub(super) fn followed(&self, progress: &Progress) -> Result<&'a [Entity]> {
-        let entities = self.state.packed_storage(progress.order)?.packed.entities();
-        require(self.state.info(progress.order).is_order_pinned(), Error::InvalidArgument)?;
+        let column = self.store.packed_column(progress.order.ok_or(Error::UnknownType)?.get())?;
+        require(column.is_order_pinned(), Error::InvalidArgument)?;
+        let entities = column.packed().entities();
         Ok(&entities[..progress.end.min(entities.len())])
     }
 
     /// The matches, if they are simply the first entries of every term's packed array.
     #[inline]
     pub(super) fn leading_entries(&self, progress: &Progress) -> Option<&'a [Entity]> {
-        let first = self.storage(*self.terms.first()?).filter(|storage| storage.is_packed())?;
-        let arrangement = self.state.info(self.terms[0].type_id).arrangement;
+        let first = self.column(*self.terms.first()?).filter(|column| column.is_packed())?;
+        let arrangement = self.store.column(self.terms[0].type_id).arrangement();
         let whole_array = progress.follows_array() && self.terms.len() == 1;
         let takes_part = |(position, &term): (usize, &Term)| {
-            let Some(storage) = self.storage(term) else { return false };
+            let Some(column) = self.column(term) else { return false };
             let arranged = || {
-                self.state.info(term.type_id).arrangement == arrangement
-                    && (storage.changed_at, self.terms.len())
+                self.store.column(term.type_id).arrangement() == arrangement
+                    && (column.changed_at(), self.terms.len())
                         == (arrangement.at, arrangement.type_count)
                     && self.terms[..position].iter().all(|other| other.type_id != term.type_id)
-                    && self.state.births.now() == progress.began_at
+                    && self.store.spawn_ticks().now() == progress.began_at
             };
             term.is_required()
-                && (term.counts_disabled() || !storage.has_disabled())
-                && storage.packed.entities().len() == storage.len()
+                && !self.skips_some(term)
+                && column.packed().entities().len() == column.len()
                 && (whole_array || arranged())
         };
         let len = if whole_array { first.len() } else { arrangement.len };
-        self.terms.iter().enumerate().all(takes_part).then(|| &first.packed.entities()[..len])
+        self.terms.iter().enumerate().all(takes_part).then(|| &first.packed().entities()[..len])
     }
 
     /// Counts what is left of the loop.
     pub(crate) fn count(&self, mut progress: Progress) -> Result<usize> {
-        if progress.is_over(self.state) {
+        if progress.is_over(self.store) {
             return Ok(0);
         }
         if progress.follows_array() {
@@ -281,7 +329,7 @@ impl<'a> Matcher<'a> {
         }
         let mut count = 0;
         while let Some((block, mask)) = self.next_block(&progress) {
-            count += self.state.births.without_newer(block, mask, progress.began_at).count();
+            count += self.store.spawn_ticks().without_newer(block, mask, progress.began_at).count();
             progress.position = (block + 1) * PAGE;
         }
         Ok(count)

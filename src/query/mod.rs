@@ -9,8 +9,6 @@ mod runs;
 
 pub(crate) use batch::{Batch, SPAN_DENSE, SPAN_LIST, SPAN_ROWS, SPAN_RUN};
 pub use batch::{Cell, Span};
-pub(crate) use cache::Query;
+pub(crate) use cache::{Matches, Queries, Query};
 pub use matcher::Term;
-pub(crate) use matcher::{
-    INCLUDE_DISABLED, MAX_TERMS, Matcher, NO_VALUE, OPTIONAL, Progress, WITHOUT,
-};
+pub(crate) use matcher::{MAX_TERMS, Matcher, Order, Progress, TermFlags};

@@ -1,8 +1,10 @@
 //! Turning a page's mask into the list of its offsets, with no branch on any one bit.
 
+#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
+
 use std::mem::MaybeUninit;
 
-use crate::memory::{Mask, PAGE};
+use crate::base::{Mask, PAGE};
 
 /// Words with no more bits than this are expanded a bit at a time, and others a byte at a time.
 const FEW_BITS: u32 = 4;

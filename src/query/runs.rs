@@ -1,13 +1,14 @@
 //! Matching one run at a time: entities whose values are neighbours in every term.
 
+#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
+
 use super::{Matcher, Progress};
-use crate::entity::Entity;
-use crate::error::{Error, Result};
-use crate::memory::PAGE;
+use crate::base::{Error, PAGE, Result};
+use crate::store::Entity;
 
 /// While the world keeps changing, longer runs would be matched only to be thrown away.
-const RESTLESS_RUN: usize = 16;
-pub(super) const RESTLESS_BATCHES: u32 = 3;
+const SHORT_RUN: usize = 16;
+pub(super) const SHORT_BATCHES: u32 = 3;
 
 /// The entities of a run.
 pub(crate) enum Run<'a> {
@@ -39,11 +40,12 @@ impl Run<'_> {
 impl<'a> Matcher<'a> {
     /// The next run of at most `longest` entities.
     pub(crate) fn next_run(&self, progress: &mut Progress, longest: usize) -> Result<Run<'a>> {
-        if progress.is_over(self.state) {
+        if progress.is_over(self.store) {
             return Err(Error::Done);
         }
-        let longest = if progress.calm < RESTLESS_BATCHES { RESTLESS_RUN } else { longest };
-        progress.calm = progress.calm.saturating_add(1);
+        let longest =
+            if progress.batches_since_change < SHORT_BATCHES { SHORT_RUN } else { longest };
+        progress.batches_since_change = progress.batches_since_change.saturating_add(1);
         let followed = progress.follows_array().then(|| self.followed(progress)).transpose()?;
         let run = match (self.leading_entries(progress), followed) {
             (Some(leading), _) => Self::run_of_leading(leading, progress, longest),
@@ -83,7 +85,7 @@ impl<'a> Matcher<'a> {
     fn continues(&self, first: usize, index: usize, steps: usize) -> bool {
         self.value_terms().all(|term| {
             let (start, value) = (self.value_at(term, first), self.value_at(term, index));
-            let size = self.storage(term).map_or(0, |storage| storage.shape.size);
+            let size = self.column(term).map_or(0, |column| column.size());
             if start.is_null() {
                 value.is_null()
             } else {
@@ -110,7 +112,7 @@ impl<'a> Matcher<'a> {
 
     fn run_of_indices(&self, progress: &mut Progress, longest: usize) -> Option<Run<'a>> {
         let began_at = progress.began_at;
-        let is_old = |index: usize| !self.state.births.is_newer(index, began_at);
+        let is_old = |index: usize| !self.store.spawn_ticks().is_newer(index, began_at);
         loop {
             let (block, mask) = self.next_block(progress)?;
             progress.position = (block + 1) * PAGE;
@@ -119,14 +121,14 @@ impl<'a> Matcher<'a> {
             };
             let first = block * PAGE + offset;
             let mut count = (mask.run_end(offset) - offset).min(longest);
-            if !self.is_arrayed(block, mask) || self.state.births.now() != began_at {
+            if !self.is_arrayed(block, mask) || self.store.spawn_ticks().now() != began_at {
                 let joins = |&step: &usize| {
                     is_old(first + step) && self.continues(first, first + step, step)
                 };
                 count = 1 + (1..count).take_while(joins).count();
             }
             progress.position = first + count;
-            let generations = self.state.entities().views()[block].generations.wrapping_add(offset);
+            let generations = self.store.entities().generations_address(block).wrapping_add(offset);
             return Some(Run::Indices { first, count, generations });
         }
     }

@@ -74,15 +74,19 @@ fn changes_nothing(disturbance: Disturbance, plans: impl Iterator<Item = Plan>) 
 
 #[test]
 fn a_world_that_rolled_back_goes_on_as_one_that_never_mispredicted() {
-    changes_nothing(Disturbance::Rollback { first_use: false }, plans(8))
+    changes_nothing(Disturbance::Rollback { first_use: true }, plans(8))
         .expect(TSR_OK, "restore shrink update");
 }
 
 #[test]
 fn a_save_and_a_load_change_nothing_that_comes_later() {
-    let plans =
-        plans(8).map(|plan| Plan { nameless_types: false, packed_singletons: false, ..plan });
-    changes_nothing(Disturbance::Reload, plans).expect(TSR_OK, "load update");
+    changes_nothing(Disturbance::Reload, plans(8)).expect(TSR_OK, "load update");
+}
+
+#[test]
+fn a_shrink_changes_nothing_that_comes_later() {
+    let plans = plans(8).map(|plan| Plan { shrinks: false, ..plan });
+    changes_nothing(Disturbance::Shrinks, plans).expect(TSR_OK, "extra_shrink update");
 }
 
 #[test]

@@ -9,6 +9,9 @@ use crate::rows::{listed, matches};
 /// Runs after every step of a scenario and every tenth of the oracle's runs, on the linked library
 /// only. No callback is running, but in the oracle's runs reservations and pins may be open.
 pub fn validate(world: *mut tsr_world) {
+    let mut error: tsr_error = c!(std::mem::zeroed());
+    let status = c!(tsr_world_validate(world, &mut error));
+    assert_eq!(status, TSR_OK, "{:?}", c!(std::ffi::CStr::from_ptr(error.message.as_ptr())));
     let living = matches(world, &[]);
     assert_eq!(living.len(), get!(tsr_world_entity_count(world)));
     assert!(living.is_sorted_by(|&a, &b| (a as u32) < b as u32), "not in order of index");

@@ -39,11 +39,17 @@ TESSERA_INLINE bool hasTicket(const tsr_view_registry* view, std::size_t ticket)
     return ticket < view->ticket_end && hasBit(view->live, ticket);
 }
 
+TESSERA_INLINE const tsr_view_page* pageAt(const tsr_view_page* pages,
+                                           std::uint32_t offset) noexcept {
+    const void* page = reinterpret_cast<const unsigned char*>(pages) + offset;
+    return static_cast<const tsr_view_page*>(page);
+}
+
 /// The page in which `index` has a component, or null.
 TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
                                              std::size_t index) noexcept {
     if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
-        const tsr_view_page* page = view->pages + index / pageSize;
+        const tsr_view_page* page = pageAt(view->pages, view->page_offsets[index / pageSize]);
         if (TESSERA_LIKELY((page->live[index % pageSize / 64] >> index % 64 & 1) != 0)) {
             return page;
         }

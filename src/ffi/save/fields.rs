@@ -1,19 +1,17 @@
 //! Describing how a type is saved, and asking for its fields.
 
 use std::ffi::{c_char, c_void};
-use std::io::Write;
 use std::mem::{offset_of, transmute};
 use std::ptr;
 
-use super::super::boundary::{Handle, inspect};
-use super::super::pointers::{array, name, put, put_all, sized};
-use super::super::{tsr_entity, tsr_error, tsr_move_fn, tsr_status, tsr_type, tsr_world};
-use super::{explained, tsr_value_reader, tsr_value_writer};
-use crate::error::{Error, Quoted, Result, Why, require};
-use crate::memory::{Buf, Heap};
-use crate::save::{Description, DeserializeFn, Field, FieldKind, MAX_FIELDS, Padding, SerializeFn};
-use crate::storage::Layout;
-use crate::world::{MAX_NAME_LEN, TypeInfo};
+use super::{tsr_value_reader, tsr_value_writer};
+use crate::base::{Error, Result, require};
+use crate::edit::State;
+use crate::ffi::boundary::{change, inspect};
+use crate::ffi::pointers::{array, name, put, put_all, sized};
+use crate::ffi::{explaining, tsr_entity, tsr_error, tsr_move_fn, tsr_status, tsr_type, tsr_world};
+use crate::schema::{Description, DeserializeFn, Field, FieldKind, FieldSource, FieldSpec};
+use crate::schema::{MAX_FIELDS, Padding, SerializeFn};
 
 /// A `bool` of one byte.
 pub const TSR_FIELD_BOOL: u32 = 1;
@@ -46,8 +44,6 @@ pub const TSR_FIELD_STRUCT: u32 = 14;
 
 /// The type has no padding, so the checksum may read all its bytes.
 pub const TSR_SAVE_NO_PADDING: u32 = 1;
-
-const MAX_NESTING: usize = 16;
 
 /// A member of a type, or an array of equal ones.
 #[repr(C)]
@@ -153,131 +149,38 @@ pub struct tsr_save_desc {
     >,
 }
 
-/// Turns a tree of fields into a list.
-struct Flattener<'a> {
-    info: &'a TypeInfo,
-    fields: Buf<Field>,
-    /// The name of the field at hand.
-    path: Buf<u8>,
-    why: &'a mut Why,
-}
+/// A field whose pointers are null or as described.
+/// cbindgen:ignore
+#[repr(transparent)]
+struct GivenField(tsr_field);
 
-impl Flattener<'_> {
-    fn ensure(&mut self, condition: bool, error: Error, problem: &str) -> Result {
-        let (label, path) = (Quoted(self.info.label()), Quoted(&self.path));
-        require(condition, error).map_err(|_| {
-            self.why.because(error, format_args!("type {label}: field {path} {problem}"))
-        })
+impl FieldSource for GivenField {
+    fn spec(&self) -> Result<FieldSpec<'_>> {
+        let tsr_field { kind, offset, count, size, get_string, set_string, .. } = self.0;
+        let (is_struct, kind) = (kind == TSR_FIELD_STRUCT, FieldKind::from_number(kind));
+        // SAFETY: what a `GivenField` is.
+        let (name, text) = (unsafe { name(self.0.name) }?, get_string.zip(set_string));
+        Ok(FieldSpec { name, kind, is_struct, offset, count, size, text })
     }
 
-    /// Adds the fields of a struct of `size` bytes that starts at `base`.
-    ///
-    /// # Safety
-    /// The fields' pointers are null or as described.
-    unsafe fn add_all(
-        &mut self,
-        fields: &[tsr_field],
-        base: usize,
-        size: usize,
-        depth: usize,
-    ) -> Result {
-        let (prefix, invalid) = (self.path.len(), Error::InvalidArgument);
-        for field in fields {
-            self.path.truncate(prefix);
-            // SAFETY: the caller's promise.
-            self.path.extend(unsafe { name(field.name) }?)?;
-            self.ensure(self.path.len() > prefix, invalid, "has no name")?;
-            self.ensure(self.path.len() <= MAX_NAME_LEN, Error::Limit, "has too long a name")?;
-            let kind = FieldKind::from_number(field.kind);
-            self.ensure(
-                kind.is_some() || field.kind == TSR_FIELD_STRUCT,
-                invalid,
-                "has no known kind",
-            )?;
-            let (element, count) =
-                (kind.and_then(FieldKind::size).unwrap_or(field.size), field.count.max(1));
-            self.ensure(
-                element != 0 && [0, element].contains(&field.size),
-                invalid,
-                "has a wrong size",
-            )?;
-            let end = element.checked_mul(count).and_then(|len| len.checked_add(field.offset));
-            self.ensure(end.is_some_and(|end| end <= size), invalid, "does not fit in its struct")?;
-            match kind {
-                Some(kind) => self.add_leaf(field, kind, base + field.offset, element),
-                // SAFETY: the caller's promise.
-                None => unsafe { self.add_structs(field, base + field.offset, depth + 1) },
-            }?;
-        }
-        Ok(())
-    }
-
-    fn add_leaf(
-        &mut self,
-        field: &tsr_field,
-        kind: FieldKind,
-        offset: usize,
-        size: usize,
-    ) -> Result {
-        let text = field.get_string.zip(field.set_string).filter(|_| kind == FieldKind::Text);
-        let is_complete = text.is_some() || kind != FieldKind::Text;
-        self.ensure(is_complete, Error::NullPointer, "needs get_string and set_string")?;
-        self.ensure(self.fields.len() < MAX_FIELDS, Error::Limit, "is past the limit of 65,535")?;
-        let mut terminated_name = Buf::new(self.path.heap());
-        terminated_name.reserve_total(self.path.len() + 1)?;
-        terminated_name.extend(&self.path)?;
-        terminated_name.push_reserved(0);
-        self.fields.push(Field {
-            terminated_name,
-            kind,
-            offset,
-            count: field.count.max(1),
-            size,
-            text,
-        })
-    }
-
-    /// # Safety
-    /// As for `add_all`.
-    unsafe fn add_structs(&mut self, field: &tsr_field, offset: usize, depth: usize) -> Result {
-        self.ensure(depth <= MAX_NESTING, Error::Limit, "is nested more than 16 deep")?;
-        self.ensure(field.field_count != 0, Error::InvalidArgument, "is a struct without fields")?;
-        // SAFETY: the caller's promise.
-        let inner = unsafe { array(field.fields, field.field_count, MAX_FIELDS) }?;
-        let stem = self.path.len();
-        for element in 0..field.count.max(1) {
-            self.path.truncate(stem);
-            // The first element has no number, so a struct can become an array and keep its data.
-            if element != 0 {
-                let mut text = std::io::Cursor::new([0; 24]);
-                write!(text, "[{element}]").expect("any number fits");
-                self.path.extend(&text.get_ref()[..text.position() as usize])?;
-            }
-            self.path.push(b'.')?;
-            // SAFETY: the caller's promise.
-            unsafe { self.add_all(inner, offset + element * field.size, field.size, depth) }?;
-        }
-        Ok(())
+    fn fields(&self) -> Result<&[Self]> {
+        // SAFETY: what a `GivenField` is.
+        unsafe { array(self.0.fields.cast(), self.0.field_count, MAX_FIELDS) }
     }
 }
 
 /// # Safety
-/// `desc` is null or as described.
-unsafe fn description(
+/// `desc` is null or as described, and its fields are unchanged for `'a`.
+unsafe fn description<'a>(
     desc: *const tsr_save_desc,
-    heap: &Heap,
-    info: &TypeInfo,
-    size: usize,
-    why: &mut Why,
-) -> Result<Description> {
+    state: &State,
+    id: tsr_type,
+) -> Result<(Description, &'a [GivenField])> {
+    let size = state.checked_column(id)?.size();
     // SAFETY: the caller's promise.
     let desc = unsafe { sized(desc) }?;
     require(desc.flags <= TSR_SAVE_NO_PADDING && desc.reserved == 0, Error::InvalidArgument)?;
-    let mut flattener = Flattener { info, fields: Buf::new(heap), path: Buf::new(heap), why };
-    // SAFETY: the caller's promise.
-    unsafe { flattener.add_all(array(desc.fields, desc.field_count, MAX_FIELDS)?, 0, size, 0) }?;
-    let mut made = Description::new(heap);
-    made.fields = flattener.fields;
+    let mut made = Description::new(state.heap());
     made.padding = match (desc.find_padding, desc.clear_padding) {
         _ if desc.flags & TSR_SAVE_NO_PADDING != 0 => Padding::None,
         (Some(find), _) => Padding::FoundBy(find),
@@ -285,7 +188,7 @@ unsafe fn description(
         (None, None) => Padding::Unknown,
     };
     if desc.struct_size <= offset_of!(tsr_save_desc, clear_unused) {
-        made.padding = made.padding.of_first_release(info);
+        made.padding = made.padding.of_first_release(state.info(id), size);
     }
     // SAFETY: the signatures differ only in what a pointer points at.
     unsafe {
@@ -295,7 +198,8 @@ unsafe fn description(
     (made.construct, made.relocate) = (desc.construct, desc.relocate);
     (made.clear_unused, made.remap) = (desc.clear_unused, desc.remap_entities);
     (made.user, made.module) = (desc.user_data, desc.module.addr());
-    Ok(made)
+    // SAFETY: the caller's promise.
+    Ok((made, unsafe { array(desc.fields.cast(), desc.field_count, MAX_FIELDS) }?))
 }
 
 /// Says how a type is saved, in place of what the same module said before. Of several modules'
@@ -307,18 +211,15 @@ pub unsafe extern "C" fn tsr_world_describe_saves(
     desc: *const tsr_save_desc,
     error: *mut tsr_error,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions. The world could be entered, so it is not
-    // frozen, and nothing has the catalog borrowed.
-    let describe = |world: &tsr_world, why: &mut Why| unsafe {
-        let state = world.gate().enter()?;
-        let info = state.checked_type(type_id)?;
-        let has_data = state.storage(type_id).layout != Layout::Tag;
-        let size = if has_data { info.ops.shape.size } else { 0 };
-        let new = description(desc, &world.heap, info, size, why)?;
-        (*world.save.catalog.get()).describe(type_id, info, new, why)
-    };
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { explained(world, error, describe) }
+    unsafe {
+        explaining(error, |why| {
+            change(world, |world| {
+                let described = description(desc, world, type_id)?;
+                world.describe(type_id, described, why)
+            })
+        })
+    }
 }
 
 /// Lists a type's fields, with those of nested structs in their place: writes the first
@@ -346,8 +247,8 @@ pub unsafe extern "C" fn tsr_world_type_fields(
     unsafe {
         put(count, 0);
         inspect(world, |state| {
-            state.checked_type(type_id)?;
-            let known = &(*world).save.catalog().of(type_id).fields;
+            state.checked_column(type_id)?;
+            let known = &state.schema().description(type_id).fields;
             put_all(known.iter().map(export), fields, capacity, count)
         })
     }

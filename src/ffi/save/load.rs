@@ -4,12 +4,12 @@ use std::ffi::{c_char, c_void};
 
 use libc::FILE;
 
-use super::super::pointers::{self, array, check_pointer};
-use super::super::{TSR_OK, tsr_entity, tsr_error, tsr_status, tsr_world};
-use super::roster::Changes;
-use super::{enter_at_rest, explained};
-use crate::error::{Error, Quoted, Result, Why, callback_result, require};
-use crate::save::{self, Arrivals, Input, LoadSettings, OpenSave, SkipKind, Staged};
+use super::explained;
+use crate::base::{Error, ReentrancyCell, Result, Why, callback_result, require};
+use crate::ffi::pointers::{self, array, check_pointer};
+use crate::ffi::{TSR_OK, tsr_entity, tsr_error, tsr_status, tsr_world};
+use crate::persist::{self, Input, LoadFlags, LoadHost, LoadSettings, SkipKind, Skipped};
+use crate::store::Entity;
 use crate::world::World;
 
 /// Leaves out the types and registered systems that the world does not know.
@@ -106,121 +106,68 @@ pub struct tsr_load_options {
 }
 
 impl tsr_load_options {
-    pub(super) fn skips_unknown(&self) -> bool {
-        self.flags & TSR_LOAD_SKIP_UNKNOWN != 0
-    }
-
     fn settings(&self) -> Result<LoadSettings> {
-        require(self.flags < TSR_LOAD_MERGE * 2 && self.reserved == 0, Error::InvalidArgument)?;
+        let flags = LoadFlags::from_bits(self.flags).filter(|_| self.reserved == 0);
+        let flags = flags.ok_or(Error::InvalidArgument)?;
         require(self.knows_system.is_some() == self.add_system.is_some(), Error::NullPointer)?;
         let given = Some(self.memory_limit).filter(|&limit| limit != 0);
-        Ok(LoadSettings {
-            skips_unknown: self.skips_unknown(),
-            merges: self.flags & TSR_LOAD_MERGE != 0,
-            lists_skipped: self.on_skipped.is_some(),
-            memory_limit: given.unwrap_or(TSR_LOAD_DEFAULT_MEMORY_LIMIT),
-        })
+        let memory_limit = given.unwrap_or(TSR_LOAD_DEFAULT_MEMORY_LIMIT);
+        Ok(LoadSettings { flags, lists_skipped: self.on_skipped.is_some(), memory_limit })
     }
 }
 
-fn announce(arrivals: &Arrivals, access: &mut World, why: &mut Why) -> Result {
-    let explanation = format_args!("the save was loaded, but a hook failed");
-    arrivals.announce(access).map_err(|error| why.because(error, explanation))
-}
+/// Options whose callbacks are as described, and the world that they are for.
+struct Host(tsr_load_options, *mut tsr_world);
 
-/// A failure abandons the staged save.
-///
-/// # Safety
-/// The callbacks of `options` are as described.
-unsafe fn tell_skipped(
-    access: &mut World,
-    staged: &mut Staged,
-    options: &tsr_load_options,
-    why: &mut Why,
-) -> Result {
-    let Some(on_skipped) = options.on_skipped else { return Ok(()) };
-    let told = staged.skipped.items.iter().try_for_each(|item| {
+impl LoadHost for Host {
+    fn register_type(&self, name: &[u8]) -> Result {
+        let Some(register) = self.0.register_type else { return Ok(()) };
+        // SAFETY: what a `Host` is, and the name ends in a zero byte.
+        callback_result(unsafe { register(self.1, name.as_ptr().cast(), self.0.user_data) })
+    }
+
+    fn knows_system(&self, name: &[u8]) -> bool {
+        // SAFETY: as in `register_type`.
+        self.0
+            .knows_system
+            .is_some_and(|knows| unsafe { knows(name.as_ptr().cast(), self.0.user_data) })
+    }
+
+    fn add_system(&self, name: &[u8]) -> Result {
+        let add = self.0.add_system.ok_or(Error::NullPointer)?;
+        // SAFETY: as in `register_type`.
+        callback_result(unsafe { add(self.1, name.as_ptr().cast(), self.0.user_data) })
+    }
+
+    fn on_skipped(&self, item: &Skipped) -> Result {
+        let Some(tell) = self.0.on_skipped else { return Ok(()) };
         let (name, field) = (item.name.as_ptr().cast(), item.field.as_ptr().cast());
         let skipped = tsr_skipped { kind: item.kind as u32, name, field, count: item.count };
-        // SAFETY: the caller's promise.
-        let status = access.call_out_frozen(|| unsafe { on_skipped(&skipped, options.user_data) });
-        callback_result(status).map_err(|error| {
-            let name = Quoted(&item.name[..item.name.len() - 1]);
-            why.because(error, format_args!("the callback refused to skip data of {name}"))
-        })
-    });
-    told.map_err(|error| staged.abandon(access, error, why))
+        // SAFETY: as in `register_type`.
+        callback_result(unsafe { tell(&skipped, self.0.user_data) })
+    }
+
+    fn on_merged(&self, saved: Entity, created: Entity) -> Result {
+        let Some(tell) = self.0.on_merged else { return Ok(()) };
+        // SAFETY: what a `Host` is.
+        callback_result(unsafe { tell(saved.0, created.0, self.0.user_data) })
+    }
 }
 
 /// # Safety
-/// The callbacks of `options` are as described.
-unsafe fn replace(
-    world: &tsr_world,
-    access: &mut World,
-    staged: &mut Staged,
-    options: &tsr_load_options,
-    why: &mut Why,
-) -> Result {
-    // SAFETY: the caller's promise.
-    let planned = unsafe { Changes::plan(world, access, staged, options, why) };
-    let systems = planned.map_err(|error| staged.abandon(access, error, why))?;
-    // SAFETY: the caller's promise.
-    unsafe { tell_skipped(access, staged, options, why) }?;
-    let arrivals = save::replace(access, staged, why)?;
-    systems.remove(access);
-    let announced = announce(&arrivals, access, why);
-    // SAFETY: the caller's promise.
-    announced.and(unsafe { systems.add(world, access, staged, options, why) })
-}
-
-/// # Safety
-/// The callbacks of `options` are as described.
-unsafe fn merge(
-    world: &tsr_world,
-    access: &mut World,
-    staged: &mut Staged,
-    options: &tsr_load_options,
-    why: &mut Why,
-) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { tell_skipped(access, staged, options, why) }?;
-    // SAFETY: a merge runs remaps, moves and destructors, and those only with the world frozen.
-    let arrivals = save::merge(access, unsafe { world.save.catalog() }, staged, why)?;
-    let announced = announce(&arrivals, access, why);
-    let Some(on_merged) = options.on_merged else { return announced };
-    let told = arrivals.merged.iter().try_for_each(|(saved, created)| {
-        // SAFETY: the caller's promise.
-        callback_result(
-            access.call_out(|| unsafe { on_merged(saved.0, created.0, options.user_data) }),
-        )
-    });
-    let explanation = format_args!("the save was merged, but the callback failed");
-    announced.and(told.map_err(|error| why.because(error, explanation)))
-}
-
-/// # Safety
-/// The caller has the world to itself, and `options` is null or as described.
+/// As for `ReentrancyCell::enter`, and `options` is null or as described.
 unsafe fn load_from(
-    world: &tsr_world,
+    world: &ReentrancyCell<World>,
     input: Input,
     options: *const tsr_load_options,
     why: &mut Why,
 ) -> Result {
-    // SAFETY: the caller's promise. The catalog is borrowed only while the world is frozen.
-    unsafe {
-        let options = pointers::options(options)?;
-        let (settings, mut access) = (options.settings()?, enter_at_rest(world, why)?);
-        let mut open = access.while_frozen(|state| OpenSave::new(state, input, settings, why))?;
-        if let Some(register) = options.register_type {
-            let handle = access.handle.cast();
-            open.offer_types(&mut access, |name| {
-                callback_result(register(handle, name.as_ptr().cast(), options.user_data))
-            })?;
-        }
-        let mut staged = access.while_frozen(|state| open.stage(state, world.save.catalog()))?;
-        let apply = if settings.merges { merge } else { replace };
-        apply(world, &mut access, &mut staged, &options, why)
-    }
+    // SAFETY: the caller's promise.
+    let options = unsafe { pointers::options(options) }?;
+    // SAFETY: the caller's promise.
+    let (settings, mut world) = (options.settings()?, unsafe { world.enter() }?);
+    let host = Host(options, world.handle().cast());
+    persist::load(&mut world.scheduler(), input, (&host, settings), why)
 }
 
 /// Replaces the world's entities, components, singletons and registered systems with a save's,
@@ -302,5 +249,7 @@ pub unsafe extern "C" fn tsr_world_load_memory(
 
 const _: () = assert!(
     TSR_SKIPPED_COMPONENTS == SkipKind::Components as u32
+        && TSR_LOAD_SKIP_UNKNOWN == LoadFlags::SKIP_UNKNOWN.bits()
+        && TSR_LOAD_MERGE == LoadFlags::MERGE.bits()
         && TSR_SKIPPED_SYSTEM == SkipKind::System as u32
 );

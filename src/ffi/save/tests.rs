@@ -6,8 +6,7 @@ use std::ptr::{null, null_mut, without_provenance};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::super::*;
-use super::{detach_module_saves, snapshots_hold_module};
+use crate::ffi::*;
 
 const MODULE: usize = 64;
 const NO_OWNER: u32 = u32::MAX;
@@ -43,7 +42,7 @@ impl Fixture {
     }
 
     fn load(&self, sections: &Sections) -> String {
-        let Sections { types, kinds, blocks, strays, links, singletons, pages, values, systems } =
+        let Sections { types, kinds, blocks, sharers, links, singletons, pages, values, systems } =
             sections;
         let first_generation = &numbers(&[1]);
         let parts = [
@@ -51,7 +50,7 @@ impl Fixture {
             first_generation,
             kinds,
             blocks,
-            strays,
+            sharers,
             links,
             singletons,
             pages,
@@ -70,9 +69,9 @@ impl Fixture {
         }
     }
 
-    fn world(&self) -> &tsr_world {
-        // SAFETY: it lives as long as the fixture.
-        unsafe { &*self.0 }
+    fn detach(&self, module: usize) -> tsr_status {
+        // SAFETY: the world lives as long as the fixture.
+        unsafe { tsr_world_detach_module(self.0, without_provenance(module), null_mut()) }
     }
 }
 
@@ -113,7 +112,7 @@ struct Sections {
     types: Vec<u8>,
     kinds: Vec<u8>,
     blocks: Vec<u8>,
-    strays: Vec<u8>,
+    sharers: Vec<u8>,
     links: Vec<u8>,
     singletons: Vec<u8>,
     pages: Vec<u8>,
@@ -127,7 +126,7 @@ fn good() -> Sections {
         types: list(&[&type_with(&[FIELD])]),
         kinds: numbers(&[1, 1, 0]),
         blocks: block(0, 0, 0b111, 1),
-        strays: numbers(&[2, 0, 1]),
+        sharers: numbers(&[2, 0, 1]),
         links: numbers(&[2, 1, 0, 2, 1]),
         singletons: numbers(&[0]),
         pages: list(&[&page(0, 0b11, 0b10)]),
@@ -159,8 +158,8 @@ fn impossible_contents_are_refused_with_the_reason() {
         (Sections { blocks: block(0, 0, 0, 1), ..good() }, "contradicts itself"),
         (Sections { blocks: block(NO_OWNER, 1, 0, 1), ..good() }, "contradicts itself"),
         (Sections { blocks: block(0, 0, 0b111, 0), ..good() }, "contradicts itself"),
-        (Sections { strays: numbers(&[1, 3]), ..good() }, "strays"),
-        (Sections { strays: numbers(&[2, 1, 1]), ..good() }, "strays"),
+        (Sections { sharers: numbers(&[1, 3]), ..good() }, "in shared blocks"),
+        (Sections { sharers: numbers(&[2, 1, 1]), ..good() }, "in shared blocks"),
         (Sections { links: numbers(&[1, 1, 1]), ..good() }, "forest"),
         (Sections { links: numbers(&[3, 1, 0, 2, 1, 0, 2]), ..good() }, "forest"),
         (Sections { links: numbers(&[2, 1, 0, 1, 2]), ..good() }, "forest"),
@@ -200,15 +199,15 @@ fn a_snapshot_holds_a_module_while_it_has_values_of_its_types() {
     // SAFETY: the world is the fixture's, and the snapshot is freed last.
     unsafe {
         assert_eq!(tsr_snapshot_new(fixture.0, &mut snapshot), TSR_OK);
-        assert_eq!(tsr_world_snapshot(fixture.0, snapshot, null_mut()), TSR_OK);
         assert_eq!(fixture.load(&good()), "");
-        assert!(!snapshots_hold_module(fixture.world(), MODULE));
         assert_eq!(tsr_world_snapshot(fixture.0, snapshot, null_mut()), TSR_OK);
-        assert!(snapshots_hold_module(fixture.world(), MODULE));
-        assert!(!snapshots_hold_module(fixture.world(), MODULE + 1));
+        assert_eq!(fixture.detach(MODULE), TSR_ERR_BUSY);
+        assert_eq!(fixture.detach(MODULE + 1), TSR_OK);
+        assert_eq!(tsr_world_clear(fixture.0), TSR_OK);
+        assert_eq!(tsr_world_snapshot(fixture.0, snapshot, null_mut()), TSR_OK);
+        assert_eq!(fixture.detach(MODULE), TSR_OK);
         assert_eq!(tsr_snapshot_free(snapshot), TSR_OK);
     }
-    assert!(!snapshots_hold_module(fixture.world(), MODULE));
 }
 
 #[test]
@@ -223,11 +222,11 @@ fn the_next_description_takes_over_when_a_module_goes() {
             *value.cast::<u8>()
         }
     };
-    fixture.describe(c"f", MODULE);
-    fixture.describe(c"other", MODULE + 1);
+    fixture.describe(c"f", MODULE + 1);
+    fixture.describe(c"other", MODULE + 2);
     assert_eq!(first_value(), 1);
-    detach_module_saves(fixture.world(), MODULE);
+    assert_eq!(fixture.detach(MODULE + 1), TSR_OK);
     assert_eq!(first_value(), 0);
-    detach_module_saves(fixture.world(), MODULE + 1);
+    assert_eq!(fixture.detach(MODULE + 2), TSR_OK);
     assert!(fixture.load(&good()).contains("describes none"));
 }

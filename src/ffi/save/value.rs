@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 
-use super::super::boundary::{contained, returning};
-use super::super::pointers::{array, borrow, borrow_mut, check_array, put};
-use super::super::tsr_status;
-use crate::error::{Error, require};
-use crate::save::{ValueReader, ValueWriter};
+use crate::base::{Error, require};
+use crate::ffi::boundary::{contained, returning};
+use crate::ffi::pointers::{array, borrow, borrow_mut, check_array, put};
+use crate::ffi::tsr_status;
+use crate::persist::{ValueReader, ValueWriter};
 
 /// Collects the bytes of one value. It is good until the serializer returns.
 pub struct tsr_value_writer {

@@ -4,14 +4,13 @@ use std::ffi::c_void;
 
 use libc::FILE;
 
-use super::super::boundary::{Handle, returning, with_handle};
-use super::super::pointers::{check_array, check_pointer, put};
-use super::super::{TSR_OK, explaining, tsr_error, tsr_status, tsr_world};
 use super::explained;
-use super::roster::saved_systems;
-use crate::error::{Error, Result, Why, require};
-use crate::save::{self, Catalog, Output};
-use crate::world::State;
+use crate::base::{Error, ReentrancyCell, Result, Why, require};
+use crate::ffi::boundary::{returning, with_handle};
+use crate::ffi::pointers::{check_array, check_pointer, put};
+use crate::ffi::{TSR_OK, explaining, tsr_error, tsr_status, tsr_world};
+use crate::persist::{self, Output};
+use crate::world::World;
 
 /// Takes all `size` bytes, or fails.
 pub type tsr_write_fn = Option<
@@ -23,22 +22,18 @@ pub type tsr_write_fn = Option<
 /// # Safety
 /// Other threads only read the world.
 unsafe fn frozen<R>(
-    world: &tsr_world,
-    work: impl FnOnce(&State, &Catalog) -> Result<R>,
+    world: &ReentrancyCell<World>,
+    work: impl FnOnce(&World) -> Result<R>,
 ) -> Result<R> {
     // SAFETY: the caller's promise, and the freeze refuses every change from this thread.
-    world.gate().while_frozen(|| unsafe { work(world.gate().read()?, world.save.catalog()) })
+    world.while_frozen(|| work(unsafe { world.read() }?))
 }
 
 /// # Safety
 /// As for `frozen`.
-unsafe fn save_to(world: &tsr_world, output: Output, why: &mut Why) -> Result {
+unsafe fn save_to(world: &ReentrancyCell<World>, output: Output, why: &mut Why) -> Result {
     // SAFETY: the caller's promise.
-    unsafe {
-        frozen(world, |state, catalog| {
-            save::save(state, catalog, &saved_systems(world)?, output, why)
-        })
-    }
+    unsafe { frozen(world, |world| persist::save(world, output, why)) }
 }
 
 /// Writes the whole world, less what is transient, in pieces of about 64 KiB. A type that cannot
@@ -133,8 +128,8 @@ pub unsafe extern "C" fn tsr_world_checksum(
     unsafe {
         explaining(error, |why| {
             returning(checksum, |sum| {
-                with_handle(world, |world| {
-                    *sum = frozen(world, |state, catalog| save::checksum(state, catalog, why))?;
+                with_handle(world, |handle| {
+                    *sum = frozen(&handle.world, |world| persist::checksum(world, why))?;
                     Ok(())
                 })
             })

@@ -1,21 +1,19 @@
 //! Command buffers.
 
 use std::ffi::c_void;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{MaybeUninit, transmute};
 
-use super::super::boundary::{Handle, contained, returning, with_handle};
-use super::super::pointers::{array, borrow, put, sized};
-use super::super::{
-    status_of, tsr_copy_fn, tsr_destroy_fn, tsr_entity, tsr_move_fn, tsr_status, tsr_type,
-    tsr_world,
+use super::with_scheduler;
+use crate::base::{Error, Result, Shape, Shared, ValueOps, Why, require};
+use crate::edit::MAX_SPAWN_TYPES;
+use crate::ffi::boundary::{Handle, contained, returning, with_handle};
+use crate::ffi::pointers::{array, borrow, check_pointer, put, sized};
+use crate::ffi::{
+    inspect_world, status_of, tsr_copy_fn, tsr_destroy_fn, tsr_entity, tsr_move_fn, tsr_status,
+    tsr_type, tsr_world,
 };
-use super::{inspect_systems, on_stage};
-use crate::entity::Entity;
-use crate::error::{Error, Result, Why, require};
-use crate::memory::Shared;
-use crate::systems::{Command, Commands, FindTypeFn, Kind, Tally};
-use crate::value::{Shape, ValueOps};
-use crate::world::{LINKS, MAX_SPAWN_TYPES};
+use crate::schedule::{Command, Commands, Tally};
+use crate::store::{Entity, Original, QueuedType};
 
 /// Changes to make to a world later, in the order recorded. One thread uses a buffer at a time, and
 /// recording counts as reading the world. It may outlive that, and then answers `TSR_ERR_STALE`.
@@ -102,11 +100,8 @@ unsafe fn with_buffer(
 ) -> tsr_status {
     // SAFETY: the caller's promise; a world lets go of its buffers before it goes.
     unsafe {
-        match borrow(commands.cast::<Commands>()) {
-            Ok(commands) if commands.world.get().is_null() => status_of(Err(Error::Stale)),
-            Ok(commands) => {
-                with_handle(commands.world.get().cast::<tsr_world>(), |world| call(commands, world))
-            }
+        match borrow(commands.cast::<Commands>()).and_then(|it| Ok((it, it.world()?))) {
+            Ok((commands, world)) => with_handle(world.cast(), |world| call(commands, world)),
             Err(error) => status_of(Err(error)),
         }
     }
@@ -124,7 +119,7 @@ unsafe fn record_typed(
     // SAFETY: the caller's promise.
     unsafe {
         with_buffer(commands, |commands, world| {
-            commands.record(make(commands.kind(world.gate().read()?, type_id)?))
+            commands.record(make(commands.queued_type(world.cell().read()?, type_id)?))
         })
     }
 }
@@ -141,16 +136,12 @@ unsafe fn copying<R>(
 ) -> Result<R> {
     // SAFETY: the caller's promise, and no reference lives across `record`.
     unsafe {
-        let state = world.gate().read()?;
-        let calls_back = |&id| state.checked_type(id).is_ok_and(|info| info.ops.copy.is_some());
-        let marks = types.iter().any(calls_back);
-        if marks {
-            world.systems.threads().set_recording(true);
+        if !world.world.read()?.copies_by_callback(types) {
+            return record();
         }
+        world.world.read()?.set_recording(true);
         let outcome = record();
-        if marks {
-            world.systems.threads().set_recording(false);
-        }
+        world.world.read()?.set_recording(false);
         outcome
     }
 }
@@ -164,7 +155,9 @@ pub unsafe extern "C" fn tsr_commands_new(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(commands, |out| {
-            on_stage(world, |mut stage| stage.new_commands().map(|it| *out = it.into_raw().cast()))
+            with_scheduler(world, |mut scheduler| {
+                scheduler.new_commands().map(|it| *out = it.into_raw().cast())
+            })
         })
     }
 }
@@ -174,9 +167,7 @@ pub unsafe extern "C" fn tsr_commands_new(
 pub unsafe extern "C" fn tsr_commands_free(commands: *mut tsr_commands) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions, and gives up its share.
     contained(|| unsafe {
-        let buffer = borrow(commands.cast::<Commands>())?;
-        require(buffer.hosts, Error::InvalidArgument)?;
-        buffer.clear_and_shrink()?;
+        borrow(commands.cast::<Commands>())?.close()?;
         drop(Shared::from_raw(commands.cast::<Commands>()));
         Ok(())
     })
@@ -217,8 +208,7 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
         returning(type_id, |out| {
             with_buffer(commands, |commands, _| {
                 let desc = sized(desc)?;
-                let find: Option<FindTypeFn> = std::mem::transmute(desc.find);
-                require(find.is_some(), Error::NullPointer)?;
+                require(desc.find.is_some(), Error::NullPointer)?;
                 let ops = ValueOps {
                     destroy: desc.destroy,
                     copy: desc.build,
@@ -227,9 +217,10 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
                     copy_user: desc.user_data,
                     ..ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
                 };
-                let try_move = std::mem::transmute::<tsr_try_move_fn, Option<_>>(desc.try_move);
-                let kind = Kind { type_id: LINKS, ops, find, try_move, module: desc.module.addr() };
-                commands.declare(kind).map(|declared| *out = declared)
+                let find = transmute::<tsr_find_type_fn, Option<_>>(desc.find);
+                let try_move = transmute::<tsr_try_move_fn, Option<_>>(desc.try_move);
+                let declared = QueuedType::declared(ops, find, try_move, desc.module.addr())?;
+                commands.declare(declared).map(|id| *out = id)
             })
         })
     }
@@ -245,19 +236,19 @@ pub unsafe extern "C" fn tsr_commands_spawn(
     count: usize,
     stand_in: *mut tsr_entity,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, and `count` kinds are written before use.
+    // SAFETY: the caller keeps the header's conventions, and `count` types are written before use.
     unsafe {
         put(stand_in, Entity::NULL.0);
         with_buffer(commands, |commands, world| {
             let sources = array(values.cast(), count, MAX_SPAWN_TYPES)?;
-            let mut kinds = [MaybeUninit::uninit(); MAX_SPAWN_TYPES];
+            let mut queued = [MaybeUninit::uninit(); MAX_SPAWN_TYPES];
             let types = array(types, count, MAX_SPAWN_TYPES)?;
-            for (kind, &type_id) in kinds.iter_mut().zip(types) {
-                kind.write(commands.kind(world.gate().read()?, type_id)?);
+            for (of_type, &type_id) in queued.iter_mut().zip(types) {
+                of_type.write(commands.queued_type(world.cell().read()?, type_id)?);
             }
             let spawn = |first| Command::Spawn { first, count: count as u32, made: Entity::NULL };
-            let kinds = kinds[..count].assume_init_ref();
-            let made = copying(world, types, || commands.record_values(kinds, sources, spawn))?;
+            let queued = queued[..count].assume_init_ref();
+            let made = copying(world, types, || commands.record_values(queued, sources, spawn))?;
             put(stand_in, made.0);
             Ok(())
         })
@@ -275,10 +266,12 @@ pub unsafe extern "C" fn tsr_commands_add(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         with_buffer(commands, |commands, world| {
-            let kind = commands.kind(world.gate().read()?, type_id)?;
+            let of_type = commands.queued_type(world.cell().read()?, type_id)?;
             let add = |first| Command::Add { entity: Entity(entity), first };
-            copying(world, &[type_id], || commands.record_values(&[kind], &[value.cast()], add))
-                .map(drop)
+            copying(world, &[type_id], || {
+                commands.record_values(&[of_type], &[Original::new(value)], add)
+            })
+            .map(drop)
         })
     }
 }
@@ -292,7 +285,10 @@ pub unsafe extern "C" fn tsr_commands_remove(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        record_typed(commands, type_id, |kind| Command::Remove { entity: Entity(entity), kind })
+        record_typed(commands, type_id, |of_type| Command::Remove {
+            entity: Entity(entity),
+            of_type,
+        })
     }
 }
 
@@ -306,7 +302,9 @@ pub unsafe extern "C" fn tsr_commands_set_enabled(
 ) -> tsr_status {
     let entity = Entity(entity);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { record_typed(commands, type_id, |kind| Command::SetEnabled { entity, kind, enabled }) }
+    unsafe {
+        record_typed(commands, type_id, |of_type| Command::SetEnabled { entity, of_type, enabled })
+    }
 }
 
 /// Queues the destruction of an entity and its descendants.
@@ -346,12 +344,9 @@ pub unsafe extern "C" fn tsr_world_apply(
     // share keeps this one if a hook frees it.
     unsafe {
         reporting(report, |tally| {
-            on_stage(world, |mut stage| {
-                let owner = borrow(commands.cast::<Commands>())?.world.get();
-                require(!owner.is_null(), Error::Stale)?;
-                require(owner == stage.world.handle, Error::Mismatch)?;
-                let lent = ManuallyDrop::new(Shared::from_raw(commands.cast::<Commands>()));
-                stage.apply(&Shared::clone(&lent), tally)
+            with_scheduler(world, |mut scheduler| {
+                check_pointer(commands.cast::<Commands>())?;
+                scheduler.apply(&Shared::clone_raw(commands.cast::<Commands>()), tally)
             })
         })
     }
@@ -376,27 +371,15 @@ pub unsafe extern "C" fn tsr_world_activity(
         returning(activity, |out| {
             with_handle(world, |world| {
                 let flags = [
-                    (TSR_ACTIVITY_CALLBACK, world.gate().is_in_callback()),
-                    (TSR_ACTIVITY_FROZEN, world.gate().is_frozen()),
-                    (TSR_ACTIVITY_RECORDING, world.systems.threads().is_recording()),
+                    (TSR_ACTIVITY_CALLBACK, world.cell().is_in_callback()),
+                    (TSR_ACTIVITY_FROZEN, world.cell().is_frozen()),
+                    (TSR_ACTIVITY_RECORDING, world.world.read().is_ok_and(|it| it.is_recording())),
                 ];
                 *out = flags.iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).sum();
                 Ok(())
             })
         })
     }
-}
-
-/// As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
-/// be of any length. These calls nest 128 deep. A deeper one returns at once, and its entity is
-/// destroyed before the 128th returns. It allocates only while more than 32 entities wait so.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tsr_world_destroy_owned(
-    world: *mut tsr_world,
-    entity: tsr_entity,
-) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions.
-    unsafe { on_stage(world, |mut stage| stage.destroy_owned(Entity(entity))) }
 }
 
 /// Gets what became of all the commands applied to this world, those of systems included.
@@ -408,8 +391,8 @@ pub unsafe extern "C" fn tsr_world_command_totals(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(totals, |out| {
-            inspect_systems(world, |_, systems| {
-                let Tally { applied, skipped } = systems.threads().command_total();
+            inspect_world(world, |world| {
+                let Tally { applied, skipped } = world.command_total();
                 *out = tsr_command_report { applied, skipped };
                 Ok(())
             })

@@ -2,16 +2,16 @@
 
 use std::ffi::c_void;
 
-use super::super::boundary::{Handle, returning, with_handle};
-use super::super::pointers::sized;
-use super::super::{status_of, tsr_release_fn, tsr_status, tsr_world};
 use super::{
-    erase_pass_fn, inspect_systems, on_stage, read_pass, reporting, returning_pass,
-    tsr_command_report, tsr_pass, tsr_pass_fn, whole_pass,
+    pass_callback, read_pass, reporting, returning_pass, tsr_command_report, tsr_pass, tsr_pass_fn,
+    with_scheduler,
 };
-use crate::error::Error;
-use crate::query::Term;
-use crate::systems::{Executor, MAX_SLICES, Stage};
+use crate::base::{Callback, Error, Release};
+use crate::ffi::boundary::{returning, with_handle};
+use crate::ffi::pointers::{array, sized};
+use crate::ffi::{inspect_world, status_of, tsr_release_fn, tsr_status, tsr_world};
+use crate::query::{MAX_TERMS, Term};
+use crate::schedule::{Executor, MAX_SLICES, Scheduler};
 
 /// The most slices that the library cuts a parallel loop into.
 pub const TSR_MAX_SLICES: usize = 64;
@@ -60,18 +60,15 @@ pub unsafe extern "C" fn tsr_world_set_executor(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        on_stage(world, |mut stage| {
+        with_scheduler(world, |mut scheduler| {
             if desc.is_null() {
-                return stage.set_executor(None);
+                return scheduler.set_executor(None);
             }
             let desc = sized(desc)?;
-            let (run, module) = (desc.run.ok_or(Error::NullPointer)?, desc.module.addr());
-            stage.set_executor(Some(Executor {
-                run,
-                release: desc.release,
-                user: desc.user_data,
-                module,
-            }))
+            let run = Callback::new(desc.run, desc.user_data).ok_or(Error::NullPointer)?;
+            let (release, module) =
+                (Release::new(desc.release, desc.user_data), desc.module.addr());
+            scheduler.set_executor(Some(Executor { run, release, module }))
         })
     }
 }
@@ -85,7 +82,7 @@ pub unsafe extern "C" fn tsr_world_set_thread_count(
     count: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { on_stage(world, |mut stage| stage.set_thread_count(count)) }
+    unsafe { with_scheduler(world, |mut scheduler| scheduler.set_thread_count(count)) }
 }
 
 /// Cuts a pass into slices by entity index, and calls `run` for each, on several threads at once.
@@ -101,11 +98,10 @@ pub unsafe extern "C" fn tsr_pass_run_parallel(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         reporting(report, |tally| match read_pass(pass) {
-            Ok((pass, _)) => on_stage(pass.world.cast(), |mut stage| {
-                stage.run_parallel(
+            Ok((pass, _)) => with_scheduler(pass.world.cast(), |mut scheduler| {
+                scheduler.run_parallel(
                     &pass,
-                    erase_pass_fn(run).ok_or(Error::NullPointer)?,
-                    user_data,
+                    pass_callback(run, user_data).ok_or(Error::NullPointer)?,
                     tally,
                 )
             }),
@@ -126,7 +122,9 @@ pub unsafe extern "C" fn tsr_world_begin_parallel(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(section, |out| {
-            on_stage(world, |stage| stage.begin_section(slice_count).map(|it| *out = it))
+            with_scheduler(world, |scheduler| {
+                scheduler.begin_section(slice_count).map(|it| *out = it)
+            })
         })
     }
 }
@@ -145,9 +143,9 @@ pub unsafe extern "C" fn tsr_world_slice(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning_pass(pass, |out| {
-            inspect_systems(world, |state, systems| {
-                let whole = whole_pass(state, systems, terms, term_count)?;
-                systems.threads().slice(section, slice, whole).map(|it| *out = Some(it))
+            inspect_world(world, |world| {
+                let terms = array(terms, term_count, MAX_TERMS)?;
+                world.section_slice(section, slice, terms).map(|it| *out = Some(it))
             })
         })
     }
@@ -165,8 +163,8 @@ pub unsafe extern "C" fn tsr_world_end_parallel(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         reporting(report, |tally| {
-            with_handle(world, |world| {
-                Stage::end_section((world.gate(), &world.systems), section, apply, tally)
+            with_handle(world, |handle| {
+                Scheduler::end_section(handle.world.below(), section, apply, tally)
             })
         })
     }

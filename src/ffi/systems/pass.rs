@@ -1,22 +1,21 @@
 //! What a system or a slice is given, and the ways to go through its matches.
 
 use std::ffi::{c_char, c_void};
-use std::mem::offset_of;
+use std::mem::{offset_of, transmute};
 use std::ptr;
 
-use super::super::boundary::inspect;
-use super::super::cursor::{Walk, begin, reset};
-use super::super::pointers::{array, borrow, check_pointer};
-use super::super::{
-    TSR_MAX_TERMS, TSR_NO_TYPE, status_of, tsr_changes, tsr_cursor, tsr_entity, tsr_status,
+use super::tsr_commands;
+use crate::base::{Callback, Error, Result, require};
+use crate::ffi::boundary::inspect;
+use crate::ffi::cursor::{begin, reset};
+use crate::ffi::pointers::{array, borrow, check_pointer};
+use crate::ffi::{
+    TSR_MAX_TERMS, inspect_world, status_of, tsr_changes, tsr_cursor, tsr_entity, tsr_status,
     tsr_world,
 };
-use super::{SystemsPart, inspect_systems, tsr_commands};
-use crate::entity::Entity;
-use crate::error::{Error, Result, require};
 use crate::query::{MAX_TERMS, Matcher, Span, Term};
-use crate::systems::{Pass, PassFn, Visit};
-use crate::world::State;
+use crate::schedule::{Pass, PassFn, Visit};
+use crate::store::Entity;
 
 /// Leaves out the matches of the terms' own types, for a caller that has been through those.
 pub const TSR_VISIT_CHILDREN_ONLY: u32 = 1;
@@ -78,9 +77,15 @@ const _: () = {
     assert!(offset_of!(Pass, changes) == offset_of!(tsr_pass, changes));
 };
 
-pub(super) fn erase_pass_fn(callback: tsr_pass_fn) -> Option<PassFn> {
-    // SAFETY: the two differ only in what a pointer points at, and those have one layout.
-    unsafe { std::mem::transmute(callback) }
+/// # Safety
+/// As for `Callback::new`.
+pub(super) unsafe fn pass_callback(
+    run: tsr_pass_fn,
+    user: *mut c_void,
+) -> Option<Callback<PassFn>> {
+    // SAFETY: the caller's promise. The two differ only in what a pointer points at, and those have
+    // one layout.
+    unsafe { Callback::new(transmute::<tsr_pass_fn, Option<PassFn>>(run), user) }
 }
 
 /// A copy of the caller's pass, and its terms.
@@ -93,20 +98,6 @@ pub(super) unsafe fn read_pass<'a>(pass: *const tsr_pass) -> Result<(Pass, &'a [
         let pass = *borrow(pass.cast::<Pass>())?;
         Ok((pass, array(pass.terms, pass.term_count, MAX_TERMS)?))
     }
-}
-
-/// # Safety
-/// As for `pointers::array`, and `systems` go with `state`.
-pub(super) unsafe fn whole_pass(
-    state: &State,
-    systems: &SystemsPart,
-    terms: *const Term,
-    count: usize,
-) -> Result<Pass> {
-    // SAFETY: the caller's promise.
-    let (terms, lineage) = unsafe { (array(terms, count, MAX_TERMS)?, systems.lineage()) };
-    Matcher::new(state, terms)?;
-    Ok(Pass { has_children: lineage.has_children(state, terms, 0), ..Pass::over(state, terms) })
 }
 
 /// Gives `make` a place for a pass. If it fails, every later use of that is refused.
@@ -142,8 +133,8 @@ pub unsafe extern "C" fn tsr_world_pass(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning_pass(pass, |out| {
-            inspect_systems(world, |state, systems| {
-                whole_pass(state, systems, terms, term_count).map(|it| *out = Some(it))
+            inspect_world(world, |world| {
+                world.pass_over(array(terms, term_count, MAX_TERMS)?).map(|it| *out = Some(it))
             })
         })
     }
@@ -157,7 +148,7 @@ pub unsafe extern "C" fn tsr_pass_begin(
     pass: *const tsr_pass,
     after: tsr_entity,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, and `begin` leaves a `Walk` in the cursor.
+    // SAFETY: the caller keeps the header's conventions.
     unsafe {
         reset(cursor);
         let (pass, terms) = match read_pass(pass) {
@@ -169,11 +160,10 @@ pub unsafe extern "C" fn tsr_pass_begin(
             let mut progress = pass.own_progress(state, terms)?;
             if Entity(after) != Entity::NULL {
                 require(!pass.spans.is_null(), Error::InvalidArgument)?;
-                (progress.position, progress.calm) = (Entity(after).index() + 1, 0);
+                progress.resume_after(Entity(after));
             }
-            begin(cursor, (world, state), terms, TSR_NO_TYPE, ptr::null())?;
-            (*(&raw mut (*cursor).state).cast::<Walk>()).progress = progress;
-            Ok(())
+            Matcher::new(state, terms)?;
+            begin(cursor, state, terms, progress, ptr::null())
         })
     }
 }
@@ -194,9 +184,9 @@ pub unsafe extern "C" fn tsr_visit_begin(
             read_pass(pass)
         });
         match read {
-            Ok((pass, terms)) => inspect_systems(pass.world.cast(), |state, systems| {
+            Ok((pass, terms)) => inspect_world(pass.world.cast(), |world| {
                 let visit = &mut *(&raw mut (*visit).state).cast::<Visit>();
-                visit.begin((state, systems.lineage()), (&pass, terms), flags != 0)
+                visit.begin(world, (&pass, terms), flags != 0)
             }),
             Err(error) => status_of(Err(error)),
         }
@@ -214,8 +204,8 @@ pub unsafe extern "C" fn tsr_visit_next(visit: *mut tsr_visit) -> tsr_status {
         let tsr_visit { entity, values, state } = &mut *visit;
         let visit = &mut *ptr::from_mut(state).cast::<Visit>();
         *entity = Entity::NULL.0;
-        inspect_systems(visit.world.cast(), |state, systems| {
-            visit.next((state, systems.lineage()), values).map(|next| *entity = next.0)
+        inspect_world(visit.world.cast(), |world| {
+            visit.next(world, values).map(|next| *entity = next.0)
         })
     }
 }

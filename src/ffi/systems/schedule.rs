@@ -2,13 +2,13 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::super::boundary::{returning, with_handle};
-use super::super::pointers::{self, array, check_pointer, sized, struct_size};
-use super::super::{explaining, tsr_error, tsr_release_fn, tsr_status, tsr_world};
-use super::{erase_pass_fn, inspect_systems, is_updating, on_stage, stage, tsr_pass_fn};
-use crate::error::{Error, Result};
+use super::{pass_callback, tsr_pass_fn, with_scheduler};
+use crate::base::{Error, Release, Result};
+use crate::ffi::boundary::returning;
+use crate::ffi::pointers::{self, array, check_pointer, sized, struct_size};
+use crate::ffi::{explaining, inspect_world, tsr_error, tsr_release_fn, tsr_status, tsr_world};
 use crate::query::{MAX_TERMS, Term};
-use crate::systems::{self, Callbacks, Schedule, SystemSpec};
+use crate::schedule::{Callbacks, Schedule, SystemFlags, SystemSpec};
 
 /// `run` is called once for each slice of the matches, as by `tsr_pass_run_parallel`.
 pub const TSR_SYSTEM_PARALLEL: u32 = 1;
@@ -29,8 +29,9 @@ pub const TSR_PHASE_RENDER: u32 = 4;
 pub const TSR_PHASE_LATE_RENDER: u32 = 5;
 
 const _: () = {
-    assert!(TSR_SYSTEM_PARALLEL == systems::PARALLEL && TSR_SYSTEM_IN_ORDER == systems::IN_ORDER);
-    assert!(TSR_SYSTEM_REGISTERED == systems::REGISTERED);
+    assert!(TSR_SYSTEM_PARALLEL == SystemFlags::PARALLEL.bits());
+    assert!(TSR_SYSTEM_IN_ORDER == SystemFlags::IN_ORDER.bits());
+    assert!(TSR_SYSTEM_REGISTERED == SystemFlags::REGISTERED.bits());
 };
 
 /// A system. It needs a name and `run`.
@@ -113,9 +114,9 @@ unsafe fn describe(schedule: &Schedule, slot: Result<u32>, out: *mut tsr_system_
         name: system.terminated_name().cast(),
         order: system.order,
         interval: system.interval,
-        flags: system.flags,
+        flags: system.flags.bits(),
         phase: system.phase,
-        user_data: system.callbacks.user,
+        user_data: system.user_data(),
         key: std::ptr::without_provenance(system.key),
         elapsed: system.timer.elapsed,
         run_count,
@@ -146,22 +147,23 @@ pub unsafe extern "C" fn tsr_world_add_system(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         explaining(error, |why| {
-            on_stage(world, |mut stage| {
+            with_scheduler(world, |mut scheduler| {
                 let desc = sized(desc)?;
-                let run = erase_pass_fn(desc.run).ok_or(Error::NullPointer)?;
-                let (release, user, module) = (desc.release, desc.user_data, desc.module.addr());
+                let run = pass_callback(desc.run, desc.user_data).ok_or(Error::NullPointer)?;
+                let (release, module) =
+                    (Release::new(desc.release, desc.user_data), desc.module.addr());
                 let spec = SystemSpec {
                     name: pointers::name(desc.name)?,
                     terms: array(desc.terms, desc.term_count, MAX_TERMS)?,
                     order: desc.order,
                     interval: desc.interval,
-                    flags: desc.flags,
+                    flags: SystemFlags::from_bits_retain(desc.flags),
                     phase: desc.phase,
                     key: desc.key.addr(),
-                    initialize: erase_pass_fn(desc.initialize),
-                    callbacks: Callbacks { run, release, user, module },
+                    initialize: pass_callback(desc.initialize, desc.user_data),
+                    callbacks: Callbacks { run, release, module },
                 };
-                stage.add_system(&spec, why)
+                scheduler.add_system(spec, why)
             })
         })
     }
@@ -174,7 +176,7 @@ pub unsafe extern "C" fn tsr_world_remove_system(
     name: *const c_char,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { on_stage(world, |mut stage| stage.remove_system(required_name(name)?)) }
+    unsafe { with_scheduler(world, |mut scheduler| scheduler.remove_system(required_name(name)?)) }
 }
 
 /// Pauses a system, or lets it go on. While it is paused, no time goes by for it.
@@ -186,9 +188,7 @@ pub unsafe extern "C" fn tsr_world_pause_system(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        on_stage(world, |mut stage| {
-            stage.schedule().named_mut(required_name(name)?).map(|system| system.paused = paused)
-        })
+        with_scheduler(world, |mut scheduler| scheduler.set_paused(required_name(name)?, paused))
     }
 }
 
@@ -201,8 +201,8 @@ pub unsafe extern "C" fn tsr_world_find_system(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        inspect_systems(world, |_, systems| {
-            let schedule = systems.schedule();
+        inspect_world(world, |world| {
+            let schedule = world.schedule();
             describe(schedule, schedule.find(required_name(name)?), info)
         })
     }
@@ -217,8 +217,8 @@ pub unsafe extern "C" fn tsr_world_system_count(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(count, |count| {
-            inspect_systems(world, |_, systems| {
-                *count = systems.schedule().systems().len();
+            inspect_world(world, |world| {
+                *count = world.system_count();
                 Ok(())
             })
         })
@@ -234,9 +234,7 @@ pub unsafe extern "C" fn tsr_world_system_at(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        inspect_systems(world, |_, systems| {
-            describe(systems.schedule(), systems.schedule().at_position(position), info)
-        })
+        inspect_world(world, |world| describe(world.schedule(), world.system_at(position), info))
     }
 }
 
@@ -248,8 +246,8 @@ pub unsafe extern "C" fn tsr_world_set_profiling(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        on_stage(world, |mut stage| {
-            stage.schedule().set_profiling(enabled);
+        with_scheduler(world, |mut scheduler| {
+            scheduler.set_profiling(enabled);
             Ok(())
         })
     }
@@ -265,7 +263,9 @@ pub unsafe extern "C" fn tsr_world_update(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        explaining(error, |why| with_handle(world, |world| stage(world)?.update(delta_time, why)))
+        explaining(error, |why| {
+            with_scheduler(world, |mut scheduler| scheduler.update(delta_time, why))
+        })
     }
 }
 
@@ -278,8 +278,8 @@ pub unsafe extern "C" fn tsr_world_is_updating(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(updating, |updating| {
-            with_handle(world, |world| {
-                *updating = is_updating(world);
+            inspect_world(world, |world| {
+                *updating = world.schedule().is_updating();
                 Ok(())
             })
         })

@@ -1,11 +1,10 @@
-//! What the rest of the crate uses: detaching a module, and keeping the systems' state.
+//! Detaching a module, and keeping the systems' state.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::{mem, ptr};
 
-use super::super::*;
-use super::*;
+use crate::ffi::*;
 
 /// Stands for a module: its address is the module's, and it counts its callbacks.
 #[derive(Default)]
@@ -25,17 +24,18 @@ unsafe extern "C" fn release(module: *mut c_void) {
     unsafe { &*module.cast::<Module>() }.releases.update(|releases| releases + 1);
 }
 
-/// A world with one entity, which has the one type.
+/// A world with one entity, which has the one type, from a module.
 struct Fixture(*mut tsr_world, tsr_type);
 
 impl Fixture {
-    fn new() -> Self {
+    fn new(module: &Module) -> Self {
         let (mut world, mut id, mut entity) = (ptr::null_mut(), 0, 0);
         // SAFETY: every pointer is a live local or the world just made, and zeros are defaults.
         unsafe {
             let desc = tsr_type_desc {
                 struct_size: size_of::<tsr_type_desc>(),
                 alignment: 1,
+                module: ptr::from_ref(module).cast(),
                 ..mem::zeroed()
             };
             assert_eq!(tsr_world_new(ptr::null(), &mut world), TSR_OK);
@@ -43,11 +43,6 @@ impl Fixture {
             assert_eq!(tsr_world_spawn(world, &id, &ptr::null(), 1, &mut entity), TSR_OK);
         }
         Self(world, id)
-    }
-
-    fn world(&self) -> &tsr_world {
-        // SAFETY: the fixture owns it.
-        unsafe { &*self.0 }
     }
 
     fn add(&self, name: &CStr, module: &Module, phase: u32, interval: f32) {
@@ -77,9 +72,10 @@ impl Fixture {
         assert_eq!(unsafe { tsr_world_update(self.0, delta_time, ptr::null_mut()) }, TSR_OK);
     }
 
-    fn detach(&self, module: &Module, retires_type: bool) {
-        let retired = |id| retires_type && id == self.1;
-        detach_module_systems(self.world(), ptr::from_ref(module).addr(), retired).unwrap();
+    fn detach(&self, module: &Module) {
+        let module = ptr::from_ref(module).cast();
+        // SAFETY: the world is live.
+        assert_eq!(unsafe { tsr_world_detach_module(self.0, module, ptr::null_mut()) }, TSR_OK);
     }
 }
 
@@ -93,12 +89,12 @@ impl Drop for Fixture {
 #[test]
 fn a_default_system_passes_to_another_module_that_has_its_type() {
     let (plugin, host) = (Module::default(), Module::default());
-    let fixture = Fixture::new();
+    let fixture = Fixture::new(&host);
     fixture.add(c"own", &plugin, 0, 0.0);
     fixture.add(c"", &plugin, TSR_PHASE_UPDATE, 0.0);
     fixture.add(c"", &host, TSR_PHASE_UPDATE, 0.0);
     fixture.update(1.0);
-    fixture.detach(&plugin, false);
+    fixture.detach(&plugin);
     fixture.update(1.0);
     assert_eq!((plugin.runs.get(), plugin.releases.get()), (2, 2));
     assert_eq!((host.runs.get(), host.releases.get()), (1, 0));
@@ -107,7 +103,7 @@ fn a_default_system_passes_to_another_module_that_has_its_type() {
 #[test]
 fn whatever_mentions_a_retired_type_goes() {
     let (plugin, host) = (Module::default(), Module::default());
-    let fixture = Fixture::new();
+    let fixture = Fixture::new(&plugin);
     let (mut commands, mut report) = (ptr::null_mut(), tsr_command_report::default());
     fixture.add(c"over the plugin's type", &host, 0, 0.0);
     // SAFETY: every pointer is a live local, the world or the buffer just made.
@@ -117,7 +113,7 @@ fn whatever_mentions_a_retired_type_goes() {
             tsr_commands_spawn(commands, &fixture.1, &ptr::null(), 1, ptr::null_mut()),
             TSR_OK
         );
-        fixture.detach(&plugin, true);
+        fixture.detach(&plugin);
         assert_eq!(tsr_world_apply(fixture.0, commands, &mut report), TSR_OK);
         assert_eq!(tsr_commands_free(commands), TSR_OK);
     }
@@ -127,16 +123,21 @@ fn whatever_mentions_a_retired_type_goes() {
 #[test]
 fn timers_and_pauses_are_put_back_by_name() {
     let (slow, other) = (Module::default(), Module::default());
-    let (source, target) = (Fixture::new(), Fixture::new());
-    source.add(c"gone", &other, 0, 0.0);
-    source.add(c"slow", &other, 0, 1.0);
-    source.update(0.75);
-    let mut states = SystemStates::new(&source.world().heap);
-    states.capture(source.world()).unwrap();
-    target.add(c"slow", &slow, 0, 1.0);
-    // SAFETY: the world is live.
-    assert_eq!(unsafe { tsr_world_pause_system(target.0, c"slow".as_ptr(), true) }, TSR_OK);
-    states.restore(target.world());
-    target.update(0.25);
+    let (fixture, mut snapshot) = (Fixture::new(&other), ptr::null_mut());
+    fixture.add(c"gone", &other, 0, 0.0);
+    fixture.add(c"slow", &other, 0, 1.0);
+    fixture.update(0.75);
+    // SAFETY: the world is live, and the snapshot is freed last.
+    unsafe {
+        assert_eq!(tsr_snapshot_new(fixture.0, &mut snapshot), TSR_OK);
+        assert_eq!(tsr_world_snapshot(fixture.0, snapshot, ptr::null_mut()), TSR_OK);
+        assert_eq!(tsr_world_remove_system(fixture.0, c"gone".as_ptr()), TSR_OK);
+        assert_eq!(tsr_world_remove_system(fixture.0, c"slow".as_ptr()), TSR_OK);
+        fixture.add(c"slow", &slow, 0, 1.0);
+        assert_eq!(tsr_world_pause_system(fixture.0, c"slow".as_ptr(), true), TSR_OK);
+        assert_eq!(tsr_world_restore(fixture.0, snapshot, ptr::null_mut()), TSR_OK);
+        assert_eq!(tsr_snapshot_free(snapshot), TSR_OK);
+    }
+    fixture.update(0.25);
     assert_eq!(slow.runs.get(), 1);
 }

@@ -12,6 +12,8 @@ pub enum Disturbance {
     Rollback { first_use: bool },
     /// A save, other steps, and a load.
     Reload,
+    /// A shrink between steps, or before a call at any depth.
+    Shrinks,
     /// Allocations are refused one after another, and the call is made again until it has all.
     Refusals,
     /// Allocations are refused at random, in any call. This one does change the trace.
@@ -24,7 +26,14 @@ impl Scenario {
     }
 
     pub(super) fn disturb_before_call(&self) {
+        self.risk_shrink(3);
         self.risk_shortage();
+    }
+
+    fn risk_shrink(&self, chance: usize) {
+        if self.suffers(Disturbance::Shrinks) && self.luck.percent(chance) {
+            self.reach("extra_shrink", c!(tsr_world_shrink(self.world)));
+        }
     }
 
     pub(super) fn risk_shortage(&self) {
@@ -49,12 +58,16 @@ impl Scenario {
         let (before, random, mut granted) = (state(), self.random.clone(), 0);
         loop {
             let start = self.trace.borrow().lines.len();
+            let bytes = self.host.bytes.get();
             self.host.refuse_after(Some(granted));
             let status = self.call_once(name, detail.clone(), &mut call);
             if status != TSR_ERR_OUT_OF_MEMORY {
                 return status;
             }
             assert_eq!(state(), before, "a refused {name} changed the world");
+            let kept = self.host.bytes.get().saturating_sub(bytes);
+            // Only the spare room of a table that grew may stay.
+            assert!(kept <= 4096 + bytes / 8, "a refused {name} kept {kept} bytes beside {bytes}");
             self.trace.borrow_mut().set_aside(start);
             self.random.continue_as(&random);
             granted += 1 + self.luck.below(granted / 4 + 1);
@@ -65,7 +78,7 @@ impl Scenario {
         let first_use = match self.plan.disturbance {
             Some(Disturbance::Rollback { first_use }) => Some(first_use),
             Some(Disturbance::Reload) => None,
-            _ => return,
+            _ => return self.risk_shrink(30),
         };
         if !self.random.percent(5 + self.plan.shape.bulk / 2) {
             return;

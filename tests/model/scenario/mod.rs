@@ -204,7 +204,7 @@ impl Scenario {
 
     fn check_memory(&self) {
         let reported: usize = get!(tsr_world_memory_use(self.world));
-        assert!(reported <= self.host.bytes.get(), "more memory is reported than was handed out");
+        assert_eq!(reported, self.host.bytes.get(), "memory reported, and handed out");
     }
 
     fn checksum(&self) -> (tsr_status, u64) {

@@ -1,0 +1,302 @@
+//! Sets of small integers, one bit each.
+
+use std::array;
+use std::ops::{BitAnd, BitOr, Not};
+
+use super::Result;
+use super::{Buf, Heap};
+
+/// The number of entity indices that a page or a block covers.
+pub(crate) const PAGE: usize = 256;
+
+/// The positions of a word's set bits, lowest first.
+#[inline(always)]
+pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(bit)
+    })
+}
+
+/// One bit for each index of a page. Methods take any index, and use its offset in the page.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Mask(pub(crate) [u64; 4]);
+
+impl Mask {
+    pub(crate) const EMPTY: Self = Self([0; 4]);
+    pub(crate) const FULL: Self = Self([u64::MAX; 4]);
+
+    /// The offsets from `start` up, where `start` may lie past the page.
+    #[inline]
+    pub(crate) fn starting_at(start: usize) -> Self {
+        Self(array::from_fn(|word| match start.saturating_sub(word * 64) {
+            skipped @ 0..64 => u64::MAX << skipped,
+            _ => 0,
+        }))
+    }
+
+    /// `has`, for the plain arrays of the published view; so are `set_in` and `unset_in`.
+    #[inline(always)]
+    pub(crate) fn is_set(words: &[u64; 4], index: usize) -> bool {
+        words[index / 64 % 4] >> (index % 64) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_in(words: &mut [u64; 4], index: usize) {
+        words[index / 64 % 4] |= 1 << (index % 64);
+    }
+
+    #[inline(always)]
+    pub(crate) fn unset_in(words: &mut [u64; 4], index: usize) {
+        words[index / 64 % 4] &= !(1 << (index % 64));
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(&self, index: usize) -> bool {
+        Self::is_set(&self.0, index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&mut self, index: usize) {
+        Self::set_in(&mut self.0, index);
+    }
+
+    #[inline(always)]
+    pub(crate) fn unset(&mut self, index: usize) {
+        Self::unset_in(&mut self.0, index);
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(&self) -> Option<usize> {
+        let word = self.0.iter().position(|&word| word != 0)?;
+        Some(word * 64 + self.0[word].trailing_zeros() as usize)
+    }
+
+    /// The set bit that has `before` others below it.
+    pub(crate) fn nth(&self, mut before: usize) -> Option<usize> {
+        let (mut start, mut width) = (0, 64);
+        while width != 0 {
+            let part = self.0.get(start / 64)? >> (start % 64) & u64::MAX >> (64 - width);
+            match before.checked_sub(part.count_ones() as usize) {
+                Some(rest) => (before, start) = (rest, start + width),
+                None => width /= 2,
+            }
+        }
+        Some(start)
+    }
+
+    /// The lowest clear bit, found without a branch. Of a full mask it gives some set bit.
+    #[inline(always)]
+    pub(crate) fn first_unset(&self) -> usize {
+        let [a, b, c, _] = self.0;
+        let word = usize::from(a == !0) + usize::from(a & b == !0) + usize::from(a & b & c == !0);
+        word * 64 + self.0[word].trailing_ones() as usize % 64
+    }
+
+    /// The entity indices that it stands for in a block.
+    #[inline(always)]
+    pub(crate) fn indices(self, block: usize) -> impl Iterator<Item = usize> {
+        self.offsets().map(move |offset| block * PAGE + offset)
+    }
+
+    /// Where the run of set bits that begins at `start` ends.
+    #[inline(always)]
+    pub(crate) fn run_end(&self, start: usize) -> usize {
+        (!*self & Self::starting_at(start)).first().unwrap_or(PAGE)
+    }
+
+    /// The bits that differ from the bit before: the starts and ends of runs, in turn.
+    #[inline(always)]
+    pub(crate) fn edges(&self) -> Self {
+        Self(array::from_fn(|word| {
+            let carry = if word == 0 { 0 } else { self.0[word - 1] >> 63 };
+            self.0[word] ^ (self.0[word] << 1 | carry)
+        }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn offsets(self) -> impl Iterator<Item = usize> {
+        (0..4).flat_map(move |word| ones(self.0[word]).map(move |bit| word * 64 + bit))
+    }
+}
+
+impl BitAnd for Mask {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitand(self, other: Self) -> Self {
+        Self(array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        Self(array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl Not for Mask {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+/// A set that knows its lowest member. Only `cover` allocates.
+pub(crate) struct BitSet {
+    words: Buf<u64>,
+    lowest: usize,
+    len: usize,
+}
+
+impl BitSet {
+    const NONE: usize = usize::MAX;
+
+    pub(crate) fn new(heap: &Heap) -> Self {
+        Self { words: Buf::new(heap), lowest: Self::NONE, len: 0 }
+    }
+
+    /// Makes room for every member below `limit`.
+    #[inline]
+    pub(crate) fn cover(&mut self, limit: usize) -> Result {
+        if limit <= self.words.len() * 64 {
+            Ok(())
+        } else {
+            self.words.grow_to(limit.div_ceil(64), || 0)
+        }
+    }
+
+    /// The 64 members from `word * 64`.
+    #[inline(always)]
+    pub(crate) fn word(&self, word: usize) -> u64 {
+        self.words.get(word).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, member: usize) -> bool {
+        self.word(member / 64) >> (member % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, member: usize) {
+        self.len += usize::from(!self.has(member));
+        self.words[member / 64] |= 1 << (member % 64);
+        self.lowest = self.lowest.min(member);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, member: usize) {
+        if self.has(member) {
+            self.words[member / 64] &= !(1 << (member % 64));
+            self.len -= 1;
+            if self.len == 0 {
+                self.lowest = Self::NONE;
+            } else if member == self.lowest {
+                self.lowest = self.next_from(member).expect("the set is not empty");
+            }
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(&self) -> Option<usize> {
+        (self.lowest != Self::NONE).then_some(self.lowest)
+    }
+
+    /// The lowest member that is at least `start`.
+    #[inline]
+    pub(crate) fn next_from(&self, start: usize) -> Option<usize> {
+        let mut word = start / 64;
+        let mut bits = *self.words.get(word)? & (u64::MAX << (start % 64));
+        while bits == 0 {
+            word += 1;
+            bits = *self.words.get(word)?;
+        }
+        Some(word * 64 + bits.trailing_zeros() as usize)
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.first(), |&member| self.next_from(member + 1))
+    }
+
+    /// The highest member that is below `end`.
+    pub(crate) fn last_before(&self, end: usize) -> Option<usize> {
+        (0..end.div_ceil(64).min(self.words.len())).rev().find_map(|word| {
+            let below = u64::MAX >> ((word + 1) * 64).saturating_sub(end);
+            (self.words[word] & below).checked_ilog2().map(|bit| word * 64 + bit as usize)
+        })
+    }
+
+    /// Also takes back the room that `cover` made, though it keeps the memory.
+    pub(crate) fn clear(&mut self) {
+        self.words.clear();
+        (self.lowest, self.len) = (Self::NONE, 0);
+    }
+
+    /// Gives back the room for members from `limit` up, of which there are none.
+    pub(crate) fn shrink_to(&mut self, limit: usize) {
+        self.words.truncate(limit.div_ceil(64));
+        self.words.shrink();
+    }
+
+    pub(crate) fn assign(&mut self, other: &Self) -> Result {
+        self.words.assign(&other.words)?;
+        (self.lowest, self.len) = (other.lowest, other.len);
+        Ok(())
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        self.words.allocated_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_cross_words() {
+        let mask = Mask::starting_at(60) & !Mask::starting_at(130);
+        assert_eq!((mask.first(), mask.run_end(60), mask.count()), (Some(60), 130, 70));
+        assert_eq!(mask.edges().offsets().collect::<Vec<_>>(), [60, 130]);
+        assert!(Mask::starting_at(PAGE).is_empty());
+        assert_eq!([0, 5, 69, 70].map(|n| mask.nth(n)), [Some(60), Some(65), Some(129), None]);
+    }
+
+    #[test]
+    fn the_lowest_member_follows_removals() {
+        let mut set = BitSet::new(&Heap::default());
+        set.cover(1000).unwrap();
+        for member in [700, 3, 64] {
+            set.insert(member);
+        }
+        assert_eq!(
+            [3, 64, 65, 5000].map(|end| set.last_before(end)),
+            [None, Some(3), Some(64), Some(700)]
+        );
+        set.remove(3);
+        assert_eq!(set.members().collect::<Vec<_>>(), [64, 700]);
+        set.remove(64);
+        set.remove(700);
+        assert_eq!(set.first(), None);
+    }
+}

@@ -1,0 +1,34 @@
+//! What every layer builds on: fallible memory, errors, erased values and the re-entrancy cell.
+
+mod bits;
+mod boxed;
+mod buf;
+mod callback;
+mod cell;
+mod error;
+mod heap;
+/// cbindgen:ignore
+mod lock;
+mod slabs;
+mod sort;
+pub(crate) mod status;
+mod table;
+/// cbindgen:ignore
+mod threads;
+mod value;
+
+pub(crate) use bits::{BitSet, Mask, PAGE, ones};
+pub(crate) use boxed::{Boxed, Shared, Tracked};
+pub(crate) use buf::Buf;
+pub(crate) use callback::{Callback, CloneFn, HookFn, LessFn, Release};
+pub(crate) use cell::{Access, Layer, ReentrancyCell, layer};
+pub(crate) use error::{Quoted, Result, Why, callback_result, require};
+pub(crate) use heap::{Allocator, Bytes, Heap, NewHeap, Sanitizer, array_layout};
+pub(crate) use slabs::{Piece, Slabs};
+pub(crate) use sort::{merge_sort, sort_by_key};
+pub(crate) use status::Error;
+pub(crate) use table::{HASH_FACTOR, Table, hash_bytes};
+pub(crate) use threads::FloatMode;
+#[cfg(feature = "threads")]
+pub(crate) use threads::ThreadPool;
+pub(crate) use value::{MAX_VALUE_SIZE, Move, MoveFn, Shape, ValueOps};

@@ -1,0 +1,147 @@
+//! Equal pieces of memory, cut from larger allocations so that a loop over them reads in a line.
+
+use std::alloc::Layout;
+
+use super::Result;
+use super::{BitSet, Buf, Bytes, Heap, array_layout};
+
+/// Below the size at which common allocators map fresh pages for every request.
+const MAX_SLAB_BYTES: usize = 96 * 1024;
+const MAX_SLAB_PIECES: usize = 32;
+/// A new slab is this fraction of what is in use, which bounds the waste.
+const GROWTH_DIVISOR: usize = 8;
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Piece {
+    pub(crate) start: *mut u8,
+    pub(crate) slab: u32,
+}
+
+struct Slab {
+    memory: Option<Bytes>,
+    /// One bit for each piece.
+    all: u32,
+    /// The free pieces; in a record without memory, the next such record.
+    free: u32,
+}
+
+pub(crate) struct Slabs {
+    piece: Layout,
+    slabs: Buf<Slab>,
+    with_room: BitSet,
+    taken: usize,
+    first_unused_record: u32,
+    /// The last slab to empty is kept until another does, so that churn at its edge is free.
+    spare: u32,
+}
+
+impl Slabs {
+    pub(crate) fn new(heap: &Heap, piece: Layout) -> Self {
+        Self {
+            piece,
+            slabs: Buf::new(heap),
+            with_room: BitSet::new(heap),
+            taken: 0,
+            first_unused_record: NONE,
+            spare: NONE,
+        }
+    }
+
+    /// The number of pieces that are out.
+    pub(crate) fn taken(&self) -> usize {
+        self.taken
+    }
+
+    pub(crate) fn take(&mut self) -> Result<Piece> {
+        let number = match self.with_room.first() {
+            Some(number) => number,
+            None => self.add_slab()?,
+        };
+        let slab = &mut self.slabs[number];
+        let offset = slab.free.trailing_zeros() as usize * self.piece.size();
+        slab.free &= slab.free - 1;
+        if slab.free == 0 {
+            self.with_room.remove(number);
+        }
+        self.taken += 1;
+        let memory = slab.memory.as_ref().expect("a slab with room has memory");
+        Ok(Piece { start: memory.as_ptr().wrapping_add(offset), slab: number as u32 })
+    }
+
+    fn add_slab(&mut self) -> Result<usize> {
+        let most = (MAX_SLAB_BYTES / self.piece.size()).clamp(1, MAX_SLAB_PIECES);
+        let pieces = (self.taken / GROWTH_DIVISOR).clamp(1, most);
+        let layout = array_layout(self.piece.size(), self.piece.align(), pieces)?;
+        let all = u32::MAX >> (32 - pieces);
+        let slab = Slab { memory: Some(Bytes::new(self.slabs.heap(), layout)?), all, free: all };
+        let number = if self.first_unused_record == NONE {
+            self.with_room.cover(self.slabs.len() + 1)?;
+            self.slabs.push(slab)?;
+            self.slabs.len() - 1
+        } else {
+            let number = self.first_unused_record as usize;
+            self.first_unused_record = std::mem::replace(&mut self.slabs[number], slab).free;
+            number
+        };
+        self.with_room.insert(number);
+        Ok(number)
+    }
+
+    pub(crate) fn give_back(&mut self, piece: Piece) {
+        let slab = &mut self.slabs[piece.slab as usize];
+        let memory = slab.memory.as_ref().expect("the piece came from this slab");
+        slab.free |= 1 << ((piece.start.addr() - memory.as_ptr().addr()) / self.piece.size());
+        self.with_room.insert(piece.slab as usize);
+        self.taken -= 1;
+        if slab.free == slab.all && self.spare != piece.slab {
+            let previous = std::mem::replace(&mut self.spare, piece.slab);
+            self.release_if_empty(previous as usize);
+        }
+    }
+
+    fn release_if_empty(&mut self, number: usize) {
+        let Some(slab) = self.slabs.get_mut(number) else { return };
+        if slab.memory.is_some() && slab.free == slab.all {
+            *slab = Slab { memory: None, all: 0, free: self.first_unused_record };
+            self.first_unused_record = number as u32;
+            self.with_room.remove(number);
+        }
+    }
+
+    /// Takes back every piece at once, and keeps the memory.
+    pub(crate) fn reset(&mut self) {
+        for (number, slab) in self.slabs.iter_mut().enumerate() {
+            if slab.memory.is_some() {
+                slab.free = slab.all;
+                self.with_room.insert(number);
+            }
+        }
+        self.taken = 0;
+    }
+
+    pub(crate) fn shrink(&mut self) {
+        if self.taken == 0 {
+            *self = Self::new(self.slabs.heap(), self.piece);
+        }
+        for number in 0..self.slabs.len() {
+            self.release_if_empty(number);
+        }
+        let used = self.slabs.iter().rposition(|slab| slab.memory.is_some());
+        self.slabs.truncate(used.map_or(0, |last| last + 1));
+        self.slabs.shrink();
+        self.first_unused_record = NONE;
+        for (number, slab) in self.slabs.iter_mut().enumerate().rev() {
+            if slab.memory.is_none() {
+                slab.free = std::mem::replace(&mut self.first_unused_record, number as u32);
+            }
+        }
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        let slabs = self.slabs.iter().filter_map(|slab| slab.memory.as_ref());
+        slabs.map(Bytes::len).sum::<usize>()
+            + self.slabs.allocated_bytes()
+            + self.with_room.allocated_bytes()
+    }
+}

@@ -1,0 +1,43 @@
+//! The rules of parents and children.
+
+use std::iter::successors;
+
+use super::State;
+use crate::base::{Error, Result, require};
+use crate::store::Entity;
+
+impl State {
+    /// A descendant is fewer steps below its ancestor than that has descendants, so the walk up
+    /// can stop when the subtree runs out. That keeps building a long chain linear.
+    fn is_within(&self, entity: Entity, root: Entity) -> bool {
+        let ancestry = successors(Some(entity), |&entity| self.parent_of(entity));
+        ancestry.zip(self.subtree(root)).any(|(ancestor, _)| ancestor == root)
+    }
+
+    /// Makes `child` a child of `parent`, ahead of `before` or else last. Without a parent, it has
+    /// none from then on.
+    pub(crate) fn set_parent(
+        &mut self,
+        child: Entity,
+        parent: Option<Entity>,
+        before: Option<Entity>,
+    ) -> Result {
+        self.check_changeable(child)?;
+        let Some(parent) = parent else {
+            require(before.is_none(), Error::InvalidArgument)?;
+            self.store.unlink(child);
+            return Ok(());
+        };
+        self.check_changeable(parent)?;
+        self.check_not_clearing()?;
+        if let Some(before) = before {
+            self.entities().check(before)?;
+            require(
+                before != child && self.parent_of(before) == Some(parent),
+                Error::InvalidArgument,
+            )?;
+        }
+        require(!self.is_within(parent, child), Error::Cycle)?;
+        self.store.link(child, parent, before)
+    }
+}

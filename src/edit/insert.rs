@@ -1,0 +1,300 @@
+//! The one insertion. Every add, spawn, clone, command and merge claims its slots, has its values
+//! built and attaches them here, and a failure at any step is undone here.
+
+#![allow(unsafe_code, reason = "this is where raw slots become components")]
+
+use super::{Editor, State};
+use crate::base::{Error, Result, require};
+use crate::store::{Built, Claim, Entity, Flags, Site, TypeId};
+
+pub(crate) const MAX_SPAWN_TYPES: usize = 256;
+
+/// Who gets the components.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Target {
+    Existing(Entity),
+    /// An entity that is made for them, among others of its kind.
+    New,
+}
+
+/// A list that repeats a type is refused for that, whatever else is in the way.
+#[cold]
+fn unless_repeated(types: &[TypeId], error: Error) -> Error {
+    let repeats = (0..types.len()).any(|at| types[..at].contains(&types[at]));
+    if repeats { Error::AlreadyPresent } else { error }
+}
+
+impl State {
+    /// Checks that the target can be given a component of this type now.
+    #[inline(always)]
+    fn check_insertion(&mut self, target: Target, id: TypeId, claim: Option<Claim>) -> Result {
+        let column = self.find_column(id).ok_or(Error::UnknownType)?;
+        let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
+        let is_unusual =
+            column.flags().intersects(Flags::RETIRED | Flags::DORMANT | Flags::PACKED | refused);
+        if is_unusual {
+            require(!column.flags().contains(Flags::RETIRED), Error::UnknownType)?;
+            require(!column.flags().intersects(refused), Error::NeedsCommit)?;
+        }
+        if let Target::Existing(entity) = target {
+            self.entities().check(entity)?;
+            require(!column.is_live(entity.index()), Error::AlreadyPresent)?;
+            if !self.is_idle() {
+                self.check_not_busy(entity, id)?;
+            }
+        }
+        if is_unusual { self.prepare_column(id) } else { Ok(()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check_not_busy(&self, entity: Entity, id: TypeId) -> Result {
+        self.check_changeable(entity)?;
+        self.check_not_clearing()?;
+        require(self.column(id).claim(entity.index()).is_none(), Error::Busy)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prepare_column(&mut self, id: TypeId) -> Result {
+        self.store.wake(id);
+        if self.column(id).is_packed() { self.store.prepare_append(id) } else { Ok(()) }
+    }
+
+    /// Gives the target a slot for each of `types`, which `found` is told of in order, or changes
+    /// nothing. Without a claim they are components at once.
+    ///
+    /// # Safety
+    /// Without a claim, each value is written before the next call on the world.
+    #[inline(always)]
+    unsafe fn occupy_all(
+        &mut self,
+        target: Target,
+        types: &[TypeId],
+        claim: Option<Claim>,
+        mut found: impl FnMut(*mut u8),
+    ) -> Result<Entity> {
+        for &id in types {
+            self.check_insertion(target, id, claim)?;
+        }
+        let (index, vacancy) = match target {
+            Target::Existing(entity) => (entity.index(), None),
+            Target::New => {
+                require(types.len() <= MAX_SPAWN_TYPES, Error::Limit)?;
+                self.check_not_clearing().map_err(|error| unless_repeated(types, error))?;
+                self.store.find_vacancy(types).map(|vacancy| (vacancy.index, Some(vacancy)))?
+            }
+        };
+        let expected = vacancy.is_some_and(|vacancy| vacancy.is_among_its_kind());
+        for (done, &id) in types.iter().enumerate() {
+            // SAFETY: the caller's promise, and a type that needs a commit was refused above.
+            match unsafe { self.store.occupy(id, index, expected, claim) } {
+                Ok(value) => found(value),
+                Err(error) => return Err(self.give_up_all(index, &types[..done], error)),
+            }
+        }
+        Ok(match (target, vacancy) {
+            (Target::Existing(entity), _) => entity,
+            (Target::New, vacancy) => self.store.create_at(vacancy.expect("one was found")),
+        })
+    }
+
+    /// Frees slots in which nothing is built, and hands `error` back.
+    #[cold]
+    #[inline(never)]
+    fn give_up_all(&mut self, index: usize, types: &[TypeId], error: Error) -> Error {
+        for &id in types {
+            if self.column(id).claim(index) == Some(Claim::Reserved) {
+                self.store.pass_claim(id, index, Claim::Reserved, Claim::Held);
+            }
+            self.store.give_up(id, index);
+            if error == Error::OutOfMemory {
+                self.store.trim_column(id);
+            }
+        }
+        error
+    }
+
+    /// Adds components whose bytes the caller will write.
+    ///
+    /// # Safety
+    /// It does so before its next call on the world.
+    #[inline(always)]
+    pub(crate) unsafe fn insert_unset(
+        &mut self,
+        target: Target,
+        types: &[TypeId],
+        found: impl FnMut(*mut u8),
+    ) -> Result<Entity> {
+        // SAFETY: the caller's promise.
+        unsafe { self.occupy_all(target, types, None, found) }
+    }
+
+    /// Sets slots aside, unseen, for the caller to build values in.
+    #[inline(always)]
+    pub(crate) fn reserve(
+        &mut self,
+        target: Target,
+        types: &[TypeId],
+        found: impl FnMut(*mut u8),
+    ) -> Result<Entity> {
+        // SAFETY: there is a claim.
+        unsafe { self.occupy_all(target, types, Some(Claim::Reserved), found) }
+    }
+
+    /// As `insert_unset`, for one component.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(crate) unsafe fn add_unset(&mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
+        let mut value = std::ptr::null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { self.insert_unset(Target::Existing(entity), &[id], |it| value = it) }
+            .map(|_| value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn reserve_one(&mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
+        let mut slot = std::ptr::null_mut();
+        self.reserve(Target::Existing(entity), &[id], |it| slot = it).map(|_| slot)
+    }
+
+    /// As `reserve`, for a call that builds the values itself.
+    #[inline(always)]
+    pub(crate) fn hold(&mut self, target: Target, types: &[TypeId]) -> Result<Entity> {
+        // SAFETY: there is a claim.
+        unsafe { self.occupy_all(target, types, Some(Claim::Held), drop) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn create(&mut self) -> Result<Entity> {
+        self.hold(Target::New, &[])
+    }
+
+    /// Creates `count` entities, or none.
+    pub(crate) fn create_many(&mut self, count: usize, mut made: impl FnMut(Entity)) -> Result {
+        self.check_not_clearing()?;
+        self.store.reserve_entities(count)?;
+        (0..count).for_each(|_| made(self.create().expect("room was reserved")));
+        Ok(())
+    }
+
+    /// Takes the caller's reservations of `types` over, or none if one of them is not open.
+    #[inline(always)]
+    fn end_reservations(&mut self, entity: Entity, types: &[TypeId]) -> Result {
+        let index = entity.index();
+        for (done, &id) in types.iter().enumerate() {
+            let reserved = self.reserved_for(id, index);
+            if reserved != Ok(entity) {
+                let reopen = |&id| self.store.pass_claim(id, index, Claim::Held, Claim::Reserved);
+                types[..done].iter().for_each(reopen);
+                return reserved.and(Err(Error::InvalidArgument));
+            }
+            self.store.pass_claim(id, index, Claim::Reserved, Claim::Held);
+        }
+        Ok(())
+    }
+}
+
+/// Where these take a target and an entity, the first says whether the second is new.
+impl Editor<'_> {
+    /// Adds a value of each of `types`, or none, and runs no hook. `build` is given each one's
+    /// position and site. With `pins`, no packed value of these types moves while they are built.
+    /// Returns the entity, and the last value.
+    #[inline(always)]
+    pub(crate) fn insert(
+        &mut self,
+        target: Target,
+        (types, pins): (&[TypeId], bool),
+        mut build: impl FnMut(&mut Self, usize, Site) -> Result<Built>,
+    ) -> Result<(Entity, *mut u8)> {
+        let entity = self.hold(target, types)?;
+        let (index, pinned) = (entity.index(), if pins { types } else { &[] });
+        pinned.iter().for_each(|&id| self.store().pin(id));
+        let built = types.iter().enumerate().try_for_each(|(position, &id)| {
+            // SAFETY: the slot is held for this call, and those before it are built.
+            unsafe {
+                let site = Site::new(id, self.column(id).building_site(index));
+                build(self, position, site).map(drop).map_err(|error| {
+                    self.destroy_built(index, &types[..position]);
+                    self.give_up_all(index, &types[position..], error)
+                })
+            }
+        });
+        pinned.iter().for_each(|&id| self.store().unpin(id));
+        // SAFETY: every value is built.
+        let attached = built.and_then(|()| unsafe { self.attach_all(entity, types) });
+        attached.map(|value| (entity, value)).map_err(|error| self.abandon(target, entity, error))
+    }
+
+    /// Adds the values in the caller's reserved slots, or destroys them, and runs no hook. Returns
+    /// the last.
+    ///
+    /// # Safety
+    /// If the slots are reserved, their values are built.
+    #[inline(always)]
+    pub(crate) unsafe fn commit(
+        &mut self,
+        target: Target,
+        entity: Entity,
+        types: &[TypeId],
+    ) -> Result<*mut u8> {
+        self.end_reservations(entity, types)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.attach_all(entity, types) }
+            .map_err(|error| self.abandon(target, entity, error))
+    }
+
+    /// Gives up the caller's reserved slots, in which nothing is built.
+    pub(crate) fn cancel(&mut self, target: Target, entity: Entity, types: &[TypeId]) -> Result {
+        self.end_reservations(entity, types)?;
+        let error = self.give_up_all(entity.index(), types, Error::Callback);
+        self.abandon(target, entity, error);
+        Ok(())
+    }
+
+    /// Makes values components, all together, or destroys them if they cannot be added after all.
+    ///
+    /// # Safety
+    /// The slots are held, and their values built.
+    #[inline(always)]
+    unsafe fn attach_all(&mut self, entity: Entity, types: &[TypeId]) -> Result<*mut u8> {
+        let alive = self.check_changeable(entity).map_err(|_| Error::Stale);
+        let prepare = |&id: &TypeId| match self.column(id).is_packed() {
+            true => self.prepare_column(id),
+            false => Ok(()),
+        };
+        if let Err(error) = alive.and_then(|()| types.iter().try_for_each(prepare)) {
+            // SAFETY: the caller's promise.
+            unsafe { self.destroy_built(entity.index(), types) };
+            return Err(error);
+        }
+        // SAFETY: the caller's promise, and each packed array has just been prepared.
+        Ok(types
+            .iter()
+            .fold(std::ptr::null_mut(), |_, &id| unsafe { self.store().attach_built(id, entity) }))
+    }
+
+    /// Destroys values that were never attached, the last first, and frees their slots.
+    ///
+    /// # Safety
+    /// As for `attach_all`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn destroy_built(&mut self, index: usize, types: &[TypeId]) {
+        // SAFETY: the caller's promise.
+        types.iter().rev().for_each(|&id| unsafe { self.store().destroy_built(id, index) });
+    }
+
+    /// Destroys an entity that was made for components which it did not get.
+    #[cold]
+    #[inline(never)]
+    fn abandon(&mut self, target: Target, entity: Entity, error: Error) -> Error {
+        if target == Target::New {
+            // A callback may have destroyed it already, and `error` matters more than a hook's.
+            let _ = self.destroy(entity);
+        }
+        error
+    }
+}

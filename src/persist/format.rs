@@ -1,0 +1,22 @@
+//! The numbers of the save format, which never change.
+
+/// The last four bytes show whether line ends were translated.
+pub(super) const MAGIC: [u8; 8] = *b"\x89TSR\r\n\x1a\n";
+pub(super) const VERSION: u32 = 1;
+
+pub(super) const MAX_FRAME: usize = 1 << 16;
+pub(super) const LAST_FRAME: u32 = 1 << 31;
+
+// How a type's values are written. The first two have none: they only help to name a kind.
+pub(super) const ONLY_NAMED: u8 = 0;
+pub(super) const ONLY_SPELLED: u8 = 1;
+pub(super) const AS_BYTES: u8 = 2;
+pub(super) const AS_FIELDS: u8 = 3;
+pub(super) const AS_CUSTOM: u8 = 4;
+
+pub(super) const NO_OWNER: u32 = u32::MAX;
+
+// The order of a type's values.
+pub(super) const BY_INDEX: u8 = 0;
+pub(super) const LISTED: u8 = 1;
+pub(super) const LISTED_AND_SORTED: u8 = 2;

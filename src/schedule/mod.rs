@@ -1,0 +1,117 @@
+//! Running a frame: systems, child types, command buffers and threads.
+
+mod apply;
+mod children;
+mod commands;
+mod parallel;
+mod pass;
+mod registration;
+mod states;
+mod systems;
+mod timer;
+mod update;
+
+use apply::Buffers;
+pub(crate) use apply::Tally;
+use children::Children;
+pub(crate) use commands::{Command, Commands};
+use parallel::Threads;
+pub(crate) use parallel::{Executor, MAX_SLICES};
+pub(crate) use pass::{Pass, PassFn, Visit};
+pub(crate) use registration::SystemSpec;
+pub(crate) use states::SystemStates;
+pub(crate) use systems::{Callbacks, Schedule, System, SystemFlags};
+pub(crate) use timer::Timer;
+
+use crate::base::{Access, Release, Result, layer};
+use crate::edit::{Editor, State};
+
+pub(crate) type Scheduler<'a> = Access<'a, Simulation>;
+
+/// A world's state, and all that runs on it.
+/// cbindgen:ignore
+#[repr(C)]
+pub(crate) struct Simulation {
+    state: State,
+    schedule: Schedule,
+    buffers: Buffers,
+    threads: Threads,
+}
+
+layer!(Simulation, state: State);
+
+impl Simulation {
+    pub(crate) fn new(state: State) -> Self {
+        let heap = state.heap();
+        let (schedule, buffers, threads) =
+            (Schedule::new(heap), Buffers::new(heap), Threads::new(heap));
+        Self { state, schedule, buffers, threads }
+    }
+
+    pub(crate) fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
+    pub(crate) fn set_paused(&mut self, name: &[u8], paused: bool) -> Result {
+        self.schedule.find(name).map(|slot| self.schedule.changed(slot).paused = paused)
+    }
+
+    pub(crate) fn set_profiling(&mut self, enabled: bool) {
+        self.schedule.set_profiling(enabled);
+    }
+
+    #[inline(always)]
+    fn children(&self) -> Children<'_> {
+        Children::new(&self.state, self.schedule.defaults())
+    }
+
+    /// Gives back the memory of kept matches and of idle command buffers. The world's change count
+    /// has just gone up, so no loop reads those matches again.
+    pub(crate) fn shrink_systems(&mut self) {
+        self.schedule.shrink();
+        self.buffers.shrink();
+        self.threads.shrink();
+    }
+}
+
+impl Scheduler<'_> {
+    #[inline(always)]
+    pub(crate) fn editor(&mut self) -> Editor<'_> {
+        self.below()
+    }
+
+    fn release(&mut self, release: Release) {
+        self.call_out(|| release.run());
+    }
+
+    /// Forgets everything that points into `module`, or mentions a type that goes with it.
+    pub(crate) fn remove_module_systems(&mut self, module: usize) -> Result {
+        self.buffers.check_idle()?;
+        self.hand_over_defaults(module);
+        self.remove_systems(|state, system| {
+            let mut types = system.terms().iter().filter_map(|term| term.component());
+            system.module() == module || types.any(|id| state.info(id).goes_with(module))
+        });
+        self.drop_executor_of(module);
+        self.for_each_hosts_buffer(|scheduler, buffer| {
+            scheduler.drop_queued(buffer, |state, queued| {
+                queued.module() == module
+                    || queued.id().is_some_and(|id| state.info(id).goes_with(module))
+            })
+        });
+        Ok(())
+    }
+
+    /// Runs every callback that is still owed, and joins the threads.
+    pub(crate) fn tear_down(&mut self) -> Result {
+        self.buffers.check_idle()?;
+        self.schedule.closed = true;
+        self.remove_systems(|_, _| true);
+        self.for_each_hosts_buffer(|scheduler, buffer| {
+            buffer.leave_world();
+            scheduler.call_out(|| buffer.clear())
+        });
+        self.stop_threads();
+        Ok(())
+    }
+}

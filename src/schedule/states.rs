@@ -1,0 +1,135 @@
+//! What saves and snapshots keep of the systems: their timers, and whether they are paused.
+
+use super::{Simulation, System, Timer};
+use crate::base::{Buf, Error, Heap, Result};
+use crate::store::Flags;
+
+#[derive(Clone, Copy)]
+struct Record {
+    name_end: usize,
+    paused: bool,
+    timer: Timer,
+    serial: u64,
+}
+
+/// The state of every system at one moment, by name.
+pub(crate) struct SystemStates {
+    names: Buf<u8>,
+    records: Buf<Record>,
+}
+
+impl SystemStates {
+    pub(crate) fn new(heap: &Heap) -> Self {
+        Self { names: Buf::new(heap), records: Buf::new(heap) }
+    }
+
+    /// Replaces the contents, reusing the memory.
+    pub(crate) fn capture(&mut self, world: &Simulation) -> Result {
+        self.names.clear();
+        self.records.clear();
+        world.awake_systems().try_for_each(|system| {
+            self.names.extend(system.name())?;
+            let System { paused, timer, serial, .. } = *system;
+            self.records.push(Record { name_end: self.names.len(), paused, timer, serial })
+        })
+    }
+
+    pub(crate) fn copy_from(&mut self, source: &Self) -> Result {
+        self.names.assign(&source.names)?;
+        self.records.assign(&source.records)
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        self.names.allocated_bytes() + self.records.allocated_bytes()
+    }
+}
+
+impl Simulation {
+    /// Of a default system's type and its descendants, the rank of the first that is awake.
+    fn woken_at(&self, system: &System) -> Option<usize> {
+        let id = system.default_of()?;
+        let family = self.schema().inheritance().descendants(id).map(|it| it.to).chain([id]);
+        let columns = family.map(|id| self.column(id));
+        columns.filter(|it| !it.flags().contains(Flags::DORMANT)).map(|it| it.rank()).min()
+    }
+
+    fn is_awake(&self, system: &System) -> bool {
+        !system.dormant || self.woken_at(system).is_some()
+    }
+
+    /// In execution order.
+    pub(crate) fn awake_systems(&self) -> impl Iterator<Item = &System> {
+        self.schedule.systems().filter(|system| self.is_awake(system))
+    }
+
+    pub(crate) fn system_count(&self) -> usize {
+        let has_dormant = self.schedule.types_seen.is_some();
+        if has_dormant { self.awake_systems().count() } else { self.schedule.in_order.len() }
+    }
+
+    /// The slot of one of `awake_systems`.
+    pub(crate) fn system_at(&self, position: usize) -> Result<u32> {
+        let mut slots = self.schedule.in_order.iter().copied();
+        let found = match self.schedule.types_seen {
+            None => slots.nth(position),
+            Some(_) => slots.filter(|&slot| self.is_awake(self.schedule.at(slot))).nth(position),
+        };
+        found.ok_or(Error::OutOfRange)
+    }
+
+    /// Lets each dormant system whose type has been used again run, as if it had been added then.
+    #[inline]
+    pub(crate) fn wake_systems(&mut self) {
+        if self.schedule.types_seen.is_none_or(|seen| seen == self.by_rank().len()) {
+            return;
+        }
+        loop {
+            let dormant =
+                self.schedule.in_order.iter().filter(|&&slot| self.schedule.at(slot).dormant);
+            let due = |&slot| {
+                Some((self.woken_at(self.schedule.at(slot))?, self.schedule.at(slot).serial, slot))
+            };
+            let Some((.., slot)) = dormant.filter_map(due).min() else { break };
+            self.schedule.at_mut(slot).dormant = false;
+            self.schedule.move_to_newest(slot);
+        }
+        let has_dormant = self.schedule.systems().any(|it| it.dormant);
+        self.schedule.types_seen = has_dormant.then_some(self.by_rank().len());
+    }
+
+    /// Gives a system, if the world has it, a state from a save.
+    pub(crate) fn set_system_state(&mut self, name: &[u8], paused: bool, timer: Timer) {
+        if let Ok(slot) = self.schedule.find(name) {
+            if std::mem::take(&mut self.schedule.at_mut(slot).dormant) {
+                self.schedule.move_to_newest(slot);
+            }
+            let system = self.schedule.changed(slot);
+            (system.paused, system.timer) = (paused, timer);
+        }
+    }
+
+    /// Puts back the state of each system that the world still has. The default systems of types
+    /// that were first used later go dormant with them, and other systems keep their state.
+    pub(crate) fn restore_systems(&mut self, states: &SystemStates) {
+        for position in 0..self.schedule.in_order.len() {
+            let slot = self.schedule.in_order[position];
+            let is_dormant = |id| self.column(id).flags().contains(Flags::DORMANT);
+            if self.schedule.at(slot).default_of().is_some_and(is_dormant) {
+                let system = self.schedule.changed(slot);
+                (system.dormant, system.paused, system.timer) = (true, false, Timer::default());
+                self.schedule.types_seen = Some(usize::MAX);
+            }
+        }
+        let mut start = 0;
+        for &Record { name_end, paused, timer, serial } in states.records.iter() {
+            let name = &states.names[std::mem::replace(&mut start, name_end)..name_end];
+            let Ok(slot) = self.schedule.find(name) else { continue };
+            let system = self.schedule.changed(slot);
+            (system.dormant, system.paused, system.timer) = (false, paused, timer);
+            if system.phase != 0 {
+                system.serial = serial;
+            }
+        }
+        self.schedule.sort();
+    }
+}

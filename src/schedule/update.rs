@@ -1,0 +1,300 @@
+//! Running the systems that are due.
+
+use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
+
+use super::systems::NEVER;
+use super::{Pass, PassFn, Scheduler, Simulation, System, SystemFlags};
+use crate::base::{Callback, Error, Quoted, Result, Why, callback_result};
+use crate::query::{Progress, Span, Term};
+
+/// A cached dispatch: all that a turn needs of a system that runs every time, in a world whose
+/// structure has not changed since its last. The middle is laid out as in a `Pass`, to copy fast.
+/// cbindgen:ignore
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Dispatch {
+    /// As in the system's outlook. Whatever else makes its next turn unusual must reset this.
+    pub(super) holds_at: u64,
+    /// Nothing while the system is idle.
+    run: Option<Callback<PassFn>>,
+    name: *const u8,
+    terms: *const Term,
+    term_count: usize,
+    spans: *const Span,
+    span_count: usize,
+    pub(super) run_count: u64,
+    phase: u32,
+    has_children: bool,
+}
+
+impl Dispatch {
+    pub(super) fn of(system: &System, holds_at: u64, run_count: u64) -> Self {
+        let Pass {
+            system: name, terms, term_count, spans, span_count, phase, has_children, ..
+        } = system.outlook.pass;
+        let run = (!system.outlook.idle).then_some(system.callbacks.run);
+        Self {
+            holds_at,
+            run,
+            name,
+            terms,
+            term_count,
+            spans,
+            span_count,
+            run_count,
+            phase,
+            has_children,
+        }
+    }
+
+    #[inline(always)]
+    fn fill(&self, pass: &mut Pass) {
+        (pass.system, pass.phase, pass.has_children) = (self.name, self.phase, self.has_children);
+        (pass.terms, pass.term_count) = (self.terms, self.term_count);
+        (pass.spans, pass.span_count) = (self.spans, self.span_count);
+    }
+}
+
+/// A callback reads at once what `fill` wrote, which stalls if a write spans two cache lines.
+/// cbindgen:ignore
+#[repr(align(64))]
+struct Aligned(Pass);
+
+/// Why a series of cached dispatches ended.
+enum Halt {
+    Finished,
+    /// The system's turn has come, and its dispatch does not hold.
+    Before(u32),
+    /// It has run, and did more than write to components.
+    After(u32, Result),
+}
+
+/// One update.
+struct Update {
+    delta_time: f32,
+    /// Systems with a higher serial were added during it.
+    newest: u64,
+}
+
+impl Update {
+    fn passes_for(&self, system: &System) -> bool {
+        !system.paused && !system.dormant && system.serial <= self.newest
+    }
+}
+
+impl Simulation {
+    /// Finds out whether anything can match, and keeps the matches if they have stopped changing.
+    fn look_ahead(&mut self, slot: u32) {
+        let (system, children) = (self.schedule.at(slot), self.children());
+        let idle = system.terms().iter().any(|&term| children.lacks(term, system.phase));
+        let has_children = !idle && children.exist(system.terms(), system.phase);
+        let can_keep = !idle
+            && !system.flags.intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER)
+            && system.terms().iter().any(|term| term.is_required());
+        let (store, System { outlook, matches, .. }) = (&self.state, self.schedule.at_mut(slot));
+        (outlook.idle, outlook.pass.has_children) = (idle, has_children);
+        outlook.has_spans = can_keep && outlook.has_spans && matches.has_current_matches(store);
+        if can_keep && !outlook.has_spans {
+            matches.refresh(store);
+            // Without the memory, the system matches as it goes.
+            outlook.has_spans = matches.has_current_matches(store)
+                && matches.list_spans(&mut outlook.spans).is_ok();
+        }
+        (outlook.pass.spans, outlook.pass.span_count) = match outlook.has_spans {
+            true => (outlook.spans.start(), outlook.spans.len()),
+            false => (std::ptr::null(), 0),
+        };
+        outlook.holds_at = if outlook.has_spans || !can_keep { store.changes() } else { NEVER };
+    }
+}
+
+impl Scheduler<'_> {
+    pub(crate) fn update(&mut self, delta_time: f32, why: &mut Why) -> Result {
+        if !(delta_time.is_finite() && delta_time >= 0.0) {
+            let problem = format_args!("dt is {delta_time}: it must be finite and not negative");
+            return Err(why.because(Error::InvalidArgument, problem));
+        }
+        if self.cell().is_in_callback() {
+            let problem = format_args!("an update cannot start inside a system or a hook");
+            return Err(why.because(Error::Busy, problem));
+        }
+        self.wake_systems();
+        let update = Update { delta_time, newest: self.schedule.last_serial };
+        (self.schedule.updating, self.schedule.next) = (true, 0);
+        let sorted = self.editor().each_type(|editor, id| editor.sort_by_own_order(id));
+        let outcome = sorted.and_then(|()| self.run_due(&update, why));
+        let schedule = &mut self.schedule;
+        // After a failure, the systems that lost their turn get this time at their next.
+        for position in schedule.next..schedule.in_order.len() {
+            let slot = schedule.in_order[position];
+            if update.passes_for(schedule.at(slot)) {
+                schedule.changed(slot).timer.wait(delta_time.into());
+            }
+        }
+        (schedule.updating, schedule.next) = (false, 0);
+        outcome
+    }
+
+    fn run_due(&mut self, update: &Update, why: &mut Why) -> Result {
+        loop {
+            let (slot, outcome) = match self.run_cached(update.delta_time) {
+                Halt::Finished => return Ok(()),
+                Halt::After(slot, outcome) => {
+                    self.schedule.at_mut(slot).running = true;
+                    (slot, self.wind_up(slot, outcome))
+                }
+                Halt::Before(slot) => (slot, self.take_turn(slot, update)),
+            };
+            match outcome {
+                Ok(()) => self.stop_running(slot),
+                Err(error) => return Err(self.explain(slot, error, why)),
+            }
+        }
+    }
+
+    /// Takes turns by cached dispatch for as long as there are any.
+    #[inline]
+    fn run_cached(&mut self, delta_time: f32) -> Halt {
+        let Some(&slot) = self.schedule.in_order.get(self.schedule.next) else {
+            return Halt::Finished;
+        };
+        if self.schedule.dispatches[slot as usize].holds_at != self.changes() {
+            self.schedule.next += 1;
+            return Halt::Before(slot);
+        }
+        let commands = self.schedule.at(slot).outlook.pass.commands;
+        let mut pass = Aligned(Pass { commands, delta_time, ..Pass::over(self, &[]) });
+        self.schedule.in_system = true;
+        let halt = self.as_one_callback(|scheduler| scheduler.reborrow().run_series(&mut pass.0));
+        (self.schedule.in_system, self.schedule.dispatched) = (false, None);
+        halt
+    }
+
+    #[inline(never)]
+    fn run_series(mut self, pass: &mut Pass) -> Halt {
+        // It goes up with anything that a dispatch, or the start of a pass, depends on.
+        let stamp = |world: &Simulation| world.changes() + world.spawn_ticks().now();
+        let (now, began) = (self.changes(), stamp(&self));
+        let commands = self.system_commands().expect("it was made for the first system");
+        loop {
+            let schedule = &mut self.schedule;
+            let Some(&slot) = schedule.in_order.get(schedule.next) else { return Halt::Finished };
+            schedule.next += 1;
+            let dispatch = &mut schedule.dispatches[slot as usize];
+            if dispatch.holds_at != now {
+                return Halt::Before(slot);
+            }
+            let Some(run) = dispatch.run else { continue };
+            dispatch.fill(pass);
+            dispatch.run_count += 1;
+            schedule.dispatched = Some(slot);
+            let status = self.call_uncounted(|| run.call(pass));
+            if status != 0 || !self.cell().is_open() || commands.is_used() || stamp(&self) != began
+            {
+                return Halt::After(slot, callback_result(status));
+            }
+        }
+    }
+
+    /// A turn in full. If the system runs, it is left marked as running.
+    fn take_turn(&mut self, slot: u32, update: &Update) -> Result {
+        let system = self.schedule.at_mut(slot);
+        if !update.passes_for(system) {
+            return Ok(());
+        }
+        let Some(delta_time) =
+            system.timer.advance(update.delta_time.into(), system.interval.into())
+        else {
+            return Ok(());
+        };
+        let flags = system.flags;
+        let followed = flags.contains(SystemFlags::IN_ORDER).then(|| system.terms()[0].type_id);
+        // Earlier systems of this update may have added values out of order.
+        if let Some(id) = followed.filter(|&id| !self.column(id).packed().sort_state().0) {
+            self.editor().sort_by_own_order(id)?;
+        }
+        if self.schedule.at(slot).outlook.holds_at != self.changes() {
+            self.look_ahead(slot);
+        }
+        let idle = self.schedule.at(slot).outlook.idle;
+        followed.filter(|_| !idle).map_or(Ok(()), |id| self.editor().store().pin_order(id))?;
+        let (start, schedule) = (Progress::by_index(self), &mut self.schedule);
+        let (profiling, run_count) = (schedule.profiling, schedule.run_count(slot));
+        let system = schedule.at_mut(slot);
+        system.outlook.pass.order = followed.and_then(NonZeroU32::new);
+        system.running = !idle;
+        if profiling {
+            system.last_time = Duration::ZERO;
+        }
+        let (pass, run) = (Pass { start, delta_time, ..system.outlook.pass }, system.callbacks.run);
+        let is_plain = system.interval == 0.0
+            && !flags.intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER)
+            && !profiling;
+        let holds_at = if is_plain { system.outlook.holds_at } else { NEVER };
+        schedule.dispatches[slot as usize] =
+            Dispatch::of(system, holds_at, run_count + u64::from(!idle));
+        if idle {
+            return Ok(());
+        }
+        let started = profiling.then(Instant::now);
+        let outcome = if flags.contains(SystemFlags::PARALLEL) {
+            self.run_parallel(&pass, run, &mut Default::default())
+        } else {
+            self.schedule.in_system = true;
+            let status = self.call_out(|| run.call(&pass));
+            self.schedule.in_system = false;
+            self.wind_up(slot, callback_result(status))
+        };
+        if let Some(started) = started {
+            let system = self.schedule.at_mut(slot);
+            system.last_time = started.elapsed();
+            system.total_time += system.last_time;
+        }
+        outcome
+    }
+
+    /// What follows a system's return: its commands are applied, or discarded if it failed.
+    fn wind_up(&mut self, slot: u32, outcome: Result) -> Result {
+        if self.cell().is_frozen() {
+            // Other threads may still be reading, so the world must not be touched.
+            self.schedule.stranded = Some(slot);
+            return Err(Error::Busy);
+        }
+        if let Some(order) = self.schedule.at(slot).outlook.pass.order {
+            self.editor().store().unpin_order(order.get())?;
+        }
+        if !self.buffers.has_system_commands() {
+            return outcome;
+        }
+        let commands = self.system_commands()?;
+        let outcome = self.settle(&commands, outcome, &mut Default::default());
+        commands.mark_unused();
+        outcome
+    }
+
+    #[cold]
+    fn explain(&mut self, slot: u32, error: Error, why: &mut Why) -> Error {
+        let stranded = self.schedule.stranded.is_some();
+        let name = Quoted(self.schedule.at(slot).name());
+        let problem = match error {
+            _ if stranded => "returned with a parallel section open",
+            Error::OutOfMemory => "ran out of memory",
+            _ => "failed",
+        };
+        why.because(error, format_args!("system {name} {problem}"));
+        if !stranded {
+            self.stop_running(slot);
+        }
+        error
+    }
+
+    /// Does what was put off when a system returned with its parallel section open.
+    pub(super) fn finish_stranded(&mut self) {
+        if let Some(slot) = self.schedule.stranded.take() {
+            // The update has reported the failure.
+            let _ = self.wind_up(slot, Err(Error::Busy));
+            self.stop_running(slot);
+        }
+    }
+}

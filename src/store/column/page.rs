@@ -1,0 +1,133 @@
+//! A page's map from entity index to slot, and its generations.
+
+use std::alloc::Layout;
+use std::ptr;
+
+use crate::base::{Mask, PAGE, Piece};
+use crate::store::{Entity, Page};
+
+pub(super) const THIN_SLOTS: usize = 32;
+pub(super) const WIDE_MAP: Layout = Layout::new::<[u32; PAGE]>();
+pub(super) const THIN_MAP: Layout = Layout::new::<ThinMap>();
+
+/// The map of a page with few values: three eighths the size of a wide one.
+/// cbindgen:ignore
+#[repr(C)]
+struct ThinMap {
+    slots: [u32; THIN_SLOTS],
+    ranks: [u8; PAGE],
+    used_ranks: u32,
+}
+
+/// Invariant: `slots` is null, or an initialised map of the form that `thin` says, owned by this
+/// page. While `occupied` is not zero, `generations` is the block's array.
+impl Page {
+    pub(super) const CLOSED: Self = Self {
+        live: [0; 4],
+        values: ptr::null_mut(),
+        generations: ptr::null(),
+        slots: ptr::null_mut(),
+        slab: 0,
+        occupied: 0,
+        thin: false,
+        crowded: false,
+    };
+
+    #[inline(always)]
+    pub(crate) fn is_open(&self) -> bool {
+        !self.generations.is_null()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_live(&self, index: usize) -> bool {
+        Mask::is_set(&self.live, index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn live(&self) -> Mask {
+        Mask(self.live)
+    }
+
+    /// The 256 values of an indexed page, else null.
+    #[inline(always)]
+    pub(crate) fn values(&self) -> *mut u8 {
+        self.values
+    }
+
+    #[inline(always)]
+    pub(crate) fn generations(&self) -> *const u32 {
+        self.generations
+    }
+
+    /// Whether this very entity has a visible component here.
+    #[inline(always)]
+    pub(crate) fn holds(&self, entity: Entity) -> bool {
+        self.is_live(entity.index())
+            // SAFETY: a page with a live component is open.
+            && unsafe { *self.generations.add(entity.index() % PAGE) } == entity.generation()
+    }
+
+    /// # Safety
+    /// `piece` has the layout `THIN_MAP` or `WIDE_MAP`, as `thin` says, and is this page's alone.
+    pub(super) unsafe fn attach_map(&mut self, piece: Piece, thin: bool) {
+        // SAFETY: the caller's promise; all zeros is a valid map.
+        unsafe { piece.start.write_bytes(0, if thin { THIN_MAP } else { WIDE_MAP }.size()) };
+        (self.slots, self.slab, self.thin) = (piece.start.cast(), piece.slab, thin);
+    }
+
+    /// Copies the map of a page of the same form.
+    pub(super) fn copy_map(&mut self, source: &Self) {
+        assert!(!self.slots.is_null() && !source.slots.is_null() && self.thin == source.thin);
+        let size = if self.thin { THIN_MAP } else { WIDE_MAP }.size();
+        // SAFETY: both are maps of this size, by the invariant.
+        unsafe { self.slots.cast::<u8>().copy_from(source.slots.cast(), size) };
+    }
+
+    #[inline(always)]
+    fn slot_address(&self, index: usize) -> *mut u32 {
+        assert!(!self.slots.is_null());
+        let position = if self.thin {
+            // SAFETY: a thin map, by the invariant.
+            usize::from(unsafe { (*self.slots.cast::<ThinMap>()).ranks[index % PAGE] }) % THIN_SLOTS
+        } else {
+            index % PAGE
+        };
+        self.slots.wrapping_add(position)
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot(&self, index: usize) -> usize {
+        // SAFETY: the address is inside this page's map.
+        unsafe { *self.slot_address(index) as usize }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_slot(&mut self, index: usize, slot: usize) {
+        // SAFETY: the address is inside this page's map, and `self` is exclusive.
+        unsafe { *self.slot_address(index) = slot as u32 }
+    }
+
+    #[inline(always)]
+    fn thin_map(&mut self) -> Option<&mut ThinMap> {
+        // SAFETY: a thin map, by the invariant, and `self` is exclusive.
+        self.thin.then(|| unsafe { &mut *self.slots.cast::<ThinMap>() })
+    }
+
+    /// Maps a free index. A thin page must have room.
+    #[inline(always)]
+    pub(super) fn map(&mut self, index: usize, slot: usize) {
+        if let Some(map) = self.thin_map() {
+            let rank = map.used_ranks.trailing_ones();
+            map.used_ranks |= 1 << rank;
+            map.ranks[index % PAGE] = rank as u8;
+        }
+        self.set_slot(index, slot);
+    }
+
+    #[inline(always)]
+    pub(super) fn unmap(&mut self, index: usize) {
+        if let Some(map) = self.thin_map() {
+            map.used_ranks &= !(1 << map.ranks[index % PAGE]);
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Entity slots, in blocks of 256 that belong to a kind.
+
+mod kinds;
+mod placement;
+mod records;
+mod upkeep;
+
+use std::alloc::Layout;
+
+use kinds::Kinds;
+pub(crate) use kinds::{BARE, KindId, SavedName};
+pub(crate) use placement::{Receipt, Vacancy};
+
+use super::{BlockView, Entity};
+use crate::base::{BitSet, Buf, Error, Heap, Mask, PAGE, Result, Slabs, require};
+
+pub(crate) const MAX_ENTITIES: usize = 1 << 31;
+
+/// Another kind may take over a block that has fallen to this many entities.
+const ADOPTABLE_AT: u16 = PAGE as u16 / 4;
+const UNOWNED: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Block {
+    /// Alive, still reserved after death, or retired because its generations ran out.
+    taken: Mask,
+    /// Alive, and in the middle of being destroyed.
+    dying: Mask,
+    /// Destroying these may take more than clearing their bits. A bit may be set without need.
+    cleanup: Mask,
+    owner: u32,
+    /// The number of taken slots that are not retired.
+    in_use: u16,
+    /// The generation of every slot, while the block has no array of them.
+    floor: u32,
+    slab: u32,
+}
+
+/// The lab's order: 0, 1, 2..., and the last freed first.
+struct Counting {
+    next: usize,
+    freed: Buf<u32>,
+}
+
+pub(crate) struct Entities {
+    views: Buf<BlockView>,
+    blocks: Buf<Block>,
+    /// Blocks from here up are prepared, and have never been used.
+    started: usize,
+    generations: Slabs,
+    kinds: Kinds,
+    unowned: BitSet,
+    adoptable: BitSet,
+    alive: usize,
+    first_generation: u32,
+    counting: Option<Counting>,
+}
+
+impl Entities {
+    pub(super) fn new(heap: &Heap, first_generation: u32, counting: bool) -> Result<Self> {
+        Ok(Self {
+            views: Buf::new(heap),
+            blocks: Buf::new(heap),
+            started: 0,
+            generations: Slabs::new(heap, Layout::new::<[u32; PAGE]>()),
+            kinds: Kinds::new(heap)?,
+            unowned: BitSet::new(heap),
+            adoptable: BitSet::new(heap),
+            alive: 0,
+            first_generation: first_generation.max(1),
+            counting: counting.then(|| Counting { next: 0, freed: Buf::new(heap) }),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.alive
+    }
+
+    #[inline(always)]
+    pub(super) fn views(&self) -> &Buf<BlockView> {
+        &self.views
+    }
+
+    /// The number of blocks that have ever held an entity.
+    #[inline]
+    pub(crate) fn block_count(&self) -> usize {
+        self.started
+    }
+
+    #[inline(always)]
+    pub(crate) fn alive_in(&self, block: usize) -> Mask {
+        self.views.get(block).map_or(Mask::EMPTY, |view| Mask(view.alive))
+    }
+
+    /// The living entity at `index`, which may be any number.
+    #[inline(always)]
+    pub(crate) fn at(&self, index: usize) -> Option<Entity> {
+        let view = self.views.get(index / PAGE).filter(|view| Mask::is_set(&view.alive, index))?;
+        // SAFETY: a block with a living entity has its 256 generations.
+        Some(Entity::new(index, unsafe { *view.generations.add(index % PAGE) }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_alive(&self, entity: Entity) -> bool {
+        self.at(entity.index()).is_some_and(|found| found.generation() == entity.generation())
+    }
+
+    #[inline(always)]
+    pub(crate) fn check(&self, entity: Entity) -> Result {
+        require(self.is_alive(entity), Error::Stale)
+    }
+
+    /// The generations of a block that has an entity, or has been prepared for one.
+    #[inline(always)]
+    pub(crate) fn generations_address(&self, block: usize) -> *const u32 {
+        self.views[block].generations
+    }
+
+    /// The entity at a taken index: the living one, or else the last to have lived there.
+    #[inline(always)]
+    pub(super) fn occupant(&self, index: usize) -> Entity {
+        self.at(index).unwrap_or_else(|| {
+            let generations = self.generations(index / PAGE).expect("the index is taken");
+            Entity::new(index, generations[index % PAGE].wrapping_sub(1))
+        })
+    }
+
+    /// The living entity with the lowest index that is at least `start`.
+    pub(crate) fn next_alive(&self, start: usize) -> Option<Entity> {
+        (start / PAGE..self.started).find_map(|block| {
+            let ahead = Mask::starting_at(start.saturating_sub(block * PAGE));
+            self.at(block * PAGE + (self.alive_in(block) & ahead).first()?)
+        })
+    }
+
+    #[inline(always)]
+    fn generations(&self, block: usize) -> Option<&[u32; PAGE]> {
+        // SAFETY: the pointer is null or an initialised piece that this block owns.
+        unsafe { self.views[block].generations.cast::<[u32; PAGE]>().as_ref() }
+    }
+
+    #[inline(always)]
+    fn generations_mut(&mut self, block: usize) -> &mut [u32; PAGE] {
+        // SAFETY: as in `generations`, and `self` is exclusive.
+        unsafe { self.views[block].generations.cast::<[u32; PAGE]>().as_mut() }
+            .expect("the block was prepared")
+    }
+
+    pub(super) fn is_taken(&self, index: usize) -> bool {
+        self.blocks[index / PAGE].taken.has(index)
+    }
+
+    #[inline]
+    pub(crate) fn is_dying(&self, index: usize) -> bool {
+        self.blocks[index / PAGE].dying.has(index)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_dying(&mut self, index: usize, dying: bool) {
+        let mask = &mut self.blocks[index / PAGE].dying;
+        if dying { mask.set(index) } else { mask.unset(index) }
+    }
+
+    #[inline(always)]
+    pub(super) fn needs_cleanup(&self, index: usize) -> bool {
+        self.blocks[index / PAGE].cleanup.has(index)
+    }
+
+    #[inline(always)]
+    pub(super) fn cleanup_in(&mut self, block: usize) -> &mut Mask {
+        &mut self.blocks[block].cleanup
+    }
+
+    /// Makes the entity's handle stale. Unless `frees`, its index stays taken until `release`.
+    #[inline(always)]
+    pub(super) fn kill(&mut self, index: usize, frees: bool) {
+        let view = &mut self.views[index / PAGE];
+        assert!(Mask::is_set(&view.alive, index));
+        Mask::unset_in(&mut view.alive, index);
+        self.alive -= 1;
+        // SAFETY: a block with a living entity has its 256 generations, and `self` is exclusive.
+        let generation = unsafe { &mut *view.generations.add(index % PAGE) };
+        *generation = generation.wrapping_add(1);
+        if frees {
+            self.free_slot(index, *generation == 0);
+        }
+    }
+
+    pub(super) fn release(&mut self, index: usize) {
+        debug_assert!(self.at(index).is_none() && self.is_taken(index));
+        let retired = self.generations_mut(index / PAGE)[index % PAGE] == 0;
+        self.free_slot(index, retired);
+    }
+
+    #[inline(always)]
+    fn free_slot(&mut self, index: usize, retired: bool) {
+        let number = index / PAGE;
+        if self.counting.is_some() {
+            return self.release_counted(index);
+        }
+        let block = &mut self.blocks[number];
+        block.in_use -= 1;
+        if !retired {
+            if block.taken.0[index / 64 % 4] == u64::MAX {
+                self.kinds.all[block.owner as usize].blocks_with_room.insert(number);
+            }
+            block.taken.unset(index);
+        }
+        if block.in_use == 0 || block.in_use == ADOPTABLE_AT {
+            self.offer(number);
+        }
+    }
+
+    /// Counted ids carry no generation, so their slots are never retired.
+    #[inline(never)]
+    fn release_counted(&mut self, index: usize) {
+        let generation = &mut self.generations_mut(index / PAGE)[index % PAGE];
+        *generation = (*generation).max(1);
+        let block = &mut self.blocks[index / PAGE];
+        block.in_use -= 1;
+        block.taken.unset(index);
+        if let Some(counting) = &mut self.counting {
+            counting.freed.push_reserved(index as u32);
+        }
+    }
+
+    /// Lets other kinds have a block that is empty, or has fallen to a quarter.
+    #[cold]
+    fn offer(&mut self, number: usize) {
+        let Block { taken, in_use, .. } = self.blocks[number];
+        if in_use == 0 {
+            self.disown(number);
+        }
+        if taken != Mask::FULL {
+            if in_use == 0 { &mut self.unowned } else { &mut self.adoptable }.insert(number);
+        }
+    }
+
+    fn disown(&mut self, block: usize) {
+        let owner = std::mem::replace(&mut self.blocks[block].owner, UNOWNED);
+        self.adoptable.remove(block);
+        if let Some(kind) = self.kinds.all.get_mut(owner as usize) {
+            kind.blocks_with_room.remove(block);
+            kind.block_count -= 1;
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Which index a new entity gets.
+//!
+//! Creating one has two steps: `find_vacancy` picks an index and does all that can fail, without
+//! changing what later calls will hand out; `take` cannot fail.
+
+use std::ptr;
+
+use super::kinds::MAX_IN_SHARED_BLOCKS;
+use super::{ADOPTABLE_AT, BARE, Block, Entities, KindId, MAX_ENTITIES, UNOWNED};
+use crate::base::{Error, Mask, PAGE, Result, require};
+use crate::store::{BlockView, Entity, TypeId};
+
+/// An index that `take` can fill.
+#[derive(Clone, Copy)]
+pub(crate) struct Vacancy {
+    pub(crate) index: usize,
+    /// The kind that will own the block.
+    owner: KindId,
+    kind: KindId,
+    /// Whether the block is the kind's already, so that only the slot is left to fill.
+    is_ready: bool,
+}
+
+/// How things stood before a vacancy was taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Receipt {
+    vacancy: Vacancy,
+    owner: u32,
+    was_adoptable: bool,
+    started: usize,
+}
+
+impl Vacancy {
+    #[inline(always)]
+    pub(in crate::store) fn is_ready(self) -> bool {
+        self.is_ready
+    }
+
+    /// Whether its neighbours are likely to have the same types.
+    #[inline(always)]
+    pub(crate) fn is_among_its_kind(self) -> bool {
+        self.owner == self.kind
+    }
+}
+
+impl Entities {
+    #[inline(always)]
+    pub(in crate::store) fn is_counting(&self) -> bool {
+        self.counting.is_some()
+    }
+
+    #[inline(always)]
+    pub(in crate::store) fn find_vacancy(&mut self, types: &[TypeId]) -> Result<Vacancy> {
+        let kind = self.kinds.find_or_add(types)?;
+        self.vacancy_for(kind)
+    }
+
+    #[inline(always)]
+    fn vacancy_for(&mut self, kind: KindId) -> Result<Vacancy> {
+        if let Some(block) = self.kinds.all[kind].blocks_with_room.first() {
+            return Ok(Vacancy {
+                index: self.lowest_free(block),
+                owner: kind,
+                kind,
+                is_ready: true,
+            });
+        }
+        let Some(counting) = &mut self.counting else { return self.vacancy_elsewhere(kind) };
+        let index = counting.freed.last().map_or(counting.next, |&index| index as usize);
+        counting.freed.reserve((index + 1).saturating_sub(counting.freed.len()))?;
+        self.prepare_block(index / PAGE)?;
+        Ok(Vacancy { index, owner: BARE, kind: BARE, is_ready: false })
+    }
+
+    #[inline(always)]
+    fn lowest_free(&self, block: usize) -> usize {
+        block * PAGE + self.blocks[block].taken.first_unset()
+    }
+
+    #[inline(never)]
+    fn vacancy_elsewhere(&mut self, kind: KindId) -> Result<Vacancy> {
+        if kind != BARE && self.kinds.all[kind].block_count == 0 {
+            let mut sharing = self.kinds.all[kind].in_shared_blocks.take();
+            sharing.retain(|&entity| self.is_alive(entity));
+            self.kinds.all[kind].in_shared_blocks = sharing;
+            if self.kinds.all[kind].in_shared_blocks.len() < MAX_IN_SHARED_BLOCKS {
+                self.kinds.all[kind].in_shared_blocks.reserve(1)?;
+                return Ok(Vacancy { kind, is_ready: false, ..self.vacancy_for(BARE)? });
+            }
+        }
+        let block = self.unowned.first().or(self.adoptable.first()).unwrap_or(self.started);
+        self.prepare_block(block)?;
+        self.kinds.all[kind].blocks_with_room.cover(block + 1)?;
+        Ok(Vacancy { index: self.lowest_free(block), owner: kind, kind, is_ready: false })
+    }
+
+    #[inline]
+    pub(super) fn prepare_block(&mut self, block: usize) -> Result {
+        match self.views.get(block) {
+            Some(view) if !view.generations.is_null() => Ok(()),
+            _ => self.allocate_block(block),
+        }
+    }
+
+    #[cold]
+    fn allocate_block(&mut self, block: usize) -> Result {
+        if block == self.blocks.len() {
+            require(block < MAX_ENTITIES / PAGE, Error::Limit)?;
+            self.unowned.cover(block + 1)?;
+            self.adoptable.cover(block + 1)?;
+            self.blocks.reserve(1)?;
+            self.views.push(BlockView { alive: [0; 4], generations: ptr::null_mut() })?;
+            let (floor, [taken, dying, cleanup]) = (self.first_generation, [Mask::EMPTY; 3]);
+            let fresh = Block { taken, dying, cleanup, owner: UNOWNED, in_use: 0, floor, slab: 0 };
+            self.blocks.push_reserved(fresh);
+        }
+        self.attach_generations(block, &[self.blocks[block].floor; PAGE])
+    }
+
+    pub(super) fn attach_generations(&mut self, block: usize, generations: &[u32; PAGE]) -> Result {
+        let piece = self.generations.take()?;
+        // SAFETY: the piece is ours alone, and has the layout of this array.
+        unsafe { piece.start.cast::<[u32; PAGE]>().copy_from_nonoverlapping(generations, 1) };
+        self.views[block].generations = piece.start.cast();
+        self.blocks[block].slab = piece.slab;
+        Ok(())
+    }
+
+    /// Allocates all that the next `count` bare entities need. `also` prepares each of their blocks.
+    pub(in crate::store) fn reserve(
+        &mut self,
+        count: usize,
+        mut also: impl FnMut(usize) -> Result,
+    ) -> Result {
+        require(count <= MAX_ENTITIES - self.alive, Error::Limit)?;
+        if let Some(counting) = &mut self.counting {
+            let total = self.alive + count;
+            counting.freed.reserve_total(total)?;
+            return (0..total.div_ceil(PAGE))
+                .try_for_each(|block| self.prepare_block(block).and_then(|()| also(block)));
+        }
+        // The sources of blocks, in the order in which `find_vacancy` draws on them.
+        let sources: [fn(&Self, usize) -> Option<usize>; 4] = [
+            |this, from| this.kinds.all[BARE].blocks_with_room.next_from(from),
+            |this, from| this.unowned.next_from(from),
+            |this, from| {
+                let next = |from| this.adoptable.next_from(from);
+                std::iter::successors(next(from), |block| next(block + 1))
+                    .find(|&block| this.blocks[block].owner as usize != BARE)
+            },
+            |this, from| Some(from.max(this.started)),
+        ];
+        let mut room = 0;
+        for source in sources {
+            let mut from = 0;
+            while room < count
+                && let Some(block) = source(self, from)
+            {
+                self.prepare_block(block)?;
+                self.kinds.all[BARE].blocks_with_room.cover(block + 1)?;
+                also(block)?;
+                room += PAGE - self.blocks[block].taken.count();
+                from = block + 1;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(in crate::store) fn take(&mut self, vacancy: Vacancy) -> Entity {
+        let Vacancy { index, owner, kind, is_ready } = vacancy;
+        if is_ready {
+            return self.fill(owner, index);
+        }
+        let number = index / PAGE;
+        if self.blocks[number].owner as usize != owner {
+            self.hand_over(number, owner);
+        }
+        if let Some(counting) = &mut self.counting
+            && counting.freed.pop().is_none()
+        {
+            counting.next += 1;
+        }
+        let entity = self.fill(owner, index);
+        if kind != owner {
+            self.kinds.all[kind].in_shared_blocks.push_reserved(entity);
+        }
+        entity
+    }
+
+    pub(crate) fn receipt_for(&self, vacancy: Vacancy) -> Receipt {
+        let number = vacancy.index / PAGE;
+        let (owner, was_adoptable) = (self.blocks[number].owner, self.adoptable.has(number));
+        Receipt { vacancy, owner, was_adoptable, started: self.started }
+    }
+
+    /// Undoes the latest `take` that has not been undone, so that the same handles come again.
+    pub(in crate::store) fn take_back(&mut self, receipt: Receipt) {
+        let Receipt { vacancy: Vacancy { index, kind, .. }, owner, was_adoptable, started } =
+            receipt;
+        let (number, block) = (index / PAGE, &mut self.blocks[index / PAGE]);
+        assert!(self.counting.is_none() && Mask::is_set(&self.views[number].alive, index));
+        Mask::unset_in(&mut self.views[number].alive, index);
+        block.taken.unset(index);
+        block.cleanup.unset(index);
+        block.in_use -= 1;
+        self.alive -= 1;
+        if !receipt.vacancy.is_among_its_kind() {
+            self.kinds.all[kind].in_shared_blocks.pop();
+        }
+        if owner != UNOWNED {
+            self.hand_over(number, owner as usize);
+        } else {
+            self.disown(number);
+            if number < started {
+                self.unowned.insert(number);
+            }
+        }
+        if was_adoptable {
+            self.adoptable.insert(number);
+        }
+        self.started = started;
+    }
+
+    /// Brings a free index of one of `owner`'s blocks to life.
+    #[inline(always)]
+    fn fill(&mut self, owner: KindId, index: usize) -> Entity {
+        let (block, view) = (&mut self.blocks[index / PAGE], &mut self.views[index / PAGE]);
+        debug_assert!(!block.taken.has(index) && block.owner as usize == owner);
+        block.taken.set(index);
+        block.in_use += 1;
+        Mask::set_in(&mut view.alive, index);
+        // SAFETY: a block that has an owner has its 256 generations.
+        let entity = Entity::new(index, unsafe { *view.generations.add(index % PAGE) });
+        self.alive += 1;
+        if block.in_use == ADOPTABLE_AT + 1 || block.taken.0[index / 64 % 4] == u64::MAX {
+            self.withdraw(owner, index / PAGE);
+        }
+        entity
+    }
+
+    /// Stops offering a block that may have filled, or risen above a quarter.
+    #[inline(never)]
+    fn withdraw(&mut self, owner: KindId, number: usize) {
+        let block = &self.blocks[number];
+        // Word by word: a wider load would wait for the store just made, and all before it.
+        let full = block.taken.has(block.taken.first_unset());
+        if block.in_use == ADOPTABLE_AT + 1 || full && block.in_use <= ADOPTABLE_AT {
+            self.adoptable.remove(number);
+        }
+        if full {
+            self.kinds.all[owner].blocks_with_room.remove(number);
+        }
+    }
+
+    #[cold]
+    pub(super) fn hand_over(&mut self, block: usize, owner: KindId) {
+        self.started = self.started.max(block + 1);
+        self.disown(block);
+        self.blocks[block].owner = owner as u32;
+        self.unowned.remove(block);
+        let kind = &mut self.kinds.all[owner];
+        kind.block_count += 1;
+        if self.counting.is_none() {
+            kind.blocks_with_room.insert(block);
+        }
+    }
+}

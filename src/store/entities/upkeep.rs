@@ -1,0 +1,136 @@
+//! Shrinking, copying and checking the entity slots.
+
+use std::ptr;
+
+use super::{ADOPTABLE_AT, BARE, Entities, UNOWNED};
+use crate::base::{Buf, Mask, Piece, Result};
+use crate::store::validate::{Validity, invariant};
+
+impl Entities {
+    /// Frees the generations of an empty block if they are all the same, so that none is lost.
+    pub(super) fn drop_equal_generations(&mut self, number: usize) {
+        if let (true, &[floor]) =
+            (self.blocks[number].taken.is_empty(), self.generations_in(number))
+            && !self.views[number].generations.is_null()
+        {
+            self.blocks[number].floor = floor;
+            let start = std::mem::take(&mut self.views[number].generations).cast();
+            self.generations.give_back(Piece { start, slab: self.blocks[number].slab });
+        }
+    }
+
+    /// It changes no handle that comes later.
+    pub(in crate::store) fn shrink(&mut self) {
+        (0..self.blocks.len()).for_each(|number| self.drop_equal_generations(number));
+        self.generations.shrink();
+        self.blocks.truncate(self.started);
+        self.views.truncate(self.started);
+        self.blocks.shrink();
+        self.views.shrink();
+        self.unowned.shrink_to(self.started);
+        self.adoptable.shrink_to(self.started);
+        self.kinds.all[BARE].blocks_with_room.shrink_to(self.started);
+        if let Some(counting) = &mut self.counting {
+            counting.freed.shrink_to(counting.next);
+        }
+        // Without the memory to renumber them, the kinds stay.
+        let _ = self.drop_unused_kinds();
+    }
+
+    fn drop_unused_kinds(&mut self) -> Result {
+        let mut kept = Buf::new(self.views.heap());
+        (0..self.kind_count())
+            .filter(|&it| self.is_kind_in_use(it))
+            .try_for_each(|it| kept.push(it))?;
+        for block in self.blocks.iter_mut().filter(|block| block.owner != UNOWNED) {
+            block.owner = kept.partition_point(|&kind| kind < block.owner as usize) as u32;
+        }
+        self.kinds.keep_only(&kept);
+        Ok(())
+    }
+
+    /// Becomes a copy of `source`, reusing buffers. After a failure it is fit only for another try.
+    pub(in crate::store) fn copy_from(&mut self, source: &Self) -> Result {
+        self.generations.reset();
+        self.views.assign(&source.views[..source.started])?;
+        self.views.iter_mut().for_each(|view| view.generations = ptr::null_mut());
+        self.blocks.assign(&source.blocks[..source.started])?;
+        for block in 0..source.started {
+            if let Some(generations) = source.generations(block) {
+                self.attach_generations(block, generations)?;
+            }
+        }
+        self.kinds.copy_from(&source.kinds)?;
+        self.unowned.assign(&source.unowned)?;
+        self.adoptable.assign(&source.adoptable)?;
+        if let (Some(counting), Some(original)) = (&mut self.counting, &source.counting) {
+            counting.freed.reserve_total(original.next)?;
+            counting.freed.assign(&original.freed)?;
+            counting.next = original.next;
+        }
+        (self.started, self.alive) = (source.started, source.alive);
+        self.first_generation = source.first_generation;
+        Ok(())
+    }
+
+    pub(in crate::store) fn allocated_bytes(&self) -> usize {
+        self.views.allocated_bytes()
+            + self.blocks.allocated_bytes()
+            + self.generations.allocated_bytes()
+            + self.kinds.allocated_bytes()
+            + self.unowned.allocated_bytes()
+            + self.adoptable.allocated_bytes()
+            + self.counting.as_ref().map_or(0, |counting| counting.freed.allocated_bytes())
+    }
+
+    pub(in crate::store) fn dying_count(&self) -> usize {
+        self.blocks.iter().map(|block| block.dying.count()).sum()
+    }
+
+    pub(in crate::store) fn validate(&self) -> Validity {
+        let blocks = || self.blocks.iter().zip(self.views.iter()).enumerate();
+        invariant(self.blocks.len() == self.views.len(), "each block has a view")?;
+        let alive: usize = self.views.iter().map(|view| Mask(view.alive).count()).sum();
+        invariant(alive == self.alive, "the count of entities is that of their bits")?;
+        for (number, (block, view)) in blocks() {
+            let (alive, has_room) = (Mask(view.alive), block.taken != Mask::FULL);
+            let generation = |offset| self.generations(number).map_or(0, |all| all[offset]);
+            let in_use = block.taken.offsets().filter(|&offset| generation(offset) != 0).count();
+            invariant((alive & !block.taken).is_empty(), "a living entity's index is taken")?;
+            invariant(alive.offsets().all(|it| generation(it) != 0), "an entity has a generation")?;
+            invariant(
+                (block.dying & !(alive & block.cleanup)).is_empty(),
+                "a dying entity is alive",
+            )?;
+            // A dead entity whose generations ran out is in use until its last slot is freed.
+            let possible = in_use..=block.taken.count();
+            invariant(possible.contains(&block.in_use.into()), "a block counts its taken slots")?;
+            invariant(
+                number < self.started || block.taken.is_empty(),
+                "only started blocks are used",
+            )?;
+            if self.counting.is_some() || number >= self.started {
+                continue;
+            }
+            let owner = self.kinds.all.get(block.owner as usize);
+            invariant(owner.is_some() == (block.in_use != 0), "a block in use has an owner")?;
+            let offered = owner.map_or(&self.unowned, |kind| &kind.blocks_with_room);
+            invariant(offered.has(number) == has_room, "a block with room is on offer")?;
+            let may_adopt = has_room && (1..=ADOPTABLE_AT).contains(&block.in_use);
+            invariant(
+                may_adopt || !self.adoptable.has(number),
+                "only a sparse block is adoptable",
+            )?;
+        }
+        for (id, kind) in self.kinds.all.iter().enumerate() {
+            let is_own = |block: usize| self.blocks[block].owner as usize == id;
+            invariant(kind.blocks_with_room.members().all(is_own), "a kind offers its own blocks")?;
+            invariant(kind.types.is_sorted(), "a kind's types are sorted")?;
+            let is_found = kind.types.is_empty() || self.kinds.find(&kind.types) == Some(id);
+            invariant(is_found, "a kind is found by its types")?;
+        }
+        let owned = self.blocks.iter().filter(|block| block.owner != UNOWNED).count();
+        let counted: usize = self.kinds.all.iter().map(|kind| kind.block_count).sum();
+        invariant(owned == counted, "the kinds count their blocks")
+    }
+}

@@ -1,0 +1,132 @@
+//! Side tables: what a store knows about entities and components beyond their values.
+//!
+//! A table that has something about a type says so in `covers`, and one that has something about an
+//! entity marks it for cleanup. It hears of no others, so a world that uses none pays nothing.
+
+mod disabled;
+mod links;
+
+use disabled::Disabled;
+use links::Links;
+
+use super::{Entities, Flags, Store, TypeId, Validity, invariant};
+use crate::base::{Heap, Result};
+
+/// Takes all the bytes, or fails.
+type Output<'a> = &'a mut dyn FnMut(&[u8]) -> Result;
+
+/// The places in a save, and in the checksum's stream, at which each table may write.
+#[derive(Clone, Copy)]
+pub(crate) enum Section {
+    /// After the entities.
+    Entities,
+    /// After the presence mask of a type in a block.
+    Page(TypeId, usize),
+}
+
+/// What a table needs to know of the store that it is copied into.
+pub(super) struct Copying<'a> {
+    pub(super) entities: &'a Entities,
+    pub(super) keeps: &'a dyn Fn(TypeId) -> bool,
+}
+
+/// `attach`, `detach` and `erase` cannot fail, so a table makes its room beforehand.
+trait SideTable {
+    /// Whether it wants to hear of this type's components.
+    fn covers(&self, _id: TypeId) -> bool {
+        false
+    }
+
+    /// A component of a covered type has appeared.
+    fn attach(&mut self, _id: TypeId, _index: usize) {}
+
+    /// One has gone, or its slot has been given up.
+    fn detach(&mut self, _id: TypeId, _index: usize) {}
+
+    /// An entity that was marked for cleanup is going.
+    fn erase(&mut self, _index: usize) {}
+
+    /// Becomes a copy of its like in `source`, reusing memory. After a failure it is fit only for
+    /// another try.
+    fn copy_from(&mut self, source: &SideTables, copy: &Copying) -> Result;
+
+    /// A load reads this back through the calls that users make, which check it.
+    fn save(&self, section: Section, out: Output) -> Result;
+
+    fn shrink(&mut self);
+
+    fn allocated_bytes(&self) -> usize;
+
+    fn validate(&self, store: &Store) -> Validity;
+}
+
+pub(super) struct SideTables {
+    disabled: Disabled,
+    links: Links,
+}
+
+impl SideTables {
+    pub(super) fn new(heap: &Heap) -> Self {
+        Self { disabled: Disabled::new(heap), links: Links::new(heap) }
+    }
+
+    #[inline(always)]
+    fn all(&self) -> [&dyn SideTable; 2] {
+        [&self.disabled, &self.links]
+    }
+
+    #[inline(always)]
+    fn all_mut(&mut self) -> [&mut dyn SideTable; 2] {
+        [&mut self.disabled, &mut self.links]
+    }
+
+    pub(super) fn covers(&self, id: TypeId) -> bool {
+        self.all().iter().any(|table| table.covers(id))
+    }
+
+    #[inline(always)]
+    pub(super) fn attach(&mut self, id: TypeId, index: usize) {
+        self.all_mut().iter_mut().for_each(|table| table.attach(id, index));
+    }
+
+    #[inline(always)]
+    pub(super) fn erase(&mut self, index: usize) {
+        self.all_mut().iter_mut().for_each(|table| table.erase(index));
+    }
+
+    pub(super) fn copy_from(&mut self, source: &Self, copy: &Copying) -> Result {
+        self.all_mut().iter_mut().try_for_each(|table| table.copy_from(source, copy))
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.all_mut().iter_mut().for_each(|table| table.shrink());
+    }
+
+    pub(super) fn allocated_bytes(&self) -> usize {
+        self.all().iter().map(|table| table.allocated_bytes()).sum()
+    }
+}
+
+impl Store {
+    #[inline(never)]
+    pub(super) fn detach_side_data(&mut self, id: TypeId, index: usize) {
+        self.side.all_mut().iter_mut().for_each(|table| table.detach(id, index));
+        self.update_side_flag(id);
+    }
+
+    /// To be called when a table starts or stops covering a type.
+    pub(super) fn update_side_flag(&mut self, id: TypeId) {
+        let is_covered = self.side.covers(id);
+        self.column_mut(id).flags.set(Flags::SIDE_DATA, is_covered);
+    }
+
+    pub(crate) fn save_side_tables(&self, section: Section, out: Output) -> Result {
+        self.side.all().iter().try_for_each(|table| table.save(section, out))
+    }
+
+    pub(super) fn validate_side_tables(&self) -> Validity {
+        let knows = |id| self.column(id).flags.contains(Flags::SIDE_DATA) == self.side.covers(id);
+        invariant(self.type_ids().all(knows), "a type knows whether it has side data")?;
+        self.side.all().iter().try_for_each(|table| table.validate(self))
+    }
+}

@@ -1,0 +1,175 @@
+//! What the core publishes so that callers can inline reads. A change to any struct here needs a
+//! new `TSR_VIEW_VERSION`.
+
+use std::ptr;
+
+use super::{Store, TypeId};
+use crate::base::Result;
+
+/// Where a registry keeps its values. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RegistryView {
+    /// One bit for each ticket below `ticket_end`.
+    pub(super) live: *const u64,
+    /// No ticket from here up is valid.
+    pub(super) ticket_end: usize,
+    /// A value lies at `chunks[floor(log2(ticket + 4)) - 2] + ticket * size`.
+    pub(super) chunks: *const usize,
+    /// The number of valid tickets.
+    pub(super) count: usize,
+}
+
+/// One type's components for 256 entity indices. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Page {
+    /// Which indices have a visible component.
+    pub(super) live: [u64; 4],
+    /// The 256 values of an indexed page, else null.
+    pub(super) values: *mut u8,
+    /// The current generation of each index.
+    pub(super) generations: *const u32,
+    /// Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
+    /// a byte for each index that says which.
+    pub(super) slots: *mut u32,
+    /// The slab that `values` or `slots` was cut from.
+    pub(super) slab: u32,
+    /// The number of indices that are not free.
+    pub(super) occupied: u16,
+    /// Whether `slots` has the thin form.
+    pub(super) thin: bool,
+    /// Whether the block lists types for each entity, because it holds many.
+    pub(super) crowded: bool,
+}
+
+/// One type's components. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct StorageView {
+    /// The page of index i lies `page_offsets[i / 256]` bytes after `pages`.
+    pub(super) page_offsets: *const u32,
+    /// The pages. The first is empty, and stands for every block without such a component.
+    pub(super) pages: *const Page,
+    /// The length of `page_offsets`.
+    pub(super) page_count: usize,
+    /// As in a registry's view, for pooled values.
+    pub(super) chunks: *const usize,
+    /// The values of a packed type, else null.
+    pub(super) packed: *mut u8,
+}
+
+/// The entities of 256 indices. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct BlockView {
+    /// Which indices have a living entity.
+    pub(super) alive: [u64; 4],
+    /// The generation of each index; may be null while none is alive.
+    pub(super) generations: *mut u32,
+}
+
+/// A type that a key is bound to. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct BoundType {
+    /// The type's components. It is never null: a free slot has a storage without pages.
+    pub(super) storage: *const StorageView,
+    /// The type's id.
+    pub(super) id: u32,
+}
+
+impl StorageView {
+    pub(super) const EMPTY: Self = Self {
+        page_offsets: ptr::null(),
+        pages: ptr::null(),
+        page_count: 0,
+        chunks: ptr::null(),
+        packed: ptr::null_mut(),
+    };
+}
+
+impl BoundType {
+    const NONE: Self = Self { storage: &StorageView::EMPTY, id: 0 };
+}
+
+impl Default for BoundType {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+/// A slot of a world's table of keys. Not part of the stable ABI.
+#[repr(C)]
+pub struct KeySlot {
+    /// The key's address, or zero in a free slot.
+    pub(super) key: u64,
+    /// What the key stands for.
+    pub(super) bound: BoundType,
+}
+
+/// A world. Not part of the stable ABI.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct WorldView {
+    /// A key is in slot `(key * key_factor >> 32) & key_mask` or, wrapping around, in a
+    /// later one before the next free slot.
+    pub(super) keys: *const KeySlot,
+    /// Chosen so that few keys collide.
+    pub(super) key_factor: u64,
+    /// The number of slots, less one.
+    pub(super) key_mask: usize,
+    /// The block of index i is `blocks[i / 256]`.
+    pub(super) blocks: *const BlockView,
+    /// The length of `blocks`.
+    pub(super) block_count: usize,
+}
+
+impl Store {
+    /// Makes an address a shortcut to a type.
+    pub(crate) fn bind_key(&mut self, key: usize, id: TypeId) -> Result {
+        if self.type_of_key(key).is_none() {
+            let storage = self.column_address(id).cast();
+            self.keys.insert(key as u64, BoundType { storage, id })?;
+            self.keys.spread();
+            self.publish_tables();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unbind_key(&mut self, key: usize) {
+        self.keys.remove(key as u64);
+        self.publish_tables();
+    }
+
+    #[inline]
+    pub(crate) fn type_of_key(&self, key: usize) -> Option<TypeId> {
+        self.keys.get(key as u64).map(|bound| bound.id)
+    }
+
+    /// Brings the view up to date after the columns may have moved.
+    pub(super) fn publish(&mut self) {
+        let columns = self.columns.start();
+        for bound in self.keys.values_mut() {
+            bound.storage = columns.wrapping_add(bound.id as usize - 1).cast();
+        }
+        self.publish_tables();
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn publish_tables(&mut self) {
+        self.view = self.current_view();
+    }
+
+    pub(super) fn current_view(&self) -> WorldView {
+        // Readers probe the table of keys without asking whether it has slots.
+        const NO_KEYS: &KeySlot = &KeySlot { key: 0, bound: BoundType::NONE };
+        let (keys, key_factor, key_mask) = match self.keys.raw_slots() {
+            _ if self.keys.len() == 0 => (ptr::from_ref(NO_KEYS), 0, 0),
+            (keys, factor, mask) => (keys.cast(), factor, mask),
+        };
+        let (blocks, block_count) = (self.entities.views().start(), self.entities.views().len());
+        WorldView { keys, key_factor, key_mask, blocks, block_count }
+    }
+}
