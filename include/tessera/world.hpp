@@ -453,7 +453,14 @@ public:
     /// Gives back the memory that is not in use. Only packed values move.
     bool shrink() noexcept { return tsr_world_shrink(handle_) == TSR_OK; }
 
-    /// The bytes allocated for all entities and components, or for one type's.
+    /// Checks all of the world's bookkeeping. A failure means that something wrote over it.
+    [[nodiscard]] TESSERA_LOCAL Outcome validate() const noexcept {
+        tsr_error error;
+        tsr_world_validate(handle_, &error);
+        return Outcome(error);
+    }
+
+    /// All that the world's allocator has handed out, or the part that one type's components take.
     std::size_t memoryUse() const noexcept { return ask<std::size_t>(tsr_world_memory_use); }
     template <class T>
     TESSERA_LOCAL std::size_t memoryUse() const noexcept {
