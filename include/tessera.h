@@ -3268,7 +3268,7 @@ tsr_status tsr_world_deallocate(const struct tsr_world *world,
 #ifndef tsr_world_save_file
 
 #ifdef __cplusplus
-#define TSR_DETAIL_FILE(pointer) static_cast<FILE *>(pointer)
+#define TSR_DETAIL_FILE(pointer) (static_cast<FILE *>(pointer))
 #else
 #define TSR_DETAIL_FILE(pointer) ((FILE *)(pointer))
 #endif

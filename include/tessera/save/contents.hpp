@@ -88,9 +88,8 @@ struct Remap {
 
     template <class U>
     static constexpr bool wants() {
-        if constexpr (!std::is_class_v<U>) {
-            return false;
-        } else if constexpr (sizeof(U) < sizeof(Entity)) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a pointer
+        if constexpr (!std::is_class_v<U> || sizeof(U) < sizeof(Entity)) {
             return false;
         } else if constexpr (mayHoldAny<U>) {
             return hasWantedMember<U, Remap>(true);
