@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <memory>
+#include <sstream>
 #include <vector>
 
 #include <tessera.hpp>
@@ -39,6 +40,11 @@ struct Eroded : Terrain {
         seed = given >= 0 ? given : throw given;
         cells[0] = 0;
     }
+};
+
+struct Territory {
+    Terrain terrain;
+    Entity ruler;
 };
 
 struct Leash {
@@ -112,6 +118,19 @@ TEST(a_world_builds_a_large_value_off_the_stack) {
         commands.spawn(*terrain);
         CHECK(world.spawn(*terrain) && world.apply(commands) && world.count<Terrain>() == 4);
         CHECK(world.emplaceSingleton<Terrain>(6)->seed == 6 && world.checksum());
+    });
+}
+
+TEST(a_large_value_is_saved_and_merged_off_the_stack) {
+    onSmallStack([] {
+        World world;
+        const Entity entity = world.create();
+        CHECK(world.registerComponent<Territory>("Territory"));
+        world.emplace<Territory>(entity)->ruler = entity;
+        std::stringstream file;
+        CHECK(world.save(file) && world.restore(world.snapshot()) && world.merge(file));
+        world.each<Territory>([](Entity own, Territory& land) { CHECK(land.ruler == own); });
+        CHECK(world.count<Territory>() == 2);
     });
 }
 

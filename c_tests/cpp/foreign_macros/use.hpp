@@ -28,6 +28,8 @@ inline void useUnderMacros() {
     const tessera::StatusCode refusal = world.tryEmplace<Gauge>(entity).status();
     CHECK(refusal == tessera::StatusCode::AlreadyPresent);
 
+    CHECK(world.checksum());
+
     EntityManager<Gauge> manager;
     manager.addComponent(manager.createEntity(), Gauge{3, {}});
     CHECK(manager.getComponent<Gauge>(0).level == 3);

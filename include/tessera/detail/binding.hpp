@@ -134,14 +134,6 @@ TESSERA_INLINE tsr_status callDirectly(const Binding& own, Function function,
     return status;
 }
 
-/// Passes on the status of a call that may have run callbacks, or the exception of one.
-TESSERA_INLINE tsr_status settle(const tsr_world* world, tsr_status status) {
-    if (!TESSERA_LIKELY(status != TSR_ERR_CALLBACK)) {
-        rethrowFrom(world);
-    }
-    return status;
-}
-
 /// A callback's user data, in the world's own memory.
 template <class Value>
 struct TESSERA_LOCAL Closure {

@@ -51,7 +51,7 @@ TESSERA_LOCAL tsr_status copyForLab(void* to, const void* from, std::size_t coun
 }
 
 template <class T>
-constexpr tsr_copy_fn labCopier() noexcept {
+TESSERA_LOCAL constexpr tsr_copy_fn labCopier() noexcept {
     if constexpr (isBytewise<T>) {
         return nullptr;
     } else {

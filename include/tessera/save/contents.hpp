@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_CONTENTS_HPP
 #define TESSERA_SAVE_CONTENTS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstring>
 #include <string_view>
@@ -56,7 +58,7 @@ inline constexpr bool isWrapper = isStandard<T, OptionalLike>() || isStandard<T,
 
 /// Calls `use(held, bytes)` with the wrapper's value. False if it has none.
 template <class Wrapper, class Use>
-bool withHeld(unsigned char* bytes, Use use) {
+TESSERA_LOCAL bool withHeld(unsigned char* bytes, Use use) {
     const Wrapper& wrapper = *reinterpret_cast<const Wrapper*>(bytes);
     const auto pass = [&](const auto& held) {
         use(held, bytes + (&reinterpret_cast<const unsigned char&>(held) - bytes));
@@ -82,7 +84,7 @@ constexpr bool listsEntity(const tsr_field* fields, std::size_t count) noexcept 
 }
 
 /// Points each handle at the entity that a merge made for it.
-struct Remap {
+struct TESSERA_LOCAL Remap {
     tsr_entity (*map)(tsr_entity saved, void* context);
     void* context;
 
@@ -103,8 +105,7 @@ struct Remap {
     }
 
     template <class U>
-    TESSERA_PER_MODULE static bool work([[maybe_unused]] unsigned char* value,
-                                        [[maybe_unused]] const void* job) {
+    static bool work([[maybe_unused]] unsigned char* value, [[maybe_unused]] const void* job) {
         bool done = true;
         if constexpr (!wants<U>()) {
             // Another choice of a variant.
@@ -144,7 +145,7 @@ struct Remap {
 };
 
 /// Zeroes what an earlier value has left in each wrapper.
-struct ClearUnused {
+struct TESSERA_LOCAL ClearUnused {
     template <class U>
     static constexpr bool wants() {
         if constexpr (mayHoldAny<U>) {
@@ -155,8 +156,7 @@ struct ClearUnused {
     }
 
     template <class U>
-    TESSERA_PER_MODULE static bool work([[maybe_unused]] unsigned char* value,
-                                        [[maybe_unused]] const void* job) {
+    static bool work([[maybe_unused]] unsigned char* value, [[maybe_unused]] const void* job) {
         if constexpr (isWrapper<U>) {
             const auto clear = [&](const auto& held, unsigned char* bytes) {
                 using Held = std::decay_t<decltype(held)>;
@@ -180,7 +180,7 @@ struct ClearUnused {
     }
 };
 
-TESSERA_PER_MODULE TESSERA_NOINLINE inline tsr_status
+TESSERA_LOCAL TESSERA_NOINLINE inline tsr_status
 remapWith(bool (*work)(unsigned char*, const void*), void* value, Remap job, void* world) noexcept {
     return calledBack(static_cast<tsr_world*>(world), [&] {
         return work(static_cast<unsigned char*>(value), &job) ? TSR_OK : TSR_ERR_UNSUPPORTED;
@@ -188,16 +188,18 @@ remapWith(bool (*work)(unsigned char*, const void*), void* value, Remap job, voi
 }
 
 template <class T>
-TESSERA_PER_MODULE tsr_status remapEntities(void* value, tsr_entity (*map)(tsr_entity, void*),
-                                            void* context, void* world) noexcept {
+TESSERA_LOCAL tsr_status remapEntities(void* value, tsr_entity (*map)(tsr_entity, void*),
+                                       void* context, void* world) noexcept {
     return remapWith(&Remap::work<T>, value, {map, context}, world);
 }
 
 template <class T>
-TESSERA_PER_MODULE void clearUnused(void* copy, void* /*world*/) noexcept {
+TESSERA_LOCAL void clearUnused(void* copy, void* /*world*/) noexcept {
     ClearUnused::work<T>(static_cast<unsigned char*>(copy), nullptr);
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_DESCRIBE_HPP
 #define TESSERA_SAVE_DESCRIBE_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <iosfwd>
 #include <type_traits>
@@ -23,7 +25,7 @@ using DeserializeHook = decltype(std::declval<T&>().Deserialize(std::declval<std
 
 /// Makes a number's text the same whatever the program's locale is.
 template <class Stream>
-void useClassicLocale(Stream& stream) {
+TESSERA_LOCAL void useClassicLocale(Stream& stream) {
     const auto& classic = decltype(stream.getloc())::classic();
     if (stream.getloc() != classic) {
         stream.imbue(classic);
@@ -34,7 +36,8 @@ template <class Self>
 class SaveMethods;
 
 template <class T, class Self, class Char = char>
-tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) noexcept {
+TESSERA_LOCAL tsr_status serialize(const void* value, tsr_value_writer* writer,
+                                   void* world) noexcept {
     const auto write = [&] {
         ValueOutput<Char> buffer(writer);
         std::basic_ostream<Char> stream(&buffer);
@@ -52,7 +55,7 @@ tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) n
 }
 
 template <class T, class Char = char>
-tsr_status deserialize(void* value, tsr_value_reader* reader, void* world) noexcept {
+TESSERA_LOCAL tsr_status deserialize(void* value, tsr_value_reader* reader, void* world) noexcept {
     return calledBack(static_cast<tsr_world*>(world), [&] {
         const void* bytes = nullptr;
         std::size_t size = 0;
@@ -67,7 +70,7 @@ tsr_status deserialize(void* value, tsr_value_reader* reader, void* world) noexc
 }
 
 template <class T>
-tsr_status constructDefault(void* value, void* world) noexcept {
+TESSERA_LOCAL tsr_status constructDefault(void* value, void* world) noexcept {
     return calledBack(static_cast<tsr_world*>(world), [&] {
         ::new (value) T();
         return TSR_OK;
@@ -82,7 +85,7 @@ inline constexpr bool canBeMoved = std::is_nothrow_move_constructible_v<T> ||
 
 /// Runs when a module first uses `T` in a world, and at each `registerComponent`.
 template <class T, class Self>
-tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
+TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
     constexpr bool hasFields = isListed<T>;
     constexpr bool isSaved = !isTransient<T>;
     tsr_save_desc desc{};
@@ -127,5 +130,7 @@ tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

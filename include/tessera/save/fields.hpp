@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_FIELDS_HPP
 #define TESSERA_SAVE_FIELDS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -117,7 +119,7 @@ constexpr FieldList<sizeof...(Fields)> listFields(Fields... fields) noexcept {
 }
 
 template <class T>
-TESSERA_PER_MODULE inline constexpr auto fieldList = tesseraFields(FieldsOf<T>(), 0);
+TESSERA_LOCAL inline constexpr auto fieldList = tesseraFields(FieldsOf<T>(), 0);
 
 // Strings and arrays are known by their members, so that nobody pays for their headers.
 template <class T>
@@ -128,13 +130,15 @@ using ArrayLike =
     std::enable_if_t<sizeof(T) == std::tuple_size<T>::value * sizeof(typename T::value_type)>;
 
 template <class String>
-const char* getString(const void* string, std::size_t* length, void* /*user*/) noexcept {
+TESSERA_LOCAL const char* getString(const void* string, std::size_t* length,
+                                    void* /*user*/) noexcept {
     *length = static_cast<const String*>(string)->size();
     return static_cast<const String*>(string)->c_str();
 }
 
 template <class String>
-tsr_status setString(void* string, const char* bytes, std::size_t length, void* world) noexcept {
+TESSERA_LOCAL tsr_status setString(void* string, const char* bytes, std::size_t length,
+                                   void* world) noexcept {
     return calledBack(static_cast<tsr_world*>(world), [&] {
         static_cast<String*>(string)->assign(bytes, length);
         return TSR_OK;
@@ -196,5 +200,7 @@ constexpr tsr_field field(const char* name, std::size_t offset, std::size_t coun
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_INITIALIZERS_HPP
 #define TESSERA_SAVE_INITIALIZERS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <new>
 #include <type_traits>
@@ -238,5 +240,7 @@ constexpr std::size_t countElements() {
 #if defined(__GNUC__)
 #pragma GCC diagnostic pop
 #endif
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_MEMBERS_HPP
 #define TESSERA_SAVE_MEMBERS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -111,7 +113,7 @@ struct Trial {
 
     /// The next member of an `Owner`. It is `count` of `U` if it is the chosen one, else 0.
     template <class U, class Job, class Owner>
-    U make([[maybe_unused]] std::size_t count) {
+    TESSERA_LOCAL U make([[maybe_unused]] std::size_t count) {
         constexpr bool isWanted = Job::template wants<U>();
         if constexpr (isWanted) {
             if (count != 0) {
@@ -132,7 +134,7 @@ struct Trial {
 
     /// Compilers build the result in its final place. `locate` checks that this one did.
     template <class U, class Owner>
-    U construct() {
+    TESSERA_LOCAL U construct() {
         U made = U();
         address = reinterpret_cast<std::uintptr_t>(&reinterpret_cast<char&>(made));
         if constexpr (std::is_convertible_v<Owner*, U*>) {
@@ -156,7 +158,7 @@ struct Trial {
     }
 
     /// Fills in `member`, whose `work` stays null if it is not wanted. False if it was not found.
-    bool locate(void (*build)(Trial& trial), std::size_t slot) {
+    TESSERA_LOCAL bool locate(void (*build)(Trial& trial), std::size_t slot) {
         // Stray bytes in padding may look like one pattern, but not like each in turn.
         constexpr unsigned char patterns[] = {0xA5, 0x5A, 0xC3};
         earliest = 0;
@@ -184,8 +186,8 @@ using Build = void (*)(Trial& trial);
 class Members {
 public:
     /// `items` has room for each slot. One function builds all flat slots, or each has its own.
-    TESSERA_NOINLINE Members(Member* items, Slots slots, const Build* builds, unsigned char* memory,
-                             std::size_t size)
+    TESSERA_LOCAL TESSERA_NOINLINE Members(Member* items, Slots slots, const Build* builds,
+                                           unsigned char* memory, std::size_t size)
         : items_(items) {
         Trial trial{memory, memory + size, size};
         for (std::size_t slot = 0; slot < slots.count && areAll_; ++slot) {
@@ -196,7 +198,7 @@ public:
         }
     }
 
-    TESSERA_NOINLINE bool workOn(unsigned char* value, const void* job) const {
+    TESSERA_LOCAL TESSERA_NOINLINE bool workOn(unsigned char* value, const void* job) const {
         bool done = areAll_;
         for (const Member* member = items_; member != items_ + count_; ++member) {
             for (std::size_t element = 0; element < member->count && done; ++element) {
@@ -219,13 +221,13 @@ struct FlatRule {
     template <class>
     static constexpr bool accepts = true;
     template <class U>
-    TESSERA_NOINLINE U make() {
+    TESSERA_LOCAL_MEMBER TESSERA_NOINLINE U make() {
         return trial.make<U, Job, Owner>(trial.ahead-- == 0 ? 1 : 0);
     }
 };
 
 template <class T, class Job>
-void buildFlat(Trial& trial) {
+TESSERA_LOCAL void buildFlat(Trial& trial) {
     // Types that come from bytes have no use for an owner, and so share their rule.
     FlatRule<Job, std::conditional_t<comesFromBytes<T>, void, T>> rule{trial};
     trial.finish(Flat::build<T>(trial.room, &rule, Indices<slotsOf<T>.count>()));
@@ -238,13 +240,13 @@ struct BracedRule {
     template <class U>
     static constexpr bool accepts = Job::template wants<U>() && MakeableType::accepts<U>;
     template <class U>
-    U make() {
+    TESSERA_LOCAL_MEMBER U make() {
         return trial.make<U, Job, T>(countElements<T, Slot, U>());
     }
 };
 
 template <class T, class Job, std::size_t Slot>
-void buildBraced([[maybe_unused]] Trial& trial) {
+TESSERA_LOCAL void buildBraced([[maybe_unused]] Trial& trial) {
     if constexpr (fitsBraced<T, Slot, BracedRule<T, Job, Slot>>(0)) {
         BracedRule<T, Job, Slot> rule{trial};
         trial.finish(Braced<Slot>::template member<T>(trial.room, &rule));
@@ -268,8 +270,8 @@ constexpr auto listBuilds(std::index_sequence<Slot...>) {
 
 /// Does the job on each member that it wants. False if it failed, or if some could not be found.
 template <class T, class Job>
-TESSERA_PER_MODULE bool workOnMembers([[maybe_unused]] unsigned char* value,
-                                      [[maybe_unused]] const void* job) {
+TESSERA_LOCAL bool workOnMembers([[maybe_unused]] unsigned char* value,
+                                 [[maybe_unused]] const void* job) {
     constexpr Slots slots = slotsOf<T>;
     if constexpr (slots.count == uncounted) {
         return false;
@@ -284,5 +286,7 @@ TESSERA_PER_MODULE bool workOnMembers([[maybe_unused]] unsigned char* value,
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

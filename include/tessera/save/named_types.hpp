@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_NAMED_TYPES_HPP
 #define TESSERA_SAVE_NAMED_TYPES_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstring>
 #include <type_traits>
 
@@ -35,11 +37,11 @@ TESSERA_LOCAL Result<TypeId> useNamed(Self& world) {
 
 /// Joins the list when the module starts, if its address is taken anywhere.
 template <class T>
-TESSERA_PER_MODULE inline const NamedType namedType(namedTypes, declaredName<T>, &typeTag<T>,
-                                                    &useNamed<T>);
+TESSERA_LOCAL inline const NamedType namedType(namedTypes, declaredName<T>, &typeTag<T>,
+                                               &useNamed<T>);
 
 /// Null unless exactly one type has the name: a load does not guess.
-TESSERA_PER_MODULE inline const NamedType* findNamedType(const char* name) noexcept {
+TESSERA_LOCAL inline const NamedType* findNamedType(const char* name) noexcept {
     const NamedType* found = nullptr;
     for (const NamedType* at = namedTypes; at != nullptr; at = at->next) {
         if (at->name != nullptr && std::strcmp(at->name, name) == 0) {
@@ -70,5 +72,7 @@ constexpr void offerToLoads(Mention<T> /*type*/) noexcept {
 }
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_PADDING_HPP
 #define TESSERA_SAVE_PADDING_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -242,5 +244,7 @@ void zeroPadding([[maybe_unused]] unsigned char* value) noexcept {
 #undef TESSERA_HAS_BUILTIN
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_SNAPSHOT_HPP
 #define TESSERA_SAVE_SNAPSHOT_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -71,13 +73,15 @@ public:
     const Outcome& outcome() const noexcept { return outcome_; }
 
     /// Calls `throwIfFailed` first, so that two failures never pass for equal states.
-    std::uint64_t value() const {
+    TESSERA_LOCAL std::uint64_t value() const {
         outcome_.throwIfFailed();
         return value_;
     }
 
-    friend bool operator==(const Checksum& a, const Checksum& b) { return a.value() == b.value(); }
-    friend bool operator!=(const Checksum& a, const Checksum& b) { return !(a == b); }
+    TESSERA_LOCAL friend bool operator==(const Checksum& a, const Checksum& b) {
+        return a.value() == b.value();
+    }
+    TESSERA_LOCAL friend bool operator!=(const Checksum& a, const Checksum& b) { return !(a == b); }
 
 private:
     std::uint64_t value_;
@@ -85,5 +89,7 @@ private:
 };
 
 } // namespace tessera
+
+#include "../detail/macros_restore.hpp"
 
 #endif

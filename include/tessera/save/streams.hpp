@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_STREAMS_HPP
 #define TESSERA_SAVE_STREAMS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -16,7 +18,7 @@ namespace tessera::detail {
 
 /// A buffer that seeks within one value's bytes.
 template <class Char>
-class ValueBuffer : public std::basic_streambuf<Char> {
+class TESSERA_LOCAL ValueBuffer : public std::basic_streambuf<Char> {
 protected:
     using Traits = std::char_traits<Char>;
     using Letter = typename Traits::int_type;
@@ -41,7 +43,7 @@ private:
 };
 
 template <class Char>
-class ValueOutput final : public ValueBuffer<Char> {
+class TESSERA_LOCAL ValueOutput final : public ValueBuffer<Char> {
     using Base = ValueBuffer<Char>;
     using Count = decltype(std::declval<Base&>().in_avail());
     using typename Base::Letter;
@@ -88,7 +90,7 @@ private:
 };
 
 template <class Char>
-class ValueInput final : public ValueBuffer<Char> {
+class TESSERA_LOCAL ValueInput final : public ValueBuffer<Char> {
     using Base = ValueBuffer<Char>;
     using typename Base::Letter;
     using typename Base::Offset;
@@ -171,7 +173,7 @@ private:
         return callers.count == inIgnore.count + 2 ? inIgnore : Callers{};
     }
 
-    TESSERA_PER_MODULE bool isInIgnore(const void* caller) {
+    bool isInIgnore(const void* caller) {
         if (learning_ == nullptr) {
             static const Callers inIgnore = learnCallersInIgnore();
             return inIgnore.has(caller);
@@ -216,5 +218,7 @@ private:
 };
 
 } // namespace tessera::detail
+
+#include "../detail/macros_restore.hpp"
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TESSERA_SAVE_WORLD_METHODS_HPP
 #define TESSERA_SAVE_WORLD_METHODS_HPP
 
+#include "../detail/macros_hide.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -26,7 +28,7 @@ namespace detail {
 
 /// A stream as the core's callbacks use it.
 template <class Stream>
-struct Channel {
+struct TESSERA_LOCAL Channel {
     Stream& stream;
     std::exception_ptr thrown = nullptr;
     bool ended = false;
@@ -56,14 +58,14 @@ struct Channel {
 
 /// What the core calls during one load. A callback of the caller's is `nullptr` if it gave none.
 template <class Self, class OnMerged, class OnSkipped>
-struct LoadCallbacks {
+struct TESSERA_LOCAL LoadCallbacks {
     Self& world;
     OnMerged& onMerged;
     OnSkipped& onSkipped;
     /// Why a type could not be registered.
     tsr_status refusal = TSR_OK;
 
-    TESSERA_PER_MODULE void giveTo(tsr_load_options& options) noexcept {
+    void giveTo(tsr_load_options& options) noexcept {
         options.user_data = this;
         options.register_type = &registerType;
         options.knows_system = &knowsSystem;
@@ -78,8 +80,7 @@ struct LoadCallbacks {
 
     static LoadCallbacks& of(void* self) noexcept { return *static_cast<LoadCallbacks*>(self); }
 
-    TESSERA_PER_MODULE static tsr_status registerType(tsr_world* handle, const char* name,
-                                                      void* self) noexcept {
+    static tsr_status registerType(tsr_world* handle, const char* name, void* self) noexcept {
         return calledBack(handle, [&] {
             if (const NamedType* type = findNamedType(name)) {
                 of(self).refusal = static_cast<tsr_status>(type->use(of(self).world).status());
@@ -88,12 +89,11 @@ struct LoadCallbacks {
         });
     }
 
-    TESSERA_PER_MODULE static bool knowsSystem(const char* name, void* /*self*/) noexcept {
+    static bool knowsSystem(const char* name, void* /*self*/) noexcept {
         return Self::isSystemRegistered(name);
     }
 
-    TESSERA_PER_MODULE static tsr_status addSystem(tsr_world* handle, const char* name,
-                                                   void* self) noexcept {
+    static tsr_status addSystem(tsr_world* handle, const char* name, void* self) noexcept {
         return calledBack(handle, [&] {
             return static_cast<tsr_status>(of(self).world.addSystem(name).status());
         });
@@ -121,10 +121,10 @@ class SaveMethods {
 public:
     /// Writes the whole world, less what is transient, to a stream in binary mode, and flushes it.
     template <class Char>
-    Outcome save(std::basic_ostream<Char>& out) const {
+    TESSERA_LOCAL_MEMBER Outcome save(std::basic_ostream<Char>& out) const {
         Channel<std::basic_ostream<Char>> channel{out};
         tsr_error error;
-        settleReading(tsr_world_save(owner(), &channel.write, &channel, &error));
+        callReading([&] { return tsr_world_save(owner(), &channel.write, &channel, &error); });
         rethrow(channel.thrown);
         return error.status == TSR_OK && out.flush().fail() ? Outcome(Status::Io) : Outcome(error);
     }
@@ -133,41 +133,42 @@ public:
     /// types that this module's `ComponentTraits` and `RegisterClass` objects name, and the systems
     /// of its `RegisterSystem` objects.
     template <class Char>
-    TESSERA_PER_MODULE Outcome load(std::basic_istream<Char>& in, const LoadOptions& options = {}) {
+    TESSERA_LOCAL_MEMBER Outcome load(std::basic_istream<Char>& in,
+                                      const LoadOptions& options = {}) {
         return read(in, convert(options), nullptr, nullptr);
     }
 
     /// As above, and first calls `onSkipped(const tsr_skipped&)` for all that it leaves out. If
     /// that throws, nothing is loaded.
     template <class Char, class OnSkipped>
-    TESSERA_PER_MODULE Outcome load(std::basic_istream<Char>& in, const LoadOptions& options,
-                                    OnSkipped&& onSkipped) {
+    TESSERA_LOCAL_MEMBER Outcome load(std::basic_istream<Char>& in, const LoadOptions& options,
+                                      OnSkipped&& onSkipped) {
         return read(in, convert(options), nullptr, onSkipped);
     }
 
     /// Adds a save's entities as new ones, and points the handles in their values at the new ones.
     template <class Char>
-    TESSERA_PER_MODULE Outcome merge(std::basic_istream<Char>& in,
-                                     const LoadOptions& options = {}) {
+    TESSERA_LOCAL_MEMBER Outcome merge(std::basic_istream<Char>& in,
+                                       const LoadOptions& options = {}) {
         return read(in, convert(options, TSR_LOAD_MERGE), nullptr, nullptr);
     }
 
     /// As above, and then calls `onMerged(Entity saved, Entity created)` for each of them.
     template <class Char, class OnMerged>
-    TESSERA_PER_MODULE Outcome merge(std::basic_istream<Char>& in, const LoadOptions& options,
-                                     OnMerged&& onMerged) {
+    TESSERA_LOCAL_MEMBER Outcome merge(std::basic_istream<Char>& in, const LoadOptions& options,
+                                       OnMerged&& onMerged) {
         return read(in, convert(options, TSR_LOAD_MERGE), onMerged, nullptr);
     }
 
     /// As above, with the `onSkipped` of `load`. `onMerged` may be `nullptr`.
     template <class Char, class OnMerged, class OnSkipped>
-    TESSERA_PER_MODULE Outcome merge(std::basic_istream<Char>& in, const LoadOptions& options,
-                                     OnMerged&& onMerged, OnSkipped&& onSkipped) {
+    TESSERA_LOCAL_MEMBER Outcome merge(std::basic_istream<Char>& in, const LoadOptions& options,
+                                       OnMerged&& onMerged, OnSkipped&& onSkipped) {
         return read(in, convert(options, TSR_LOAD_MERGE), onMerged, onSkipped);
     }
 
     /// Copies the world, less what is transient. The result is false if that was refused.
-    Snapshot snapshot() {
+    TESSERA_LOCAL Snapshot snapshot() {
         Snapshot made;
         snapshot(made);
         return made;
@@ -175,13 +176,13 @@ public:
 
     /// Copies the world into an empty snapshot or one of its own, reusing the memory. A failure
     /// leaves the earlier copy.
-    Outcome snapshot(Snapshot& into) {
+    TESSERA_LOCAL Outcome snapshot(Snapshot& into) {
         into.outcome_ = into.outcome();
         const tsr_status made =
             into.handle_ != nullptr ? TSR_OK : tsr_snapshot_new(owner(), &into.handle_);
         tsr_error error;
         if (made == TSR_OK) {
-            settle(owner(), tsr_world_snapshot(owner(), into.handle_, &error));
+            Call(owner()).settle(tsr_world_snapshot(owner(), into.handle_, &error));
         }
         const Outcome outcome =
             made == TSR_OK ? Outcome(error) : Outcome(static_cast<Status>(made));
@@ -192,23 +193,23 @@ public:
     }
 
     /// Rolls the world back, handles included, or changes nothing. No hook runs.
-    Outcome restore(const Snapshot& from) {
+    TESSERA_LOCAL Outcome restore(const Snapshot& from) {
         tsr_error error;
-        settle(owner(), tsr_world_restore(owner(), from.handle_, &error));
+        Call(owner()).settle(tsr_world_restore(owner(), from.handle_, &error));
         return Outcome(error);
     }
 
     /// Equal for worlds with equal entities, links, components and singletons.
-    Checksum checksum() const {
+    TESSERA_LOCAL Checksum checksum() const {
         std::uint64_t value = 0;
         tsr_error error;
-        settleReading(tsr_world_checksum(owner(), &value, &error));
+        callReading([&] { return tsr_world_checksum(owner(), &value, &error); });
         return {value, Outcome(error)};
     }
 
     /// The described fields of a type, with those of nested structs in their place.
     template <class Fields = std::vector<tsr_field>>
-    Fields typeFields(TypeId type) const {
+    TESSERA_LOCAL_MEMBER Fields typeFields(TypeId type) const {
         std::size_t count = 0;
         tsr_world_type_fields(owner(), type, nullptr, 0, &count);
         Fields fields(count);
@@ -223,16 +224,19 @@ private:
     template <class T, class Owner, class Char>
     friend tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) noexcept;
 
-    static std::exception_ptr exchangeFailure(const tsr_world* world,
-                                              std::exception_ptr next) noexcept {
+    TESSERA_LOCAL static std::exception_ptr exchangeFailure(const tsr_world* world,
+                                                            std::exception_ptr next) noexcept {
         const Binding* binding = bindingOf(world);
         SaveMethods* bound = binding != nullptr ? static_cast<Self*>(binding->world) : nullptr;
         return bound != nullptr ? bound->serializeFailure_.exchange(std::move(next)) : nullptr;
     }
 
-    /// As `settle`, for the calls that several threads may make at once.
-    void settleReading(tsr_status status) const {
-        if (status == TSR_ERR_CALLBACK) {
+    /// As `Call`, for the calls that several threads may make at once.
+    template <class Work>
+    TESSERA_LOCAL_MEMBER void callReading(Work work) const {
+        // A C call of this thread may have left one.
+        exchangeFailure(owner(), nullptr);
+        if (work() != TSR_OK) {
             std::exception_ptr thrown = exchangeFailure(owner(), nullptr);
             rethrow(thrown);
         }
@@ -248,8 +252,8 @@ private:
     }
 
     template <class Stream, class OnMerged, class OnSkipped>
-    TESSERA_PER_MODULE Outcome read(Stream& in, tsr_load_options options, OnMerged&& onMerged,
-                                    OnSkipped&& onSkipped) {
+    TESSERA_LOCAL_MEMBER Outcome read(Stream& in, tsr_load_options options, OnMerged&& onMerged,
+                                      OnSkipped&& onSkipped) {
         Self& world = *static_cast<Self*>(this);
         if (const BoolResult added = world.addRegisteredTypes(); !added) {
             return Outcome(added.status());
@@ -258,7 +262,7 @@ private:
         callbacks.giveTo(options);
         Channel<Stream> channel{in};
         tsr_error error;
-        settle(owner(), tsr_world_load(owner(), &channel.read, &channel, &options, &error));
+        Call(owner()).settle(tsr_world_load(owner(), &channel.read, &channel, &options, &error));
         rethrow(channel.thrown);
         error.status = callbacks.refusal != TSR_OK ? callbacks.refusal : error.status;
         return Outcome(error);
@@ -269,5 +273,7 @@ private:
 
 } // namespace detail
 } // namespace tessera
+
+#include "../detail/macros_restore.hpp"
 
 #endif
