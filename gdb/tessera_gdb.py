@@ -74,7 +74,8 @@ class Column:
         if number >= int(self.storage["page_count"]):
             return None
         pages = self.storage["pages"]
-        page = pages[int(self.storage["page_offsets"][number]) // pages.type.target().sizeof]
+        start = int(self.storage["entries"][number]["offset"])
+        page = pages[start // pages.type.target().sizeof]
         if not has_bit(page["live"], offset):
             return None
         address = self.address_in(page, offset)

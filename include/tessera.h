@@ -367,8 +367,8 @@ typedef struct tsr_manager tsr_manager;
 typedef struct tsr_pool tsr_pool;
 
 /**
- * Terms to loop over again and again. It keeps its matches while its types stay unchanged. It may
- * outlive its world, and then answers `TSR_ERR_STALE`.
+ * Terms to loop over again and again. Its world keeps its matches. It may outlive that,
+ * and then answers `TSR_ERR_STALE`.
  */
 typedef struct tsr_query tsr_query;
 
@@ -427,7 +427,8 @@ typedef uint32_t tsr_type;
  */
 typedef struct tsr_changes {
     /**
-     * Goes up when an entity is destroyed, or a component added, removed, moved or disabled.
+     * Goes up when an entity is destroyed or gets another parent, or a component is added, removed,
+     * moved or disabled.
      */
     uint64_t count;
 } tsr_changes;
@@ -452,7 +453,8 @@ typedef struct tsr_term {
  * Its body may change the world freely. An entity that matches throughout is visited once, one
  * that starts to match at most once, and one created during the loop never. What a step handed
  * out is good while `changes->count == seen`: compare them after each visit that may have changed
- * the world, and if they differ, call `tsr_cursor_rewind` and take the next step.
+ * the world. If they differ, and `tsr_cursor_resume` does not say to go on, call
+ * `tsr_cursor_rewind` and take the next step.
  */
 typedef struct tsr_cursor {
     /**
@@ -476,25 +478,6 @@ typedef struct tsr_cursor {
      */
     uint64_t state[12];
 } tsr_cursor;
-
-/**
- * Entities whose values lie side by side in every term.
- */
-typedef struct tsr_run {
-    /**
-     * The number of entities, never zero.
-     */
-    size_t count;
-    /**
-     * For each term that has a value, in order: an array of `count`, or null if it is optional
-     * and these entities lack it.
-     */
-    void *values[TSR_MAX_TERMS];
-    /**
-     * The entities.
-     */
-    tsr_entity entities[TSR_MAX_RUN];
-} tsr_run;
 
 /**
  * An entry of a span's `cells`.
@@ -561,7 +544,7 @@ typedef struct tsr_batch {
      */
     const struct tsr_span *spans;
     /**
-     * The number of spans, never zero.
+     * The number of spans. Only a first batch may have none.
      */
     size_t span_count;
     /**
@@ -569,6 +552,25 @@ typedef struct tsr_batch {
      */
     uint64_t scratch[1408];
 } tsr_batch;
+
+/**
+ * Entities whose values lie side by side in every term.
+ */
+typedef struct tsr_run {
+    /**
+     * The number of entities, never zero.
+     */
+    size_t count;
+    /**
+     * For each term that has a value, in order: an array of `count`, or null if it is optional
+     * and these entities lack it.
+     */
+    void *values[TSR_MAX_TERMS];
+    /**
+     * The entities.
+     */
+    tsr_entity entities[TSR_MAX_RUN];
+} tsr_run;
 
 /**
  * A failure in words. The caller owns it, and a call that takes one always fills it in.
@@ -1358,6 +1360,37 @@ typedef struct tsr_system_info {
 } tsr_system_info;
 
 /**
+ * A loop in which each entity comes after its parent: first those without links, by index, then the
+ * rest as `tsr_world_parents_first` lists them. That order is fixed when it begins.
+ *
+ * Its body may change the world freely. The rows are good while `changes->count == seen`; after
+ * that, get each with `tsr_tree_loop_row`.
+ */
+typedef struct tsr_tree_loop {
+    /**
+     * The world's counter.
+     */
+    const struct tsr_changes *changes;
+    /**
+     * Its value when the loop began.
+     */
+    uint64_t seen;
+    /**
+     * A row for each match: the entity; its parent's value of the first term, or null; and then a
+     * value for each term that has one.
+     */
+    const union tsr_cell *rows;
+    /**
+     * The number of rows, which may be zero.
+     */
+    size_t count;
+    /**
+     * The library's.
+     */
+    uint64_t state[6];
+} tsr_tree_loop;
+
+/**
  * What a world knows about a type.
  */
 typedef struct tsr_type_info {
@@ -1398,6 +1431,20 @@ typedef struct tsr_type_info {
      */
     size_t memory_use;
 } tsr_type_info;
+
+/**
+ * Where a block's page is. Not part of the stable ABI.
+ */
+typedef struct tsr_view_entry {
+    /**
+     * In bytes.
+     */
+    uint32_t offset;
+    /**
+     * The low half of the world's count of changes, at the last one to this type in this block.
+     */
+    uint32_t stamp;
+} tsr_view_entry;
 
 /**
  * One type's components for 256 entity indices. Not part of the stable ABI.
@@ -1443,15 +1490,15 @@ typedef struct tsr_view_page {
  */
 typedef struct tsr_view_storage {
     /**
-     * The page of index i lies `page_offsets[i / 256]` bytes after `pages`.
+     * The page of index i lies `entries[i / 256].offset` bytes after `pages`.
      */
-    const uint32_t *page_offsets;
+    const struct tsr_view_entry *entries;
     /**
      * The pages. The first is empty, and stands for every block without such a component.
      */
     const struct tsr_view_page *pages;
     /**
-     * The length of `page_offsets`.
+     * The length of `entries`.
      */
     size_t page_count;
     /**
@@ -1531,6 +1578,10 @@ typedef struct tsr_view_world {
      * The length of `blocks`.
      */
     size_t block_count;
+    /**
+     * Null, or five indices for each entity with a link. The first is its parent's, or all ones.
+     */
+    const struct tsr_view_storage *links;
 } tsr_view_world;
 
 /**
@@ -1876,6 +1927,22 @@ tsr_status tsr_cursor_begin_ordered(struct tsr_cursor *cursor,
                                     tsr_type order);
 
 /**
+ * As `tsr_cursor_begin` and `tsr_cursor_next_batch` in one call. The batch may have no spans, and
+ * is the last if the answer is `TSR_DONE`.
+ *
+ * With `keep`, the world keeps the matches of terms that come again, and matches anew only where
+ * something has changed. That may allocate, and is still safe beside other threads' reads. It never
+ * changes what a loop visits, and does nothing while the world refuses changes.
+ */
+TSR_API
+tsr_status tsr_cursor_first_batch(struct tsr_cursor *cursor,
+                                  const struct tsr_world *world,
+                                  const struct tsr_term *terms,
+                                  size_t term_count,
+                                  bool keep,
+                                  struct tsr_batch *batch);
+
+/**
  * Gets the next run, or returns `TSR_DONE`.
  */
 TSR_API tsr_status tsr_cursor_next_run(struct tsr_cursor *cursor, struct tsr_run *run);
@@ -1885,6 +1952,22 @@ TSR_API tsr_status tsr_cursor_next_run(struct tsr_cursor *cursor, struct tsr_run
  * faster than a run at a time.
  */
 TSR_API tsr_status tsr_cursor_next_batch(struct tsr_cursor *cursor, struct tsr_batch *batch);
+
+/**
+ * Gets the next span, or returns `TSR_DONE`. It needs no batch: the span is one that the world has
+ * kept, or else a run or a dense one, whose arrays go to `cells`. That has room for each term.
+ */
+TSR_API
+tsr_status tsr_cursor_next_span(struct tsr_cursor *cursor,
+                                struct tsr_span *span,
+                                union tsr_cell *cells);
+
+/**
+ * After the visit of `last` has changed the world, returns `TSR_OK` if the rest of what the last
+ * step handed out is still good, and updates `seen`. Otherwise it returns `TSR_ERR_STALE`. Changes
+ * to that entity alone, or to other types alone, leave it good unless packed values have moved.
+ */
+TSR_API tsr_status tsr_cursor_resume(struct tsr_cursor *cursor, tsr_entity last);
 
 /**
  * Takes back what the last step handed out after the entity `last`, which may be dead by now, so
@@ -2328,9 +2411,8 @@ tsr_status tsr_query_new(struct tsr_world *world,
 TSR_API tsr_status tsr_query_free(struct tsr_query *query);
 
 /**
- * Lets the query keep its matches, if they have not changed since the last refresh. Call it
- * before each loop. It changes only the query, and never what a loop visits. In a parallel
- * section it does nothing, so that slices can share the query.
+ * Has the world keep the query's matches, and brings them up to date. Call it before each loop.
+ * It is as `keep` is for `tsr_cursor_first_batch`, and so threads and slices can share the query.
  */
 TSR_API tsr_status tsr_query_refresh(struct tsr_query *query);
 
@@ -2338,6 +2420,15 @@ TSR_API tsr_status tsr_query_refresh(struct tsr_query *query);
  * Starts a loop over the query, in order of entity index.
  */
 TSR_API tsr_status tsr_query_begin(const struct tsr_query *query, struct tsr_cursor *cursor);
+
+/**
+ * As `tsr_cursor_first_batch`, on the query's terms. With `keep`, it refreshes the query first.
+ */
+TSR_API
+tsr_status tsr_query_first_batch(const struct tsr_query *query,
+                                 struct tsr_cursor *cursor,
+                                 bool keep,
+                                 struct tsr_batch *batch);
 
 /**
  * Counts the entities that match.
@@ -3049,6 +3140,32 @@ tsr_status tsr_world_update(struct tsr_world *world,
  * Says whether an update is in progress.
  */
 TSR_API tsr_status tsr_world_is_updating(const struct tsr_world *world, bool *updating);
+
+/**
+ * Starts such a loop, which needs a `tsr_tree_loop_end`. The first term must be required, and have
+ * a value. `terms` must stay in place meanwhile. `keep` is as for `tsr_cursor_first_batch`; without
+ * it, every loop allocates its rows. After a failure the loop has none.
+ */
+TSR_API
+tsr_status tsr_tree_loop_begin(struct tsr_tree_loop *tree,
+                               const struct tsr_world *world,
+                               const struct tsr_term *terms,
+                               size_t term_count,
+                               bool keep);
+
+/**
+ * Writes one of the loop's rows as it is now, to room for two cells more than there are terms. It
+ * returns `TSR_ERR_ABSENT` if the entity no longer matches, and `TSR_DONE` if loops were ended.
+ */
+TSR_API
+tsr_status tsr_tree_loop_row(const struct tsr_tree_loop *tree,
+                             size_t row,
+                             union tsr_cell *cells);
+
+/**
+ * Ends the loop, before or after its world has gone. Ending it again does nothing.
+ */
+TSR_API tsr_status tsr_tree_loop_end(struct tsr_tree_loop *tree);
 
 /**
  * Registers a type, or finds the one with the same key, name or spelling. A known type that has

@@ -113,9 +113,11 @@ impl WorldAccess<'_> {
     pub(crate) fn tear_down(&mut self) -> Result {
         self.scheduler().tear_down()?;
         // Before the singletons go, which the destructors of their values may need.
-        for position in (0..self.snapshots.all().len()).rev() {
-            let (snapshot, cell) = (self.snapshots.all()[position].clone(), self.cell().below());
+        while let Some(snapshot) = self.snapshots.all().last().cloned() {
+            let cell = self.cell().below();
             self.call_out(|| snapshot.close(Some(cell)))?;
+            // Another world may take it in from now on.
+            self.snapshots.forget_last();
         }
         self.scheduler().editor().tear_down();
         Ok(())

@@ -32,6 +32,7 @@ static void pass_a_stale_entity(void) {
         STALE(tsr_world_set_parent(world, other, entity, TSR_NULL_ENTITY));
         STALE(tsr_world_parents_first(world, entity, &made_entity, 1, &size));
     } else {
+        STALE(tsr_cursor_resume(cursor, entity));
         STALE(tsr_cursor_rewind(cursor, entity));
         STALE(tsr_pool_insert(pool, entity, &number, &pointer));
         STALE(tsr_pool_insert_reserve(pool, entity, &pointer));
@@ -237,6 +238,8 @@ static void pass_an_overflowing_count(size_t count) {
     TOO_LARGE(tsr_world_spawn_commit(world, entity, &type, count));
     TOO_LARGE(tsr_world_spawn_cancel(world, entity, &type, count));
     TOO_LARGE(tsr_world_arrange(world, &type, count));
+    TOO_LARGE(tsr_cursor_first_batch(&made_cursor, world, &term, count, true, &batch));
+    TOO_LARGE(tsr_tree_loop_begin(&tree, world, &term, count, true));
     TOO_LARGE(tsr_world_children(world, entity, &made_entity, count, &size));
     TOO_LARGE(tsr_world_parents_first(world, entity, &made_entity, count, &size));
     TOO_LARGE(tsr_world_types(world, &made_type, count, &size));

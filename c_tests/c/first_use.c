@@ -319,3 +319,47 @@ TEST(a_save_shows_nothing_of_the_abandoned_future) {
         validate_and_free(world);
     }
 }
+
+TEST(a_default_system_woken_by_an_old_id_runs_before_systems_added_later) {
+    EACH_STORAGE(storage) {
+        tsr_world* world = new_world();
+        tsr_snapshot* snapshot = snapshot_of(world);
+        const tsr_type a = updated(world, storage, "a", 0);
+        roll_back(world, snapshot);
+        spawn_int(world, a, 0);
+        spawn_int(world, updated(world, storage, "b", 0), 0);
+        CHECK_STR_EQ(update(world, 1), "ab");
+        validate_and_free(world);
+    }
+}
+
+TEST(a_dormant_default_system_is_not_found_by_name) {
+    tsr_world* world = new_world();
+    tsr_snapshot* snapshot = snapshot_of(world);
+    updated(world, TSR_LAYOUT_AUTO, "a", 0);
+    roll_back(world, snapshot);
+    tsr_system_info info = {.struct_size = sizeof info};
+    CHECK(tsr_world_find_system(world, "a::Update", &info) == TSR_ERR_UNKNOWN_NAME);
+    validate_and_free(world);
+}
+
+TEST(a_nameless_type_of_the_abandoned_future_does_not_change_handles_after_a_load) {
+    tsr_type_desc desc = int_type(TSR_LAYOUT_AUTO);
+    desc.flags = TSR_TYPE_TRANSIENT;
+    tsr_world* world = new_world();
+    tsr_snapshot* snapshot = snapshot_of(world);
+    register_type(world, desc);
+    roll_back(world, snapshot);
+    const tsr_type type = register_type(world, desc);
+    for (int i = 0; i < 200; ++i) {
+        spawn_int(world, type, i);
+    }
+    const Save save = save_of(world);
+    tsr_world* loaded = new_world();
+    const tsr_type same = register_type(loaded, desc);
+    OK(load_save(loaded, save, 0));
+    free(save.bytes);
+    CHECK(spawn_int(loaded, same, 0) == spawn_int(world, type, 0));
+    validate_and_free(world);
+    validate_and_free(loaded);
+}

@@ -141,8 +141,8 @@ static Counter cost_of_a_merge(uint32_t storage, int unused_types, size_t other_
 
 TEST(a_small_merge_allocates_the_same_whatever_else_the_world_holds) {
     EACH_STORAGE(storage) {
-        const Counter alone = cost_of_a_merge(storage, 0, 1);
-        const Counter beside_types = cost_of_a_merge(storage, 1000, 1);
+        const Counter alone = cost_of_a_merge(storage, 0, 256 * 2 + 1);
+        const Counter beside_types = cost_of_a_merge(storage, 1000, 256 * 2 + 1);
         const Counter beside_entities = cost_of_a_merge(storage, 0, 256 * 400 + 1);
         CHECK(beside_types.total_calls == alone.total_calls);
         CHECK(beside_types.total_bytes == alone.total_bytes);

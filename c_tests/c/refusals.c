@@ -186,7 +186,8 @@ TEST(recording_a_command) {
         OK(tsr_commands_new(world, &commands));
         restrict_to(SIZE / 2);
         check_given_back(tsr_commands_add(commands, entity, types[0], huge));
-        restrict_to(SIZE / 2);
+        /* There is room for the first value alone. */
+        restrict_to(ALLOWANCE);
         check_given_back(tsr_commands_spawn(commands, types, values, 2, NULL));
         OK(tsr_commands_count(commands, &count));
         CHECK(count == 0);

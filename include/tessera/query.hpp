@@ -22,56 +22,104 @@ struct QueryEnd {};
 
 /// Gives a tuple of the entity and each term's value. The world may be changed between steps.
 template <class Values, class Indices = decltype(indicesOf(Values{}))>
-class QueryIterator;
+class MatchIterator;
 
 template <class... Values, std::size_t... K>
-class QueryIterator<List<Values...>, std::index_sequence<K...>> {
+class MatchIterator<List<Values...>, std::index_sequence<K...>> {
 public:
     using difference_type = std::ptrdiff_t;
     using value_type = std::tuple<Entity, typename Values::Argument...>;
 
-    explicit QueryIterator(const tsr_query* query) noexcept {
-        tsr_query_begin(query, &cursor_);
-        nextRun();
+    TESSERA_INLINE explicit MatchIterator(const tsr_query* query) noexcept {
+        tsr_cursor cursor;
+        tsr_query_begin(query, &cursor);
+        cursor_ = cursor;
+        step(false);
     }
 
-    value_type operator*() const noexcept {
-        return {
-            Entity(run_.entities[at_]),
-            typename Values::Array{static_cast<typename Values::Pointer>(run_.values[K])}[at_]...};
+    TESSERA_INLINE value_type operator*() const noexcept {
+        return {Entity(entity_),
+                typename Values::Array{static_cast<typename Values::Pointer>(values_[K])}[0]...};
     }
 
-    QueryIterator& operator++() noexcept {
-        if (cursor_.changes->count != cursor_.seen) {
-            tsr_cursor_rewind(&cursor_, run_.entities[at_]);
-            nextRun();
-        } else if (++at_ == run_.count) {
-            nextRun();
+    TESSERA_INLINE MatchIterator& operator++() noexcept {
+        const bool changed = cursor_.changes->count != cursor_.seen;
+        if (TESSERA_LIKELY(!changed && ++at_ != span_.count)) {
+            read();
+        } else {
+            step(changed);
         }
         return *this;
     }
 
     void operator++(int) noexcept { ++*this; }
 
-    bool operator==(QueryEnd /*end*/) const noexcept { return done_; }
-    bool operator!=(QueryEnd /*end*/) const noexcept { return !done_; }
+    TESSERA_INLINE bool operator==(QueryEnd /*end*/) const noexcept { return span_.count == 0; }
+    TESSERA_INLINE bool operator!=(QueryEnd /*end*/) const noexcept { return span_.count != 0; }
 
 private:
-    void nextRun() noexcept {
-        at_ = 0;
-        done_ = tsr_cursor_next_run(&cursor_, &run_) != TSR_OK;
+    static constexpr std::size_t width = sizeof...(K) + 1;
+
+    /// The library works on copies, so that the compiler can keep the iterator in registers.
+    TESSERA_INLINE void step(bool changed) noexcept {
+        tsr_cursor cursor = cursor_;
+        const bool holds = !changed || tsr_cursor_resume(&cursor, entity_) == TSR_OK;
+        if (!holds) {
+            tsr_cursor_rewind(&cursor, entity_);
+        }
+        if (!changed || !holds || ++at_ == span_.count) {
+            tsr_span span{};
+            tsr_cell cells[TSR_MAX_TERMS];
+            tsr_cursor_next_span(&cursor, &span, cells);
+            span_ = span;
+            at_ = 0;
+            if (span.count != 0 && span.shape != TSR_SPAN_ROWS) {
+                ((arrays_[K] = span.cells[K].value), ...);
+            }
+        }
+        cursor_ = cursor;
+        if (span_.count != 0) {
+            read();
+        }
+    }
+
+    TESSERA_INLINE void read() noexcept {
+        if (span_.shape == TSR_SPAN_ROWS) {
+            const tsr_cell* row = span_.cells + at_ * width;
+            entity_ = row->entity;
+            ((values_[K] = row[1 + K].value), ...);
+            return;
+        }
+        const std::size_t offset = span_.shape == TSR_SPAN_LIST ? span_.offsets[at_] : at_;
+        entity_ =
+            span_.shape == TSR_SPAN_DENSE
+                ? span_.entities[offset]
+                : Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset])
+                      .bits();
+        ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
+    }
+
+    template <class Value>
+    static TESSERA_INLINE void* advance(void* array, std::size_t by) noexcept {
+        const bool isAbsent = (Value::flags & TSR_TERM_OPTIONAL) != 0 && array == nullptr;
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): the component may be a pointer
+        return isAbsent
+                   ? nullptr
+                   : static_cast<unsigned char*>(array) + by * sizeof(typename Value::Component);
     }
 
     tsr_cursor cursor_{};
-    tsr_run run_{};
+    tsr_span span_{};
     std::size_t at_ = 0;
-    bool done_ = true;
+    tsr_entity entity_ = TSR_NULL_ENTITY;
+    void* arrays_[width] = {};
+    void* values_[width] = {};
 };
 
 } // namespace detail
 
-/// The terms of a loop, as for `World::each`, and the matches for as long as they hold. Only its
-/// non-const calls refresh those, so threads may share a const one. If it could not be made, or
+/// The terms of a loop, as for `World::each`, whose matches the world keeps. Only its non-const
+/// calls bring those up to date. Threads may share one. If it could not be made, or
 /// its world is gone, it tests as false and matches nothing.
 template <class... Terms>
 class Query {
@@ -98,22 +146,20 @@ public:
 
     template <class Body>
     TESSERA_LOCAL_MEMBER void each(Body&& body) {
-        tsr_query_refresh(handle_);
-        run<detail::EntityVisitor>(static_cast<Body&&>(body));
+        run<detail::EntityVisitor>(true, static_cast<Body&&>(body));
     }
     template <class Body>
     TESSERA_LOCAL_MEMBER void each(Body&& body) const {
-        run<detail::EntityVisitor>(static_cast<Body&&>(body));
+        run<detail::EntityVisitor>(false, static_cast<Body&&>(body));
     }
 
     template <class Body>
     TESSERA_LOCAL_MEMBER void eachRun(Body&& body) {
-        tsr_query_refresh(handle_);
-        run<detail::RunVisitor>(static_cast<Body&&>(body));
+        run<detail::RunVisitor>(true, static_cast<Body&&>(body));
     }
     template <class Body>
     TESSERA_LOCAL_MEMBER void eachRun(Body&& body) const {
-        run<detail::RunVisitor>(static_cast<Body&&>(body));
+        run<detail::RunVisitor>(false, static_cast<Body&&>(body));
     }
 
     /// As `World::eachInOrder`.
@@ -145,8 +191,12 @@ public:
     }
 
     /// `for (auto [entity, position, velocity] : query)`
-    auto begin() const noexcept {
-        return detail::QueryIterator<detail::ValueTerms<Terms...>>(handle_);
+    TESSERA_INLINE auto begin() noexcept {
+        tsr_query_refresh(handle_);
+        return std::as_const(*this).begin();
+    }
+    TESSERA_INLINE auto begin() const noexcept {
+        return detail::MatchIterator<detail::ValueTerms<Terms...>>(handle_);
     }
     detail::QueryEnd end() const noexcept { return {}; }
 
@@ -168,10 +218,10 @@ private:
     }
 
     template <template <class, class, class> class Visitor, class Body>
-    TESSERA_INLINE void run(Body&& given) const {
+    TESSERA_INLINE void run(bool keep, Body&& given) const {
         detail::Nearby<Body> body(static_cast<Body&&>(given));
         detail::Walk walk;
-        tsr_query_begin(handle_, &walk.cursor);
+        walk.began(tsr_query_first_batch(handle_, &walk.cursor, keep, walk.batch()));
         detail::run<Visitor, Terms...>(walk, body);
     }
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "detail/build.hpp"
-#include "detail/world_core.hpp"
+#include "detail/hierarchy.hpp"
 #include "query.hpp"
 #include "reference.hpp"
 #include "sparse_set.hpp"
@@ -35,7 +35,7 @@ TESSERA_LOCAL inline Module thisModule() noexcept {
 
 /// A refused call returns null or false, and changes nothing. The only exceptions that leave a
 /// member are those of the user's own code. Any number of threads may use a const world at once.
-class World : public detail::WorldCore<World>,
+class World : public detail::HierarchyMethods<World>,
               public detail::SystemMethods<World>,
               public detail::SaveMethods<World> {
 public:
@@ -279,25 +279,26 @@ public:
     /// false.
     template <class... Terms, class Body>
     TESSERA_LOCAL void each(Body&& body) {
-        detail::runOnWorld<detail::EntityVisitor, Terms...>(handle_, false,
-                                                            static_cast<Body&&>(body));
+        detail::runOnWorld<detail::EntityVisitor, Terms...>(
+            handle_, true, static_cast<Body&&>(body), typeId<detail::ComponentOf<Terms>>()...);
     }
     template <class... Terms, class Body>
     TESSERA_LOCAL void each(Body&& body) const {
         detail::runOnWorld<detail::EntityVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, false, static_cast<Body&&>(body));
+            handle_, false, static_cast<Body&&>(body), typeId<detail::ComponentOf<Terms>>()...);
     }
 
     /// Calls `body` with a count (or an `EntityRun`) and an array for each term. A change to the
     /// world is noticed when the body returns, and ends the use of what it was given.
     template <class... Terms, class Body>
     TESSERA_LOCAL void eachRun(Body&& body) {
-        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, false, static_cast<Body&&>(body));
+        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, true, static_cast<Body&&>(body),
+                                                         typeId<detail::ComponentOf<Terms>>()...);
     }
     template <class... Terms, class Body>
     TESSERA_LOCAL void eachRun(Body&& body) const {
         detail::runOnWorld<detail::RunVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, false, static_cast<Body&&>(body));
+            handle_, false, static_cast<Body&&>(body), typeId<detail::ComponentOf<Terms>>()...);
     }
 
     /// As `each`, in the order of the first term, which is packed. Meanwhile, adds and sorts of
@@ -394,40 +395,6 @@ public:
     template <class T>
     TESSERA_LOCAL bool removeSingleton() noexcept {
         return tsr_world_singleton_remove(handle_, typeId<T>()) == TSR_OK;
-    }
-
-    // Parents and children
-
-    /// Puts `child` ahead of `parent`'s child `before`, or else last. A null parent detaches it.
-    bool setParent(Entity child, Entity parent, Entity before = {}) noexcept {
-        return tsr_world_set_parent(handle_, child.bits(), parent.bits(), before.bits()) == TSR_OK;
-    }
-
-    Entity parent(Entity entity) const noexcept {
-        return Entity(ask<tsr_entity>(tsr_world_parent, entity.bits()));
-    }
-    Entity firstChild(Entity entity) const noexcept {
-        return Entity(ask<tsr_entity>(tsr_world_first_child, entity.bits()));
-    }
-    Entity nextSibling(Entity entity) const noexcept {
-        return Entity(ask<tsr_entity>(tsr_world_next_sibling, entity.bits()));
-    }
-
-    template <class Entities = std::vector<Entity>>
-    TESSERA_LOCAL Entities children(Entity entity) const {
-        return list<Entities, tsr_entity>(tsr_world_children, entity.bits());
-    }
-
-    /// Calls `body(Entity)` for `root` and its descendants, each before its children, skipping
-    /// those destroyed meanwhile. A null root stands for every entity that has a parent or a child.
-    template <class Body, class Entities = std::vector<Entity>>
-    TESSERA_LOCAL void eachParentsFirst(Entity root, Body&& body) const {
-        for (const Entity entity :
-             list<Entities, tsr_entity>(tsr_world_parents_first, root.bits())) {
-            if (isValid(entity) && !detail::proceed(body, entity)) {
-                return;
-            }
-        }
     }
 
     // The world as a whole

@@ -166,6 +166,10 @@ impl<T> Tracked<T> {
         &self.0
     }
 
+    pub(crate) fn forget_last(&mut self) {
+        self.0.pop();
+    }
+
     pub(crate) fn shrink(&mut self) {
         self.0.retain(|shared| !shared.is_unique());
         self.0.shrink();

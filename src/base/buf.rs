@@ -19,6 +19,9 @@ impl<T> Buf<T> {
     /// Records of one cache line each are kept from straddling two.
     const ALIGN: usize = if size_of::<T>() == 64 { 64 } else { align_of::<T>() };
 
+    /// Allocators round small requests up, so anything less would save nothing.
+    const FIRST_CAPACITY: usize = if size_of::<T>() <= 16 { 32 / size_of::<T>() } else { 1 };
+
     pub(crate) fn new(heap: &Heap) -> Self {
         let start = Self::layout(0).dangling_ptr().cast();
         Self { start, len: 0, capacity: 0, heap: heap.clone() }
@@ -55,7 +58,7 @@ impl<T> Buf<T> {
             return Ok(());
         }
         let needed = self.len.checked_add(extra).ok_or(Error::Limit)?;
-        self.set_capacity(needed.max(self.capacity * 2))
+        self.set_capacity(needed.max(self.capacity * 2).max(Self::FIRST_CAPACITY))
     }
 
     /// Makes room for `total` items in all, and no more than that.
@@ -105,8 +108,14 @@ impl<T> Buf<T> {
 
     /// Inserts into room that was reserved earlier.
     pub(crate) fn insert_reserved(&mut self, position: usize, item: T) {
-        self.push_reserved(item);
-        self[position..].rotate_right(1);
+        assert!(position <= self.len && self.len < self.capacity, "room was reserved");
+        // SAFETY: the later items move up inside the allocation, and the gap gets the new one.
+        unsafe {
+            let slot = self.start.add(position);
+            slot.add(1).copy_from(slot, self.len - position);
+            slot.write(item);
+        }
+        self.len += 1;
     }
 
     #[inline]
@@ -118,8 +127,14 @@ impl<T> Buf<T> {
 
     /// Takes an item out, keeping the order of the rest.
     pub(crate) fn remove(&mut self, position: usize) -> T {
-        self[position..].rotate_left(1);
-        self.pop().expect("the position was in range")
+        assert!(position < self.len);
+        self.len -= 1;
+        // SAFETY: the item is read out, and the later ones move down over it.
+        unsafe {
+            let (slot, item) = (self.start.add(position), self.start.add(position).read());
+            slot.copy_from(slot.add(1), self.len - position);
+            item
+        }
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {

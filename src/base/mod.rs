@@ -31,4 +31,4 @@ pub(crate) use table::{HASH_FACTOR, Table, hash_bytes};
 pub(crate) use threads::FloatMode;
 #[cfg(feature = "threads")]
 pub(crate) use threads::ThreadPool;
-pub(crate) use value::{MAX_VALUE_SIZE, Move, MoveFn, Shape, ValueOps};
+pub(crate) use value::{MAX_VALUE_SIZE, Move, MoveFn, Shape, ValueDesc, ValueOps};

@@ -10,6 +10,7 @@ const MAX_SLAB_BYTES: usize = 96 * 1024;
 const MAX_SLAB_PIECES: usize = 32;
 /// A new slab is this fraction of what is in use, which bounds the waste.
 const GROWTH_DIVISOR: usize = 8;
+const PLAIN_ALIGN: usize = 16;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -66,13 +67,18 @@ impl Slabs {
         }
         self.taken += 1;
         let memory = slab.memory.as_ref().expect("a slab with room has memory");
-        Ok(Piece { start: memory.as_ptr().wrapping_add(offset), slab: number as u32 })
+        let padding = memory.as_ptr().addr().wrapping_neg() % self.piece.align();
+        Ok(Piece { start: memory.as_ptr().wrapping_add(padding + offset), slab: number as u32 })
     }
 
     fn add_slab(&mut self) -> Result<usize> {
         let most = (MAX_SLAB_BYTES / self.piece.size()).clamp(1, MAX_SLAB_PIECES);
         let pieces = (self.taken / GROWTH_DIVISOR).clamp(1, most);
-        let layout = array_layout(self.piece.size(), self.piece.align(), pieces)?;
+        // Asking an allocator for a wide alignment is several times slower than leaving room for it.
+        let align = self.piece.align().min(PLAIN_ALIGN);
+        let size =
+            array_layout(self.piece.size(), align, pieces)?.size() + self.piece.align() - align;
+        let layout = array_layout(size, align, 1)?;
         let all = u32::MAX >> (32 - pieces);
         let slab = Slab { memory: Some(Bytes::new(self.slabs.heap(), layout)?), all, free: all };
         let number = if self.first_unused_record == NONE {
@@ -88,10 +94,13 @@ impl Slabs {
         Ok(number)
     }
 
-    pub(crate) fn give_back(&mut self, piece: Piece) {
+    /// # Safety
+    /// The piece came from these slabs, and is not used again.
+    pub(crate) unsafe fn give_back(&mut self, piece: Piece) {
         let slab = &mut self.slabs[piece.slab as usize];
         let memory = slab.memory.as_ref().expect("the piece came from this slab");
-        slab.free |= 1 << ((piece.start.addr() - memory.as_ptr().addr()) / self.piece.size());
+        let first = memory.as_ptr().addr().next_multiple_of(self.piece.align());
+        slab.free |= 1 << ((piece.start.addr() - first) / self.piece.size());
         self.with_room.insert(piece.slab as usize);
         self.taken -= 1;
         if slab.free == slab.all && self.spare != piece.slab {

@@ -72,9 +72,22 @@ impl Move {
     }
 }
 
-/// It is `Copy` so that a callback can run with no reference into its owner.
+/// Callbacks that someone has vouched for. It is `Copy` so that one can run with no reference into
+/// its owner.
 #[derive(Clone, Copy)]
-pub(crate) struct ValueOps {
+pub(crate) struct ValueOps(ValueDesc);
+
+impl std::ops::Deref for ValueOps {
+    type Target = ValueDesc;
+
+    #[inline(always)]
+    fn deref(&self) -> &ValueDesc {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ValueDesc {
     pub(crate) shape: Shape,
     pub(crate) destroy: Option<DestroyFn>,
     pub(crate) copy: Option<CopyFn>,
@@ -87,9 +100,15 @@ pub(crate) struct ValueOps {
 }
 
 impl ValueOps {
+    /// # Safety
+    /// The callbacks do what the C header says of them, to values of this shape.
+    pub(crate) unsafe fn new(desc: ValueDesc) -> Self {
+        Self(desc)
+    }
+
     pub(crate) const fn bytewise(shape: Shape) -> Self {
         let user = ptr::null_mut();
-        Self {
+        Self(ValueDesc {
             shape,
             destroy: None,
             copy: None,
@@ -97,7 +116,7 @@ impl ValueOps {
             forbids_copy: false,
             user,
             copy_user: user,
-        }
+        })
     }
 
     /// Whether the type is trivially copyable.
@@ -113,8 +132,15 @@ impl ValueOps {
     }
 
     /// The same type, with `copy` in place of its own callback if there is one.
-    pub(crate) fn copying_with(self, copy: Option<CopyFn>, copy_user: *mut c_void) -> Self {
-        if copy.is_some() { Self { copy, copy_user, forbids_copy: false, ..self } } else { self }
+    ///
+    /// # Safety
+    /// As for `new`.
+    pub(crate) unsafe fn copying_with(self, copy: Option<CopyFn>, copy_user: *mut c_void) -> Self {
+        if copy.is_some() {
+            Self(ValueDesc { copy, copy_user, forbids_copy: false, ..self.0 })
+        } else {
+            self
+        }
     }
 
     /// Checks that a value which the caller passes in can be copied.

@@ -1,7 +1,7 @@
 //! Destroying entities: one with its descendants, many, all, or a module's part of them.
 
 use super::Editor;
-use crate::base::{Buf, Error, Heap, Result};
+use crate::base::{Buf, Error, Heap, Result, require};
 use crate::schema::TypeInfo;
 use crate::store::{Entity, Flags, TypeId};
 
@@ -43,19 +43,36 @@ impl Editor<'_> {
     #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
-        if self.needs_cleanup(entity.index()) {
-            return self.reborrow().destroy_subtree(entity);
+        let editor = self.reborrow();
+        if editor.needs_cleanup(entity.index()) {
+            editor.clean_up(entity)
+        } else {
+            editor.destroy_plain(entity.index())
         }
-        self.store().destroy(entity.index());
+    }
+
+    #[inline(never)]
+    fn destroy_plain(mut self, index: usize) -> Result {
+        self.store().detach_all(index);
+        self.store().kill(index);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn clean_up(mut self, entity: Entity) -> Result {
+        require(self.is_idle() || !self.entities().is_dying(entity.index()), Error::Busy)?;
+        self.store().begin_cleanup(entity.index());
+        if self.is_linked(entity) {
+            self.destroy_subtree(entity)
+        } else {
+            self.erase_entity(entity)
+        }
     }
 
     /// Marks the path down to a leaf as dying, which keeps callbacks from changing that path, and
     /// so needs no stack.
     #[inline(never)]
     fn destroy_subtree(mut self, root: Entity) -> Result {
-        self.check_changeable(root)?;
-        self.store().begin_cleanup(root.index());
         let (mut current, mut outcome) = (root, Ok(()));
         loop {
             match self.first_child_of(current) {
@@ -69,8 +86,7 @@ impl Editor<'_> {
                 }
                 None => {
                     let parent = if current == root { None } else { self.parent_of(current) };
-                    outcome = outcome.and(self.clean_up(current));
-                    self.store().destroy(current.index());
+                    outcome = outcome.and(self.erase_entity(current));
                     let Some(parent) = parent else { return outcome };
                     current = parent;
                 }

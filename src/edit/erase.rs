@@ -2,7 +2,7 @@
 
 use super::Editor;
 use crate::base::{Error, Result, require};
-use crate::store::{Claim, Entity, Flags, TypeId, TypeList};
+use crate::store::{Claim, Entity, Erased, Flags, TypeId};
 
 impl Editor<'_> {
     /// Ends a live component that nobody holds, whose hooks have had their turn.
@@ -17,6 +17,15 @@ impl Editor<'_> {
     /// With `may_veto`, the type's own hook can refuse.
     #[inline(always)]
     pub(crate) fn remove(&mut self, entity: Entity, id: TypeId, may_veto: bool) -> Result {
+        if self.store().erase_at_once(entity, id) {
+            Ok(())
+        } else {
+            self.reborrow().check_and_remove(entity, id, may_veto)
+        }
+    }
+
+    #[inline(never)]
+    fn check_and_remove(mut self, entity: Entity, id: TypeId, may_veto: bool) -> Result {
         let column = self.find_column(id).ok_or(Error::UnknownType)?;
         if !column.page(entity.block()).is_some_and(|page| page.holds(entity)) {
             return self.get(entity, id).map(drop);
@@ -26,13 +35,12 @@ impl Editor<'_> {
             require(column.claim(entity.index()).is_none(), Error::Busy)?;
         }
         if column.flags().contains(Flags::REMOVE_HOOKS) {
-            return self.reborrow().remove_after_hooks(entity, id, may_veto);
+            return self.remove_after_hooks(entity, id, may_veto);
         }
         self.erase(id, entity.index());
         Ok(())
     }
 
-    #[inline(never)]
     fn remove_after_hooks(mut self, entity: Entity, id: TypeId, may_veto: bool) -> Result {
         let held = self.store().hold(id, entity.index());
         let own = self.ask_own_remove_hook(entity, id);
@@ -47,67 +55,64 @@ impl Editor<'_> {
         outcome
     }
 
-    /// Visits the entity's components as they are at their turn. `first` is the start of their list.
-    #[inline(always)]
-    fn each_component(
-        &mut self,
-        index: usize,
-        first: &TypeList,
-        mut visit: impl FnMut(&mut Self, TypeId, Flags),
-    ) {
-        let (mut list, mut later) = (first, None);
-        loop {
-            list.ids().for_each(|id| visit(self, id, self.column(id).flags()));
-            let Some(rank) = list.next_rank() else { return };
-            list = later.insert(self.types_from(index, rank));
+    /// Visits a dying entity's components, each with the flags that it has at its turn.
+    fn each_component(&mut self, index: usize, mut visit: impl FnMut(&mut Self, TypeId, Flags)) {
+        let mut rank = 0;
+        while let Some(id) = self.next_type_at(index, rank) {
+            rank = self.column(id).rank() + 1;
+            visit(self, id, self.column(id).flags());
         }
     }
 
-    /// Does all that a dying entity without children needs, and leaves its plain components. Every
-    /// hook sees the whole entity, and destructors still see the components that have none.
-    ///
-    /// Nothing else can add to the entity or remove from it meanwhile, so its types are read once.
+    /// Ends a dying entity that has no children. Every hook sees the whole entity, and destructors
+    /// still see the components that have none.
     #[inline(always)]
-    pub(super) fn clean_up(&mut self, entity: Entity) -> Result {
+    pub(super) fn erase_entity(&mut self, entity: Entity) -> Result {
         let (index, mut outcome) = (entity.index(), Ok(()));
-        let types = self.types_from(index, 0);
-        // An outer `remove` that is running a component's hooks will destroy its value.
-        let may_be_held = self.pending() > 1;
-        let is_held =
-            |editor: &Self, id| may_be_held && editor.column(id).claim(index) == Some(Claim::Held);
-        if types.may_have(Flags::REMOVE_HOOKS) {
-            self.each_component(index, &types, |editor, id, flags| {
-                if flags.contains(Flags::REMOVE_HOOKS) && !is_held(editor, id) {
-                    let own = ignoring_veto(editor.ask_own_remove_hook(entity, id));
-                    outcome = outcome.and(own).and(editor.announce_removal(entity, id));
-                }
-            });
+        let has_claims = self.pending() > 1 && self.first_claimed(index).is_some();
+        let progress =
+            if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
+        if progress != Erased::All {
+            outcome = self.reborrow().erase_one_by_one(entity, progress == Erased::None);
         }
-        self.each_component(index, &types, |editor, id, flags| {
-            if is_held(editor, id) {
+        if self.has_weak_references() {
+            self.end_weak_references(None, index);
+        }
+        self.store().end_cleanup(index);
+        self.store().kill(index);
+        outcome
+    }
+
+    /// An outer `remove` that is running a component's hooks will destroy its value.
+    fn is_held(&self, id: TypeId, index: usize) -> bool {
+        self.column(id).claim(index) == Some(Claim::Held)
+    }
+
+    /// Hooks have their turn only before the first destructor.
+    #[inline(never)]
+    fn erase_one_by_one(mut self, entity: Entity, runs_hooks: bool) -> Result {
+        let (index, mut outcome) = (entity.index(), Ok(()));
+        self.each_component(index, |editor, id, flags| {
+            if runs_hooks && flags.contains(Flags::REMOVE_HOOKS) && !editor.is_held(id, index) {
+                let own = ignoring_veto(editor.ask_own_remove_hook(entity, id));
+                outcome = outcome.and(own).and(editor.announce_removal(entity, id));
+            }
+        });
+        self.each_component(index, |editor, id, flags| {
+            if editor.is_held(id, index) {
                 editor.end_weak_references(Some(id), index);
                 editor.store().detach_held(id, index);
             } else if flags.contains(Flags::DESTRUCTOR) {
                 editor.erase(id, index);
             }
         });
-        let not_plain =
-            Flags::PACKED | Flags::WEAK_REFERENCES | Flags::SIDE_DATA | Flags::SANITIZED;
-        self.each_component(index, &types, |editor, id, flags| {
-            if flags.intersects(not_plain) && editor.column(id).is_live(index) {
-                editor.reborrow().erase_seldom(id, index);
+        self.each_component(index, |editor, id, flags| {
+            if flags.intersects(Flags::SPECIAL_ERASE) {
+                editor.erase(id, index);
             }
         });
-        if self.has_weak_references() {
-            self.end_weak_references(None, index);
-        }
-        self.store().end_cleanup(index);
+        self.store().detach_all(index);
         outcome
-    }
-
-    #[inline(never)]
-    fn erase_seldom(mut self, id: TypeId, index: usize) {
-        self.erase(id, index);
     }
 }
 

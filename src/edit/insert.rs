@@ -30,8 +30,7 @@ impl State {
     fn check_insertion(&mut self, target: Target, id: TypeId, claim: Option<Claim>) -> Result {
         let column = self.find_column(id).ok_or(Error::UnknownType)?;
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
-        let is_unusual =
-            column.flags().intersects(Flags::RETIRED | Flags::DORMANT | Flags::PACKED | refused);
+        let is_unusual = column.flags().intersects(Flags::RETIRED | Flags::PACKED | refused);
         if is_unusual {
             require(!column.flags().contains(Flags::RETIRED), Error::UnknownType)?;
             require(!column.flags().intersects(refused), Error::NeedsCommit)?;
@@ -57,7 +56,6 @@ impl State {
     #[cold]
     #[inline(never)]
     fn prepare_column(&mut self, id: TypeId) -> Result {
-        self.store.wake(id);
         if self.column(id).is_packed() { self.store.prepare_append(id) } else { Ok(()) }
     }
 
@@ -142,22 +140,39 @@ impl State {
         unsafe { self.occupy_all(target, types, Some(Claim::Reserved), found) }
     }
 
-    /// As `insert_unset`, for one component.
+    /// As `occupy_all`, for one component of a living entity.
     ///
     /// # Safety
     /// As for that.
     #[inline(always)]
-    pub(crate) unsafe fn add_unset(&mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
-        let mut value = std::ptr::null_mut();
+    pub(crate) unsafe fn occupy(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        claim: Option<Claim>,
+    ) -> Result<*mut u8> {
         // SAFETY: the caller's promise.
-        unsafe { self.insert_unset(Target::Existing(entity), &[id], |it| value = it) }
-            .map(|_| value)
+        unsafe {
+            match self.store.occupy_at_once(entity, id, claim) {
+                Some(value) => Ok(value),
+                None => self.check_and_occupy(entity, id, claim),
+            }
+        }
     }
 
-    #[inline(always)]
-    pub(crate) fn reserve_one(&mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
-        let mut slot = std::ptr::null_mut();
-        self.reserve(Target::Existing(entity), &[id], |it| slot = it).map(|_| slot)
+    /// # Safety
+    /// As for `occupy_all`.
+    #[inline(never)]
+    unsafe fn check_and_occupy(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        claim: Option<Claim>,
+    ) -> Result<*mut u8> {
+        let mut value = std::ptr::null_mut();
+        // SAFETY: the caller's promise.
+        unsafe { self.occupy_all(Target::Existing(entity), &[id], claim, |it| value = it) }
+            .map(|_| value)
     }
 
     /// As `reserve`, for a call that builds the values itself.
@@ -169,6 +184,14 @@ impl State {
 
     #[inline(always)]
     pub(crate) fn create(&mut self) -> Result<Entity> {
+        match self.store.create_at_once() {
+            Some(entity) => Ok(entity),
+            None => self.check_and_create(),
+        }
+    }
+
+    #[inline(never)]
+    fn check_and_create(&mut self) -> Result<Entity> {
         self.hold(Target::New, &[])
     }
 
@@ -244,6 +267,32 @@ impl Editor<'_> {
         // SAFETY: the caller's promise.
         unsafe { self.attach_all(entity, types) }
             .map_err(|error| self.abandon(target, entity, error))
+    }
+
+    /// As `commit` for one component, and then runs its hooks. Gives where it is then, if it still is.
+    ///
+    /// # Safety
+    /// As for `commit`.
+    #[inline(always)]
+    pub(crate) unsafe fn commit_one(&mut self, entity: Entity, id: TypeId) -> (*mut u8, Result) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.store.commit_at_once(entity, id) {
+                Some(value) => (value, Ok(())),
+                None => self.reborrow().check_and_commit(entity, id),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `commit`.
+    #[inline(never)]
+    unsafe fn check_and_commit(mut self, entity: Entity, id: TypeId) -> (*mut u8, Result) {
+        // SAFETY: the caller's promise.
+        let committed = unsafe { self.commit(Target::Existing(entity), entity, &[id]) };
+        let mut value = committed.unwrap_or_default();
+        let outcome = committed.and_then(|_| self.announce_add(entity, id, &mut value));
+        (value, outcome)
     }
 
     /// Gives up the caller's reserved slots, in which nothing is built.

@@ -20,6 +20,7 @@ use weak::WeakReferences;
 pub(crate) use weak::{WeakList, WeakTarget};
 
 use crate::base::{Access, Callback, Error, Heap, LessFn, Quoted, Result, Why, layer, require};
+use crate::query::Cache;
 use crate::schema::{Description, FieldSource, Schema, TypeInfo, TypeSpec};
 use crate::store::{Original, Store, StoreAccess, TypeId, Validity};
 
@@ -35,6 +36,7 @@ pub(crate) struct State {
     observers: Observers,
     weak: WeakReferences,
     put_off: PutOff,
+    cache: Cache,
 }
 
 layer!(State, store: Store);
@@ -44,12 +46,17 @@ impl State {
         let heap: &Heap = store.heap();
         let (schema, observers) = (Schema::new(heap), Observers::new(heap));
         let (weak, put_off) = (WeakReferences::new(heap), PutOff::new(heap));
-        Self { store, clearing: 0, schema, observers, weak, put_off }
+        Self { store, clearing: 0, schema, observers, weak, put_off, cache: Cache::new() }
     }
 
     #[inline(always)]
     pub(crate) fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    #[inline(always)]
+    pub(crate) fn cache(&self) -> &Cache {
+        &self.cache
     }
 
     #[inline(always)]
@@ -69,7 +76,10 @@ impl State {
         self.schema.bind_key(&mut self.store, key)
     }
 
-    pub(crate) fn describe(
+    /// # Safety
+    /// The description's callbacks do what the C header says of them, to values of this type.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn describe(
         &mut self,
         id: TypeId,
         description: (Description, &[impl FieldSource]),
@@ -167,6 +177,7 @@ impl Editor<'_> {
     /// Gives back the memory that is not in use. Only packed values move.
     pub(crate) fn shrink(&mut self) -> Result {
         self.store().shrink()?;
+        self.cache.clear();
         self.shrink_weak_references();
         self.observers.shrink();
         Ok(())

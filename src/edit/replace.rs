@@ -40,6 +40,7 @@ impl Editor<'_> {
         }
         self.store.adopt(new, vacant);
         let state = &mut **self;
+        state.schema.offer_ordinals(&state.store);
         state.schema.resolve_awaited(&mut state.store);
         std::iter::from_fn(|| weak.pop()).for_each(|target| state.begin_weak_references(target));
     }

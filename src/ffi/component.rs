@@ -8,7 +8,7 @@ use super::pointers::put;
 use super::{tsr_entity, tsr_status, tsr_type, tsr_world};
 use crate::base::Result;
 use crate::edit::{Editor, State, Target};
-use crate::store::{Entity, Original};
+use crate::store::{Claim, Entity, Original};
 
 /// Runs an add, and writes where the component is after its hooks, if it still is.
 ///
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn tsr_world_add_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(world, value.cast(), |world| world.add_unset(Entity(entity), type_id)) }
+    unsafe { change_into(world, value.cast(), |world| world.occupy(Entity(entity), type_id, None)) }
 }
 
 /// Reserves a slot that nothing else sees. Build a value in it and commit, or cancel; any call may
@@ -90,7 +90,11 @@ pub unsafe extern "C" fn tsr_world_reserve(
     slot: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(world, slot.cast(), |world| world.reserve_one(Entity(entity), type_id)) }
+    unsafe {
+        change_into(world, slot.cast(), |world| {
+            world.occupy(Entity(entity), type_id, Some(Claim::Reserved))
+        })
+    }
 }
 
 /// Adds the value built in a reserved slot, and runs its add hooks. `value` is as for
@@ -107,8 +111,9 @@ pub unsafe extern "C" fn tsr_world_commit(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         adding(world, value, |world, found| {
-            *found = world.commit(Target::Existing(entity), entity, &[type_id])?;
-            world.announce_add(entity, type_id, found)
+            let outcome;
+            (*found, outcome) = world.commit_one(entity, type_id);
+            outcome
         })
     }
 }

@@ -4,12 +4,16 @@ use std::ffi::c_void;
 use std::num::NonZeroU32;
 use std::ptr;
 
-use super::boundary::{inspect, returning};
+use super::boundary::{Handle, inspect, returning};
 use super::pointers::{array, borrow_mut, check_pointer};
-use super::{TSR_NO_TYPE, status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
+use super::{
+    TSR_DONE, TSR_NO_TYPE, TSR_OK, status_of, tsr_entity, tsr_status, tsr_type, tsr_world,
+};
 use crate::base::{Error, Result, require};
 use crate::edit::State;
-use crate::query::{self, Batch, MAX_TERMS, Matcher, Matches, Progress, Span, Term, TermFlags};
+use crate::query::{
+    self, Batch, Cell, Keep, MAX_TERMS, Matcher, Progress, Span, Term, TermFlags, Walk,
+};
 use crate::store::Entity;
 
 /// The most terms in one loop.
@@ -43,7 +47,7 @@ const _: () = {
     assert!(TSR_TERM_INCLUDE_DISABLED == TermFlags::INCLUDE_DISABLED.bits());
     assert!(TSR_SPAN_RUN == query::SPAN_RUN && TSR_SPAN_DENSE == query::SPAN_DENSE);
     assert!(TSR_SPAN_LIST == query::SPAN_LIST && TSR_SPAN_ROWS == query::SPAN_ROWS);
-    assert!(size_of::<Walk>() <= size_of::<[u64; 12]>());
+    assert!(size_of::<Private>() <= size_of::<[u64; 12]>());
     assert!(size_of::<Batch>() <= size_of::<[u64; 1408]>());
 };
 
@@ -51,7 +55,8 @@ const _: () = {
 /// writing to components leaves it alone.
 #[repr(C)]
 pub struct tsr_changes {
-    /// Goes up when an entity is destroyed, or a component added, removed, moved or disabled.
+    /// Goes up when an entity is destroyed or gets another parent, or a component is added, removed,
+    /// moved or disabled.
     pub count: u64,
 }
 
@@ -60,7 +65,8 @@ pub struct tsr_changes {
 /// Its body may change the world freely. An entity that matches throughout is visited once, one
 /// that starts to match at most once, and one created during the loop never. What a step handed
 /// out is good while `changes->count == seen`: compare them after each visit that may have changed
-/// the world, and if they differ, call `tsr_cursor_rewind` and take the next step.
+/// the world. If they differ, and `tsr_cursor_resume` does not say to go on, call
+/// `tsr_cursor_rewind` and take the next step.
 #[repr(C)]
 pub struct tsr_cursor {
     /// The world's counter.
@@ -93,43 +99,87 @@ pub struct tsr_run {
 pub struct tsr_batch {
     /// The matches, in visiting order.
     pub spans: *const Span,
-    /// The number of spans, never zero.
+    /// The number of spans. Only a first batch may have none.
     pub span_count: usize,
     /// The library's.
     pub scratch: [u64; 1408],
 }
 
 /// A cursor's private state.
-struct Walk {
+struct Private {
     world: *const tsr_world,
-    /// The matches whose kept batches the loop is being handed, or null.
-    kept: *const Matches,
-    batches_taken: usize,
-    progress: Progress,
+    walk: Walk,
 }
 
-/// Starts a loop, over the batches of `kept` unless that is null.
+/// # Safety
+/// `cursor` is valid for writes, `state` is a world's, and `terms` outlives the loop.
+#[inline(always)]
+pub(super) unsafe fn begin(cursor: *mut tsr_cursor, state: &State, terms: &[Term], walk: Walk) {
+    // SAFETY: the caller's promise, and the private state fits.
+    unsafe {
+        ((*cursor).changes, (*cursor).seen) = (state.changes_address().cast(), state.changes());
+        ((*cursor).terms, (*cursor).term_count) = (terms.as_ptr(), terms.len());
+        (&raw mut (*cursor).state)
+            .cast::<Private>()
+            .write(Private { world: state.handle().cast(), walk });
+    }
+}
+
+/// The start of a loop that may keep matches as `keep` says, unless the world is frozen.
 ///
 /// # Safety
-/// `cursor` is null or valid for writes, `state` is a world's, and `terms` outlives the loop.
+/// `state` is a world's.
 #[inline(always)]
-pub(super) unsafe fn begin(
+pub(super) unsafe fn begin_walk(state: &State, terms: &[Term], keep: Keep) -> Result<Walk> {
+    // SAFETY: the caller's promise.
+    let is_frozen = || unsafe { &*state.handle().cast::<tsr_world>() }.cell().is_frozen();
+    Walk::begin(state, state.cache(), terms, || if is_frozen() { Keep::Never } else { keep })
+}
+
+/// Starts a loop, and takes its first step. It answers `Done` if that is also the last.
+///
+/// # Safety
+/// `cursor` and `batch` are null or valid for writes. Otherwise as for `begin`.
+#[inline(always)]
+pub(super) unsafe fn first_batch(
     cursor: *mut tsr_cursor,
     state: &State,
     terms: &[Term],
-    progress: Progress,
-    kept: *const Matches,
+    keep: Keep,
+    batch: *mut tsr_batch,
 ) -> Result {
-    check_pointer(cursor)?;
-    let walk = Walk { world: state.handle().cast(), kept, batches_taken: 0, progress };
-    let (changes, seen) = (state.changes_address().cast(), state.changes());
-    let (term_count, terms) = (terms.len(), terms.as_ptr());
-    // SAFETY: the caller's promise, and a `Walk` fits in `state`.
+    check_pointer(cursor).and(check_pointer(batch))?;
+    // SAFETY: the caller's promise. A `Batch` fits in `scratch`, and is written without being read.
     unsafe {
-        cursor.write(tsr_cursor { changes, seen, terms, term_count, state: [0; 12] });
-        (&raw mut (*cursor).state).cast::<Walk>().write(walk);
+        begin(cursor, state, terms, begin_walk(state, terms, keep)?);
+        let walk = &mut (*(&raw mut (*cursor).state).cast::<Private>()).walk;
+        ((*batch).spans, (*batch).span_count) =
+            walk.next_batch(state, terms, (&raw mut (*batch).scratch).cast())?;
+        require(!walk.is_over(state), Error::Done)
     }
-    Ok(())
+}
+
+/// Passes on the status of a `first_batch`. After a refusal, the loop has no spans and no steps.
+///
+/// # Safety
+/// Both pointers are null, misaligned or valid for writes.
+#[inline(always)]
+pub(super) unsafe fn unless_refused(
+    status: tsr_status,
+    cursor: *mut tsr_cursor,
+    batch: *mut tsr_batch,
+) -> tsr_status {
+    if status != TSR_DONE && status != TSR_OK {
+        std::hint::cold_path();
+        // SAFETY: the caller's promise.
+        unsafe {
+            reset(cursor);
+            if check_pointer(batch).is_ok() {
+                ((*batch).spans, (*batch).span_count) = (ptr::null(), 0);
+            }
+        }
+    }
+    status
 }
 
 /// Leaves a cursor that every later step refuses.
@@ -152,16 +202,16 @@ unsafe fn step(
     cursor: *mut tsr_cursor,
     take: impl FnOnce(&State, &[Term], &mut Walk) -> Result,
 ) -> tsr_status {
-    // SAFETY: the caller's promise; `begin` wrote a `Walk`, and all zeros is one too.
+    // SAFETY: the caller's promise; `begin` wrote a `Private`, and all zeros is one too.
     unsafe {
         let cursor = match borrow_mut(cursor) {
             Ok(cursor) => cursor,
             Err(error) => return status_of(Err(error)),
         };
-        let walk = &mut *(&raw mut cursor.state).cast::<Walk>();
-        inspect(walk.world, |state| {
+        let Private { world, walk } = &mut *(&raw mut cursor.state).cast();
+        inspect(*world, |state| {
             if cursor.seen != state.changes() {
-                (cursor.seen, walk.kept) = (state.changes(), ptr::null());
+                (cursor.seen, *walk) = (state.changes(), Walk::new(*walk.progress()));
             }
             take(state, array(cursor.terms, cursor.term_count, MAX_TERMS)?, walk)
         })
@@ -196,14 +246,38 @@ pub unsafe extern "C" fn tsr_cursor_begin_ordered(
         inspect(world, |state| {
             let terms = array(terms, term_count, MAX_TERMS)?;
             check_pointer(cursor)?;
-            begin(
-                cursor,
-                state,
-                terms,
-                Progress::begin(state, terms, NonZeroU32::new(order))?,
-                ptr::null(),
-            )
+            let walk = match NonZeroU32::new(order) {
+                None => begin_walk(state, terms, Keep::Never)?,
+                order => Walk::new(Progress::begin(state, terms, order)?),
+            };
+            begin(cursor, state, terms, walk);
+            Ok(())
         })
+    }
+}
+
+/// As `tsr_cursor_begin` and `tsr_cursor_next_batch` in one call. The batch may have no spans, and
+/// is the last if the answer is `TSR_DONE`.
+///
+/// With `keep`, the world keeps the matches of terms that come again, and matches anew only where
+/// something has changed. That may allocate, and is still safe beside other threads' reads. It never
+/// changes what a loop visits, and does nothing while the world refuses changes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_cursor_first_batch(
+    cursor: *mut tsr_cursor,
+    world: *const tsr_world,
+    terms: *const Term,
+    term_count: usize,
+    keep: bool,
+    batch: *mut tsr_batch,
+) -> tsr_status {
+    let keep = if keep { Keep::IfRepeated } else { Keep::Never };
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        let status = inspect(world, |state| {
+            first_batch(cursor, state, array(terms, term_count, MAX_TERMS)?, keep, batch)
+        });
+        unless_refused(status, cursor, batch)
     }
 }
 
@@ -218,9 +292,9 @@ pub unsafe extern "C" fn tsr_cursor_next_run(
     unsafe {
         step(cursor, |state, terms, walk| {
             check_pointer(run)?;
-            ((*run).count, walk.kept) = (0, ptr::null());
+            (*run).count = 0;
             let matcher = Matcher::new(state, terms)?;
-            let found = matcher.next_run(&mut walk.progress, TSR_MAX_RUN)?;
+            let found = matcher.next_run(walk.progress(), TSR_MAX_RUN)?;
             for (term, value) in matcher.values_at(found.entity(0).index()).enumerate() {
                 (*run).values[term] = value.cast();
             }
@@ -238,20 +312,56 @@ pub unsafe extern "C" fn tsr_cursor_next_batch(
     cursor: *mut tsr_cursor,
     batch: *mut tsr_batch,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, so a query outlives its loops. A `Batch`
+    // SAFETY: the caller keeps the header's conventions. A `Batch`
     // fits in `scratch`, and is written without being read.
     unsafe {
         step(cursor, |state, terms, walk| {
             check_pointer(batch)?;
             (*batch).span_count = 0;
-            ((*batch).spans, (*batch).span_count) = if let Some(kept) = walk.kept.as_ref() {
-                walk.batches_taken += 1;
-                kept.kept_batch(walk.batches_taken - 1, &mut walk.progress)?
-            } else {
-                let scratch = (&raw mut (*batch).scratch).cast();
-                let count = Matcher::new(state, terms)?.next_batch(&mut walk.progress, scratch)?;
-                (Batch::spans(scratch), count)
-            };
+            ((*batch).spans, (*batch).span_count) =
+                walk.next_batch(state, terms, (&raw mut (*batch).scratch).cast())?;
+            require((*batch).span_count != 0, Error::Done)
+        })
+    }
+}
+
+/// Gets the next span, or returns `TSR_DONE`. It needs no batch: the span is one that the world has
+/// kept, or else a run or a dense one, whose arrays go to `cells`. That has room for each term.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_cursor_next_span(
+    cursor: *mut tsr_cursor,
+    span: *mut Span,
+    cells: *mut Cell,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        step(cursor, |state, terms, walk| {
+            check_pointer(span).and(check_pointer(cells))?;
+            walk.next_span(state, terms, cells).map(|next| span.write(next))
+        })
+    }
+}
+
+/// After the visit of `last` has changed the world, returns `TSR_OK` if the rest of what the last
+/// step handed out is still good, and updates `seen`. Otherwise it returns `TSR_ERR_STALE`. Changes
+/// to that entity alone, or to other types alone, leave it good unless packed values have moved.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_cursor_resume(
+    cursor: *mut tsr_cursor,
+    last: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, as in `step`.
+    unsafe {
+        let cursor = match borrow_mut(cursor) {
+            Ok(cursor) => cursor,
+            Err(error) => return status_of(Err(error)),
+        };
+        let Private { world, walk } = &*(&raw const cursor.state).cast();
+        inspect(*world, |state| {
+            let terms = || array(cursor.terms, cursor.term_count, MAX_TERMS).unwrap_or_default();
+            require(Entity(last).generation() != 0, Error::Stale)?;
+            require(walk.outlasts(state, terms, cursor.seen, Entity(last)), Error::Stale)?;
+            cursor.seen = state.changes();
             Ok(())
         })
     }
@@ -268,8 +378,7 @@ pub unsafe extern "C" fn tsr_cursor_rewind(
     unsafe {
         step(cursor, |state, _, walk| {
             require(Entity(last).generation() != 0, Error::Stale)?;
-            walk.kept = ptr::null();
-            walk.progress.rewind(state, Entity(last))
+            walk.progress().rewind(state, Entity(last))
         })
     }
 }
@@ -283,12 +392,7 @@ pub unsafe extern "C" fn tsr_cursor_slice(
     part_count: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        step(cursor, |_, _, walk| {
-            walk.kept = ptr::null();
-            walk.progress.slice(part, part_count)
-        })
-    }
+    unsafe { step(cursor, |_, _, walk| walk.progress().slice(part, part_count)) }
 }
 
 /// Counts the entities that the loop has yet to hand out.
@@ -301,7 +405,7 @@ pub unsafe extern "C" fn tsr_cursor_count(
     unsafe {
         returning(count, |count| match check_pointer(cursor) {
             Ok(()) => step(&mut cursor.read(), |state, terms, walk| {
-                Matcher::new(state, terms)?.count(walk.progress).map(|it| *count = it)
+                Matcher::new(state, terms)?.count(*walk.progress()).map(|it| *count = it)
             }),
             refused => status_of(refused),
         })

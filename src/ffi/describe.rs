@@ -6,7 +6,7 @@ use std::mem::transmute;
 use super::pointers::{name, options, sized};
 use super::{tsr_entity, tsr_status, tsr_world};
 use crate::base::{Allocator, Callback, CloneFn, Error, HookFn, LessFn, NewHeap, Result};
-use crate::base::{Sanitizer, Shape, ValueOps, Why, require};
+use crate::base::{Sanitizer, Shape, ValueDesc, ValueOps, Why, require};
 use crate::schema::{Hooks, Provider, TypeSpec};
 use crate::store::Layout;
 
@@ -208,13 +208,15 @@ pub(super) unsafe fn comparator(less: tsr_less_fn, user: *mut c_void) -> Option<
 }
 
 impl tsr_type_desc {
-    fn ops(&self, why: &mut Why) -> Result<ValueOps> {
+    /// # Safety
+    /// The callbacks are as described.
+    unsafe fn ops(&self, why: &mut Why) -> Result<ValueOps> {
         if self.flags >= TSR_TYPE_LOCAL * 2 || self.layout > TSR_LAYOUT_PACKED {
             let explanation =
                 format_args!("unknown flags {} or layout {}", self.flags, self.layout);
             return Err(why.because(Error::InvalidArgument, explanation));
         }
-        Ok(ValueOps {
+        let desc = ValueDesc {
             shape: Shape::new(self.size, self.alignment, why)?,
             destroy: self.destroy,
             copy: self.copy,
@@ -222,7 +224,9 @@ impl tsr_type_desc {
             forbids_copy: self.flags & TSR_TYPE_NOT_COPYABLE != 0,
             user: self.user_data,
             copy_user: self.user_data,
-        })
+        };
+        // SAFETY: the caller's promise.
+        Ok(unsafe { ValueOps::new(desc) })
     }
 }
 
@@ -230,7 +234,7 @@ impl tsr_type_desc {
 /// `desc` is null or as described.
 pub(crate) unsafe fn value_ops(desc: *const tsr_type_desc, why: &mut Why) -> Result<ValueOps> {
     // SAFETY: the caller's promise.
-    unsafe { sized(desc) }?.ops(why)
+    unsafe { sized(desc)?.ops(why) }
 }
 
 /// # Safety
@@ -257,7 +261,8 @@ pub(crate) unsafe fn type_spec<'a>(
     };
     let (key, module) = (desc.key.addr(), desc.module.addr());
     Ok(TypeSpec {
-        provider: Provider { key, module, ops: desc.ops(why)?, hooks },
+        // SAFETY: the caller's promise.
+        provider: Provider { key, module, ops: unsafe { desc.ops(why) }?, hooks },
         // SAFETY: the caller's promise.
         name: unsafe { name(desc.name) }?,
         // SAFETY: the caller's promise.

@@ -11,7 +11,7 @@ use super::{
 use crate::base::{Boxed, Error, ReentrancyCell, Result};
 use crate::containers::{manager_entity, manager_type, new_manager};
 use crate::edit::{State, Target};
-use crate::store::{Entity, MAX_TYPES, Original, Tickets, TypeId};
+use crate::store::{Claim, Entity, MAX_TYPES, Original, Tickets, TypeId};
 
 /// Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
 /// list of types. A `type_index` is a position in that list. Components never move.
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn tsr_manager_add_unset(
     unsafe {
         change_into(manager, value.cast(), |world| {
             let (entity, type_id) = locate(world, id, type_index)?;
-            world.add_unset(entity, type_id)
+            world.occupy(entity, type_id, None)
         })
     }
 }
@@ -186,7 +186,7 @@ pub unsafe extern "C" fn tsr_manager_add_reserve(
     unsafe {
         change_into(manager, slot, |world| {
             let (entity, type_id) = locate(world, id, type_index)?;
-            Ok(world.reserve_one(entity, type_id)?.cast())
+            Ok(world.occupy(entity, type_id, Some(Claim::Reserved))?.cast())
         })
     }
 }
@@ -203,7 +203,7 @@ pub unsafe extern "C" fn tsr_manager_add_commit(
         change(manager, |world| {
             let type_id = manager_type(world, type_index)?;
             let entity = world.reserved_for(type_id, id)?;
-            world.commit(Target::Existing(entity), entity, &[type_id]).map(drop)
+            world.commit_one(entity, type_id).1
         })
     }
 }

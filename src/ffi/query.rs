@@ -1,33 +1,32 @@
 //! Reusable queries.
 
-use std::ptr;
-
-use super::boundary::{Handle, contained, inspect, returning};
-use super::cursor::{begin, reset};
-use super::pointers::{array, borrow};
-use super::{change_world, status_of, tsr_cursor, tsr_status, tsr_world};
+use super::boundary::{contained, inspect, returning};
+use super::cursor::{begin, begin_walk, first_batch, reset, unless_refused};
+use super::pointers::{array, borrow, check_pointer};
+use super::{change_world, status_of, tsr_batch, tsr_cursor, tsr_status, tsr_world};
 use crate::base::{Result, Shared};
 use crate::edit::State;
-use crate::query::{MAX_TERMS, Matcher, Matches, Progress, Query, Term};
+use crate::query::{Keep, MAX_TERMS, Matcher, Progress, Query, Term};
 
-/// Terms to loop over again and again. It keeps its matches while its types stay unchanged. It may
-/// outlive its world, and then answers `TSR_ERR_STALE`.
+/// Terms to loop over again and again. Its world keeps its matches. It may outlive that,
+/// and then answers `TSR_ERR_STALE`.
 pub struct tsr_query(());
 
 /// Runs `call` on the query's world.
 ///
 /// # Safety
 /// `query` is null, misaligned or a live query, and other threads only read its world.
+#[inline(always)]
 unsafe fn on_world(
     query: *const tsr_query,
-    call: impl FnOnce(*const tsr_world, &State, *mut Matches) -> Result,
+    call: impl FnOnce(&State, &[Term]) -> Result,
 ) -> tsr_status {
     // SAFETY: the caller's promise; a world lets go of its queries before it goes.
     unsafe {
-        match borrow(query.cast::<Query>())
-            .and_then(|query| Ok((query.world()?.cast(), query.matches())))
-        {
-            Ok((world, matches)) => inspect(world, |state| call(world, state, matches)),
+        match borrow(query.cast::<Query>()).and_then(|query| Ok((query, query.world()?))) {
+            Ok((query, world)) => {
+                inspect(world.cast::<tsr_world>(), |state| call(state, query.terms()))
+            }
             Err(error) => status_of(Err(error)),
         }
     }
@@ -56,25 +55,20 @@ pub unsafe extern "C" fn tsr_query_new(
 /// Frees a query. Its loops must not be continued.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_query_free(query: *mut tsr_query) -> tsr_status {
+    let query = query.cast::<Query>();
     // SAFETY: the caller keeps the header's conventions, and gives the query up.
-    contained(|| unsafe {
-        borrow(query.cast::<Query>())?.shrink();
-        drop(Shared::from_raw(query.cast::<Query>()));
-        Ok(())
-    })
+    contained(|| check_pointer(query).map(|()| drop(unsafe { Shared::from_raw(query) })))
 }
 
-/// Lets the query keep its matches, if they have not changed since the last refresh. Call it
-/// before each loop. It changes only the query, and never what a loop visits. In a parallel
-/// section it does nothing, so that slices can share the query.
+/// Has the world keep the query's matches, and brings them up to date. Call it before each loop.
+/// It is as `keep` is for `tsr_cursor_first_batch`, and so threads and slices can share the query.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_query_refresh(query: *mut tsr_query) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        on_world(query, |world, state, matches| {
-            if !(*world).cell().is_frozen() {
-                (*matches).refresh(state);
-            }
+        on_world(query, |state, terms| {
+            // Terms whose type has gone are refused by the loop.
+            let _ = begin_walk(state, terms, Keep::Always);
             Ok(())
         })
     }
@@ -89,11 +83,26 @@ pub unsafe extern "C" fn tsr_query_begin(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         reset(cursor);
-        on_world(query, |_, state, matches| {
-            let (kept, terms) = ((*matches).has_current_matches(state), (*matches).terms());
-            let kept = if kept { matches } else { ptr::null() };
-            begin(cursor, state, terms, Progress::begin(state, terms, None)?, kept)
+        on_world(query, |state, terms| {
+            check_pointer(cursor)?;
+            begin_walk(state, terms, Keep::Never).map(|walk| begin(cursor, state, terms, walk))
         })
+    }
+}
+
+/// As `tsr_cursor_first_batch`, on the query's terms. With `keep`, it refreshes the query first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_query_first_batch(
+    query: *const tsr_query,
+    cursor: *mut tsr_cursor,
+    keep: bool,
+    batch: *mut tsr_batch,
+) -> tsr_status {
+    let keep = if keep { Keep::Always } else { Keep::Never };
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        let status = on_world(query, |state, terms| first_batch(cursor, state, terms, keep, batch));
+        unless_refused(status, cursor, batch)
     }
 }
 
@@ -103,10 +112,8 @@ pub unsafe extern "C" fn tsr_query_count(query: *const tsr_query, count: *mut us
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(count, |count| {
-            on_world(query, |_, state, matches| {
-                let terms = (*matches).terms();
-                let whole = Progress::begin(state, terms, None)?;
-                Matcher::new(state, terms)?.count(whole).map(|it| *count = it)
+            on_world(query, |state, terms| {
+                Matcher::new(state, terms)?.count(Progress::by_index(state)).map(|it| *count = it)
             })
         })
     }
@@ -121,8 +128,8 @@ pub unsafe extern "C" fn tsr_query_world(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         returning(world, |out| {
-            on_world(query, |world, _, _| {
-                *out = world.cast_mut();
+            on_world(query, |state, _| {
+                *out = state.handle().cast();
                 Ok(())
             })
         })

@@ -126,7 +126,9 @@ impl Load<'_, '_> {
             false => self.replace(&mut staged, why),
         };
         // What has not been moved into the world.
-        self.world.call_out_frozen(|| staged.store.destroy_values());
+        #[allow(unsafe_code)]
+        // SAFETY: the store is then dropped.
+        self.world.call_out_frozen(|| unsafe { staged.store.destroy_values() });
         outcome
     }
 

@@ -67,7 +67,8 @@ pub(super) fn merge(
 }
 
 fn mover(state: &State, id: TypeId) -> ValueOps {
-    state.schema().description(id).mover(*state.column(id).ops())
+    // SAFETY: both are the same type's.
+    unsafe { state.schema().description(id).mover(*state.column(id).ops()) }
 }
 
 impl Placement {

@@ -61,7 +61,8 @@ impl Staged {
         };
         let read =
             Loader { source, staged: &mut staged, settings, scratch: Buf::new(heap) }.read(&types);
-        read.inspect_err(|_| staged.store.destroy_values()).map(|()| staged)
+        // SAFETY: the store is then dropped.
+        read.inspect_err(|_| unsafe { staged.store.destroy_values() }).map(|()| staged)
     }
 }
 

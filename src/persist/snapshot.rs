@@ -34,8 +34,10 @@ impl WorldData {
     }
 
     /// Runs foreign code, and keeps the memory.
+    #[allow(unsafe_code)]
     fn destroy_values(&mut self) {
-        self.store.destroy_values();
+        // SAFETY: it is then dropped or made the spare, which is only ever copied into.
+        unsafe { self.store.destroy_values() };
         self.weak.clear();
     }
 }
@@ -201,6 +203,10 @@ impl Snapshots {
         self.all()
             .iter()
             .any(|it| it.data.try_borrow().map_or(true, |data| data.as_ref().is_some_and(holds)))
+    }
+
+    pub(crate) fn forget_last(&mut self) {
+        self.all.forget_last();
     }
 
     pub(crate) fn shrink(&mut self) {

@@ -74,14 +74,27 @@ impl Batch {
     }
 }
 
-/// Writes through raw pointers, since spans point back into the same batch.
+impl Span {
+    #[inline(always)]
+    pub(super) fn new(shape: u32, first: usize, count: usize) -> Self {
+        let (cells, generations, offsets, entities) =
+            (ptr::null(), ptr::null(), ptr::null(), ptr::null());
+        Self { shape, first: first as u32, count, cells, generations, offsets, entities }
+    }
+}
+
+/// Writes through raw pointers, since spans point back into the same memory.
 pub(super) struct Writer {
     spans: *mut Span,
     cells: *mut Cell,
+    span_room: usize,
+    cell_room: usize,
     pub(super) span_count: usize,
-    cell_count: usize,
+    pub(super) cell_count: usize,
     /// Whether the last span is of rows, and so can take more.
     rows_open: bool,
+    /// Whether something was left out for want of spans, and of cells.
+    pub(super) lacked: (bool, bool),
 }
 
 impl Writer {
@@ -90,20 +103,44 @@ impl Writer {
     #[inline(always)]
     pub(super) unsafe fn new(batch: *mut Batch) -> Self {
         // SAFETY: the caller's promise.
-        let (spans, cells) =
-            unsafe { ((&raw mut (*batch).spans).cast(), (&raw mut (*batch).cells).cast()) };
-        Self { spans, cells, span_count: 0, cell_count: 0, rows_open: false }
+        unsafe { Self::over(&raw mut (*batch).spans, &raw mut (*batch).cells) }
+    }
+
+    /// # Safety
+    /// As for `new`, of both.
+    #[inline(always)]
+    pub(super) unsafe fn over(
+        spans: *mut [MaybeUninit<Span>],
+        cells: *mut [MaybeUninit<Cell>],
+    ) -> Self {
+        let (span_room, cell_room, lacked) = (spans.len(), cells.len(), (false, false));
+        Self {
+            spans: spans.cast(),
+            cells: cells.cast(),
+            span_room,
+            cell_room,
+            span_count: 0,
+            cell_count: 0,
+            rows_open: false,
+            lacked,
+        }
     }
 
     #[inline(always)]
-    fn has_room(&self, spans: usize, cells: usize) -> bool {
-        self.span_count + spans <= SPANS && self.cell_count + cells <= CELLS
+    fn has_room(&mut self, spans: usize, cells: usize) -> bool {
+        let lacks =
+            (self.span_count + spans > self.span_room, self.cell_count + cells > self.cell_room);
+        if lacks.0 || lacks.1 {
+            std::hint::cold_path();
+            self.lacked = (self.lacked.0 | lacks.0, self.lacked.1 | lacks.1);
+        }
+        !lacks.0 && !lacks.1
     }
 
     #[inline(always)]
     pub(super) fn cell(&mut self, cell: Cell) {
-        assert!(self.cell_count < CELLS);
-        // SAFETY: inside the batch's cells, as just checked.
+        assert!(self.cell_count < self.cell_room);
+        // SAFETY: inside the cells, as just checked.
         unsafe { self.cells.add(self.cell_count).write(cell) };
         self.cell_count += 1;
     }
@@ -117,32 +154,47 @@ impl Writer {
 
     /// Starts a span whose cells are written next.
     #[inline(always)]
-    fn span(&mut self, shape: u32, first: usize, count: usize) -> &mut Span {
-        assert!(self.span_count < SPANS);
+    fn span(&mut self, span: Span) {
+        assert!(self.span_count < self.span_room);
         let cells = self.cells.wrapping_add(self.cell_count);
-        let (generations, offsets, entities) = (ptr::null(), ptr::null(), ptr::null());
-        let span =
-            Span { shape, first: first as u32, count, cells, generations, offsets, entities };
-        self.rows_open = shape == SPAN_ROWS;
+        // SAFETY: inside the spans, as just checked.
+        unsafe { self.spans.add(self.span_count).write(Span { cells, ..span }) };
+        self.rows_open = span.shape == SPAN_ROWS;
         self.span_count += 1;
-        // SAFETY: inside the batch's spans, as just checked.
-        unsafe {
-            let slot = self.spans.add(self.span_count - 1);
-            slot.write(span);
-            &mut *slot
-        }
     }
 
     #[inline(always)]
     pub(super) fn run(&mut self, run: &Run) {
-        match *run {
-            Run::Indices { first, count, generations } => {
-                self.span(SPAN_RUN, first, count).generations = generations;
-            }
-            Run::Listed(entities) => {
-                self.span(SPAN_DENSE, 0, entities.len()).entities = entities.as_ptr().cast();
-            }
+        self.span(run.span());
+    }
+
+    /// Writes a copy of a run, or of a list with these offsets, and says whether it fitted.
+    #[inline(always)]
+    pub(super) fn copy_arrays(&mut self, span: &Span, values: &[Cell], offsets: &[u8]) -> bool {
+        let offset_cells = offsets.len().div_ceil(size_of::<Cell>());
+        if !self.has_room(1, offset_cells + values.len()) {
+            return false;
         }
+        let mut copy = *span;
+        if !offsets.is_empty() {
+            let start = self.cells.wrapping_add(self.cell_count).cast::<u8>();
+            // SAFETY: inside the cells, as just checked.
+            unsafe { start.copy_from_nonoverlapping(offsets.as_ptr(), offsets.len()) };
+            (copy.offsets, self.cell_count) = (start, self.cell_count + offset_cells);
+        }
+        self.span(copy);
+        values.iter().for_each(|&value| self.cell(value));
+        true
+    }
+
+    /// Writes a copy of `count` rows, and says whether they fitted.
+    #[inline(always)]
+    pub(super) fn copy_rows(&mut self, cells: &[Cell], count: usize) -> bool {
+        let fits = self.has_room(1, cells.len());
+        if fits {
+            self.rows(count, cells.len()).write_copy_of_slice(cells);
+        }
+        fits
     }
 
     /// Writes a block as runs or as a list, and returns `PAGE`; or 0, if it does not fit. `starts`
@@ -157,7 +209,7 @@ impl Writer {
         starts: impl Fn(&mut Self, usize),
     ) -> usize {
         if (!mask).is_empty() && self.has_room(1, value_count) {
-            self.span(SPAN_RUN, block * PAGE, PAGE).generations = generations;
+            self.span(Span { generations, ..Span::new(SPAN_RUN, block * PAGE, PAGE) });
             starts(self, 0);
             return PAGE;
         }
@@ -170,8 +222,8 @@ impl Writer {
             let mut edges = edges.offsets();
             while let Some(start) = edges.next() {
                 let count = edges.next().unwrap_or(PAGE) - start;
-                let span = self.span(SPAN_RUN, block * PAGE + start, count);
-                span.generations = generations.wrapping_add(start);
+                let generations = generations.wrapping_add(start);
+                self.span(Span { generations, ..Span::new(SPAN_RUN, block * PAGE + start, count) });
                 starts(self, start);
             }
         } else {
@@ -179,26 +231,25 @@ impl Writer {
                 return 0;
             }
             let offsets = self.offsets(mask, count);
-            let span = self.span(SPAN_LIST, block * PAGE, count);
-            (span.generations, span.offsets) = (generations, offsets);
+            self.span(Span { generations, offsets, ..Span::new(SPAN_LIST, block * PAGE, count) });
             starts(self, 0);
         }
         PAGE
     }
 
-    /// Adds to the open span of rows, or starts one, and returns their uninitialised cells.
+    /// Adds `count` rows to the open span of them, or starts one, and returns their `cells`, unwritten.
     #[inline(always)]
-    pub(super) fn rows(&mut self, count: usize, width: usize) -> &mut [MaybeUninit<Cell>] {
+    pub(super) fn rows(&mut self, count: usize, cells: usize) -> &mut [MaybeUninit<Cell>] {
         if !self.rows_open {
-            self.span(SPAN_ROWS, 0, 0);
+            self.span(Span::new(SPAN_ROWS, 0, 0));
         }
-        assert!(self.has_room(0, count * width));
+        assert!(self.has_room(0, cells));
         let start = self.cell_count;
-        self.cell_count += count * width;
+        self.cell_count += cells;
         // SAFETY: the last span is written, and the cells are inside the batch, as just checked.
         unsafe {
             (*self.spans.add(self.span_count - 1)).count += count;
-            std::slice::from_raw_parts_mut(self.cells.add(start).cast(), count * width)
+            std::slice::from_raw_parts_mut(self.cells.add(start).cast(), cells)
         }
     }
 
@@ -228,14 +279,15 @@ impl Writer {
         let mut offsets = expand(mask, &mut room);
         let (width, mut resume_at) = (1 + value_count, PAGE);
         if !self.has_room(1, offsets.len() * width) {
-            let fitting = if self.has_room(1, 0) { (CELLS - self.cell_count) / width } else { 0 };
+            let fitting =
+                if self.has_room(1, 0) { (self.cell_room - self.cell_count) / width } else { 0 };
             resume_at = offsets[fitting].into();
             offsets = &offsets[..fitting];
         }
         if offsets.is_empty() {
             return resume_at;
         }
-        let mut rows = self.rows(offsets.len(), width);
+        let mut rows = self.rows(offsets.len(), offsets.len() * width);
         for &offset in offsets {
             let (row, index);
             ((row, rows), index) = (rows.split_at_mut(width), block * PAGE + usize::from(offset));

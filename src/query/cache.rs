@@ -1,171 +1,326 @@
-//! Matches that are kept while their components stay unchanged, and the queries that keep them.
+//! A world's kept matches, found by their terms.
+//!
+//! Loops on several threads may use and update them at once, since those all only read the world:
+//! matches that are current are never written, and stale ones only under the lock.
+//!
+//! A loop may go on with stale matches for as long as the changes leave them good, and checks that
+//! again after each change. So an update leaves the last matches where they are, and their buffer is
+//! used again only after a further change.
 
-#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
+#![allow(unsafe_code, reason = "threads share the matches")]
 
 use std::cell::UnsafeCell;
-use std::ffi::c_void;
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
-use super::{Batch, Matcher, Progress, Span, Term};
-use crate::base::{Boxed, Buf, Error, Heap, Result, Shared, Tracked};
+use super::kept::Kept;
+use super::tree::Trees;
+use super::{Matcher, Rows, Span, Term};
+use crate::base::{Boxed, Buf, Error, HASH_FACTOR, Result, require};
 use crate::store::Store;
 
-struct KeptBatch {
-    batch: Boxed<MaybeUninit<Batch>>,
-    span_count: usize,
-    /// The loop's position after this batch.
-    end: usize,
+const BUCKET_BITS: u32 = 6;
+/// Kept matches take at most this much, and `BYTES_PER_ENTITY` for each living entity.
+const BASE_BYTES: usize = 1 << 18;
+const BYTES_PER_ENTITY: usize = 192;
+/// When room runs out, stale matches go if this many updates have passed them by.
+const MAX_IDLE_UPDATES: u64 = 1024;
+
+/// When a loop may update the matches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    Never,
+    /// If its terms have been seen before, so that a loop which runs once costs no more for it.
+    IfRepeated,
+    Always,
 }
 
+/// The matches of one list of terms.
 pub(crate) struct Matches {
+    next: *mut Matches,
     terms: Buf<Term>,
-    /// Those from `kept_count` up are spare.
-    kept: Buf<KeptBatch>,
-    kept_count: usize,
-    /// The `last_change` for which the kept batches hold.
-    kept_at: Option<u64>,
-    seen_at: Option<u64>,
+    /// They are current while no term's type has a `changed_at` from here up.
+    stale_from: AtomicU64,
+    /// Goes up each time the buffers change places. Its low bit says which has the matches.
+    version: AtomicU64,
+    buffers: [UnsafeCell<Kept>; 2],
+    history: UnsafeCell<History>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    /// The count of changes when the buffers last changed places.
+    swapped_at: Option<u64>,
+    /// The cache's count of updates at the last of this one.
+    updated_at: u64,
+    /// How many updates to leave out, after one that found no room.
+    pause: u8,
+}
+
+/// Kept matches as a loop was given them. It may be zeroed, and then has none.
+#[derive(Clone, Copy)]
+pub(crate) struct Loan {
+    matches: *const Matches,
+    version: u64,
+    pub(crate) spans: *const Span,
+    pub(crate) span_count: usize,
+}
+
+impl Loan {
+    pub(crate) const NONE: Self =
+        Self { matches: ptr::null(), version: 0, spans: ptr::null(), span_count: 0 };
+
+    #[inline(always)]
+    pub(crate) fn is_some(&self) -> bool {
+        !self.matches.is_null()
+    }
+
+    /// Whether its spans will stay in place until the world next changes.
+    ///
+    /// # Safety
+    /// The world exists, and has not been shrunk since the loan was made.
+    #[inline(always)]
+    pub(crate) unsafe fn lasts(&self) -> bool {
+        // SAFETY: the caller's promise; nothing else frees an entry.
+        unsafe { self.matches.as_ref() }
+            .is_none_or(|it| it.version.load(Ordering::Relaxed) == self.version)
+    }
 }
 
 impl Matches {
-    pub(crate) fn new(store: &Store, terms: &[Term]) -> Result<Self> {
-        Matcher::new(store, terms)?;
-        let (terms, kept) = (Buf::from_slice(store.heap(), terms)?, Buf::new(store.heap()));
-        Ok(Self { terms, kept, kept_count: 0, kept_at: None, seen_at: None })
+    #[inline(always)]
+    fn has_terms(&self, terms: &[Term]) -> bool {
+        self.terms.len() == terms.len()
+            && self.terms.iter().zip(terms).all(|(a, b)| a.bits() == b.bits())
     }
 
-    pub(crate) fn terms(&self) -> &[Term] {
-        &self.terms
-    }
-
-    /// When a type of the query last changed. Without a required term, any entity could matter.
-    fn last_change(&self, store: &Store) -> Option<u64> {
-        let typed = self.terms.iter().filter_map(|term| term.component());
-        let latest = typed.map(|id| store.column(id).changed_at()).max();
-        latest.filter(|_| self.terms.iter().any(|term| term.is_required()))
-    }
-
-    /// Keeps the matches if they are the same as at the previous call. In a world that changes
-    /// every frame, keeping them would only cost.
-    pub(crate) fn refresh(&mut self, store: &Store) {
-        let now = self.last_change(store);
-        if now.is_some() && now != self.kept_at && now == self.seen_at {
-            // Without the memory, loops match as they go.
-            self.kept_at = self.match_all(store).ok().and(now);
+    /// The matches, if they are current.
+    #[inline(always)]
+    fn lend(&self, store: &Store) -> Option<Loan> {
+        let stale_from = self.stale_from.load(Ordering::Acquire);
+        let holds = |term: &Term| {
+            store.find_column(term.type_id).is_none_or(|it| it.changed_at() < stale_from)
+        };
+        if !self.terms.iter().all(holds) {
+            return None;
         }
-        self.seen_at = now;
+        let version = self.version.load(Ordering::Relaxed);
+        // SAFETY: current matches are not written.
+        let spans = unsafe { &*self.buffers[version as usize % 2].get() }.spans();
+        Some(Loan { matches: self, version, spans: spans.as_ptr(), span_count: spans.len() })
     }
 
-    fn match_all(&mut self, store: &Store) -> Result {
-        let matcher = Matcher::new(store, &self.terms)?;
-        let mut progress = Progress::by_index(store);
-        self.kept_count = 0;
-        while !progress.is_over(store) {
-            if self.kept_count == self.kept.len() {
-                let batch = Boxed::new(self.kept.heap(), MaybeUninit::uninit())?;
-                self.kept.push(KeptBatch { batch, span_count: 0, end: 0 })?;
-            }
-            let kept = &mut self.kept[self.kept_count];
-            // SAFETY: the box is room for a batch, and stays where it is.
-            match unsafe { matcher.next_batch(&mut progress, kept.batch.as_ptr().cast()) } {
-                Ok(span_count) => (kept.span_count, kept.end) = (span_count, progress.position),
-                Err(Error::Done) => break,
-                Err(error) => return Err(error),
-            }
-            self.kept_count += 1;
+    /// Has `fill` write the spare buffer, given the last matches, and makes that the one in use.
+    ///
+    /// # Safety
+    /// The caller holds the lock, and the matches are stale.
+    unsafe fn replace(
+        &self,
+        usage: &mut Usage,
+        now: u64,
+        fill: impl FnOnce(&mut Kept, &Kept, usize) -> Result,
+    ) -> Result {
+        let version = self.version.load(Ordering::Relaxed) as usize;
+        // SAFETY: the caller's promise.
+        let history = unsafe { &mut *self.history.get() };
+        require(history.swapped_at != Some(now), Error::Busy)?;
+        // SAFETY: loops have let go of the spare buffer at the change since, and only read the other.
+        let (spare, last) = unsafe {
+            (&mut *self.buffers[(version + 1) % 2].get(), &*self.buffers[version % 2].get())
+        };
+        usage.bytes -= spare.allocated_bytes();
+        let filled = fill(spare, last, usage.bytes);
+        if filled.is_err() {
+            *spare = Kept::new(self.terms.heap());
         }
-        self.kept.truncate(self.kept_count + 1);
+        usage.bytes += spare.allocated_bytes();
+        filled?;
+        history.swapped_at = Some(now);
+        self.version.store(version as u64 + 1, Ordering::Relaxed);
         Ok(())
     }
-
-    pub(crate) fn has_current_matches(&self, store: &Store) -> bool {
-        self.kept_at.is_some() && self.kept_at == self.last_change(store)
-    }
-
-    /// The spans of the `number`th kept batch, for a loop that has had all those before it and
-    /// has seen no change.
-    pub(crate) fn kept_batch(
-        &self,
-        number: usize,
-        progress: &mut Progress,
-    ) -> Result<(*const Span, usize)> {
-        let kept = self.kept[..self.kept_count].get(number);
-        progress.position = kept.map_or(progress.end, |kept| kept.end);
-        kept.map(|kept| (Batch::spans(kept.batch.as_ptr().cast()), kept.span_count))
-            .ok_or(Error::Done)
-    }
-
-    /// Lists the spans of all the kept batches.
-    pub(crate) fn list_spans(&self, spans: &mut Buf<Span>) -> Result {
-        spans.clear();
-        self.kept[..self.kept_count].iter().try_for_each(|kept| {
-            let start = Batch::spans(kept.batch.as_ptr().cast());
-            // SAFETY: a kept batch has that many spans.
-            spans.extend(unsafe { std::slice::from_raw_parts(start, kept.span_count) })
-        })
-    }
-
-    /// Frees the batches. No loop reads them again, once it has seen that the world has changed.
-    pub(crate) fn shrink(&mut self) {
-        self.kept.take();
-        (self.kept_count, self.kept_at) = (0, None);
-    }
 }
 
-/// The host's query. It may outlive its world.
-pub(crate) struct Query {
-    /// Null once the world has gone.
-    world: AtomicPtr<c_void>,
-    matches: UnsafeCell<Matches>,
-    /// The host may free it on one thread while its world shrinks on another.
-    is_shrinking: AtomicBool,
+#[derive(Default)]
+struct Usage {
+    bytes: usize,
+    updates: u64,
+    trees: Option<Trees>,
 }
 
-impl Query {
-    pub(crate) fn world(&self) -> Result<*mut c_void> {
-        Some(self.world.load(Ordering::Acquire)).filter(|it| !it.is_null()).ok_or(Error::Stale)
+fn limit_for(store: &Store) -> usize {
+    BASE_BYTES + BYTES_PER_ENTITY * store.entities().len()
+}
+
+pub(crate) struct Cache {
+    /// Lists that only grow, at the front, until `clear`.
+    buckets: [AtomicPtr<Matches>; 1 << BUCKET_BITS],
+    is_locked: AtomicBool,
+    usage: UnsafeCell<Usage>,
+}
+
+impl Cache {
+    pub(crate) fn new() -> Self {
+        Self {
+            buckets: [const { AtomicPtr::new(ptr::null_mut()) }; _],
+            is_locked: false.into(),
+            usage: UnsafeCell::default(),
+        }
     }
 
-    /// Callers that have the world to read may read this, and one that has the query to itself too
-    /// may change it.
-    pub(crate) fn matches(&self) -> *mut Matches {
-        self.matches.get()
+    #[inline(always)]
+    fn bucket(&self, terms: &[Term]) -> &AtomicPtr<Matches> {
+        let hash =
+            terms.iter().fold(0, |hash, term| (hash ^ term.bits()).wrapping_mul(HASH_FACTOR));
+        &self.buckets[(hash >> (64 - BUCKET_BITS)) as usize]
+    }
+
+    #[inline(always)]
+    fn entries(bucket: &AtomicPtr<Matches>) -> impl Iterator<Item = &Matches> {
+        // SAFETY: an entry is whole before it is listed, and stays until the cache is exclusive.
+        let at = |entry: *mut Matches| unsafe { entry.as_ref() };
+        std::iter::successors(at(bucket.load(Ordering::Acquire)), move |entry| at(entry.next))
+    }
+
+    #[inline(always)]
+    fn find(&self, terms: &[Term]) -> Option<&Matches> {
+        Self::entries(self.bucket(terms)).find(|entry| entry.has_terms(terms))
+    }
+
+    /// The matches of any terms, if they are kept and current. It writes nothing.
+    #[inline(always)]
+    pub(crate) fn lend(&self, store: &Store, terms: &[Term]) -> Option<Loan> {
+        self.find(terms)?.lend(store)
+    }
+
+    /// As `lend`, after an update if one is due and can be had. A loop works as well without.
+    pub(crate) fn update_and_lend(&self, matcher: &Matcher, keep: Keep) -> Option<Loan> {
+        let Matcher { store, terms, .. } = *matcher;
+        // Without a required type any entity could matter, and with an unknown one none does.
+        let mut required = terms.iter().filter(|term| term.is_required()).peekable();
+        let can_keep = keep != Keep::Never
+            && required.peek().is_some()
+            && required.all(|term| term.component().is_some());
+        let current = self.lend(store, terms);
+        if current.is_some() || !can_keep || self.is_locked.swap(true, Ordering::Acquire) {
+            return current;
+        }
+        // SAFETY: the lock was just taken.
+        let _ = unsafe { self.update(matcher, keep) };
+        self.is_locked.store(false, Ordering::Release);
+        self.lend(store, terms)
     }
 
     /// # Safety
-    /// The caller has the query or its world to itself.
-    pub(crate) unsafe fn shrink(&self) {
-        if !self.is_shrinking.swap(true, Ordering::Acquire) {
-            // SAFETY: the caller's promise rules out every other use but this one.
-            unsafe { (*self.matches()).shrink() };
-            self.is_shrinking.store(false, Ordering::Release);
+    /// The caller holds the lock.
+    unsafe fn update(&self, matcher: &Matcher, keep: Keep) -> Result {
+        let Matcher { store, terms, .. } = *matcher;
+        // SAFETY: the caller's promise.
+        let usage = unsafe { &mut *self.usage.get() };
+        let (limit, now) = (limit_for(store), store.changes());
+        usage.updates += 1;
+        let entry = match self.find(terms) {
+            Some(entry) if entry.lend(store).is_some() => return Ok(()),
+            Some(entry) => entry,
+            None => {
+                let bytes = size_of::<Matches>() + size_of_val(terms);
+                require(usage.bytes + bytes <= limit, Error::Limit)?;
+                let entry = self.add(store, terms).inspect(|_| usage.bytes += bytes)?;
+                require(keep == Keep::Always, Error::Done).map(|()| entry)?
+            }
+        };
+        // SAFETY: the caller's promise, and the matches are stale. No borrow of the history lasts.
+        unsafe {
+            let History { pause, updated_at, .. } = &mut *entry.history.get();
+            *updated_at = usage.updates;
+            if *pause != 0 {
+                *pause -= 1;
+                return Err(Error::Limit);
+            }
+            let update = |spare: &mut Kept, last: &Kept, others| {
+                spare.update(matcher, last, limit.saturating_sub(others))
+            };
+            let outcome = entry.replace(usage, now, update);
+            if outcome == Err(Error::Limit) {
+                (*entry.history.get()).pause = 63;
+                self.evict(store, usage);
+            }
+            outcome.map(|()| entry.stale_from.store(now + 1, Ordering::Release))
         }
     }
+
+    /// The matches in parents-first order. Without `keep`, it writes nothing of the world's.
+    pub(crate) fn tree_rows(&self, matcher: &Matcher, keep: bool) -> Result<Rows> {
+        let store = matcher.store;
+        matcher.check_for_tree()?;
+        if !keep || self.is_locked.swap(true, Ordering::Acquire) {
+            return Trees::new(store.heap()).rows(matcher);
+        }
+        // SAFETY: the lock was just taken.
+        let usage = unsafe { &mut *self.usage.get() };
+        let mut trees = usage.trees.take().unwrap_or_else(|| Trees::new(store.heap()));
+        usage.bytes -= trees.allocated_bytes();
+        let rows = trees.rows(matcher);
+        if rows.is_ok() && usage.bytes + trees.allocated_bytes() <= limit_for(store) {
+            usage.bytes += trees.allocated_bytes();
+            usage.trees = Some(trees);
+        }
+        self.is_locked.store(false, Ordering::Release);
+        rows
+    }
+
+    fn add(&self, store: &Store, terms: &[Term]) -> Result<&Matches> {
+        let (heap, bucket) = (store.heap(), self.bucket(terms));
+        let entry = Matches {
+            next: bucket.load(Ordering::Relaxed),
+            terms: Buf::from_slice(heap, terms)?,
+            stale_from: 0.into(),
+            version: 0.into(),
+            buffers: [Kept::new(heap).into(), Kept::new(heap).into()],
+            history: UnsafeCell::default(),
+        };
+        bucket.store(Boxed::new(heap, entry)?.into_raw(), Ordering::Release);
+        Ok(Self::entries(bucket).next().expect("it was just listed"))
+    }
+
+    /// Frees one buffer of each entry that has long been stale.
+    ///
+    /// # Safety
+    /// The caller holds the lock.
+    #[cold]
+    unsafe fn evict(&self, store: &Store, usage: &mut Usage) {
+        for entry in
+            self.buckets.iter().flat_map(Self::entries).filter(|it| it.lend(store).is_none())
+        {
+            let empty = |spare: &mut Kept, _: &Kept, _| {
+                *spare = Kept::new(store.heap());
+                Ok(())
+            };
+            // SAFETY: the caller's promise, and the matches are stale.
+            unsafe {
+                if usage.updates - (*entry.history.get()).updated_at > MAX_IDLE_UPDATES {
+                    // If it is too soon, a later call gets to it.
+                    let _ = entry.replace(usage, store.changes(), empty);
+                }
+            }
+        }
+    }
+
+    /// Frees all. The caller has made a general change, after which no loop looks at its loan.
+    pub(crate) fn clear(&mut self) {
+        for bucket in &mut self.buckets {
+            let mut next = std::mem::take(bucket.get_mut());
+            while !next.is_null() {
+                // SAFETY: `add` made it, and it is no longer listed.
+                next = unsafe { Boxed::from_raw(next) }.next;
+            }
+        }
+        *self.usage.get_mut() = Usage::default();
+    }
 }
 
-/// A world's queries.
-pub(crate) struct Queries(Tracked<Query>);
-
-impl Queries {
-    pub(crate) fn new(heap: &Heap) -> Self {
-        Self(Tracked::new(heap))
-    }
-
-    pub(crate) fn add(&mut self, store: &Store, terms: &[Term]) -> Result<Shared<Query>> {
-        let (world, matches) = (store.handle().into(), Matches::new(store, terms)?.into());
-        self.0.add(Query { world, matches, is_shrinking: false.into() })
-    }
-
-    pub(crate) fn shrink(&mut self) {
-        self.0.shrink();
-        // SAFETY: this is part of the world, and exclusive.
-        self.0.all().iter().for_each(|query| unsafe { query.shrink() });
-    }
-}
-
-impl Drop for Queries {
+impl Drop for Cache {
     fn drop(&mut self) {
-        self.0.all().iter().for_each(|it| it.world.store(std::ptr::null_mut(), Ordering::Release));
+        self.clear();
     }
 }

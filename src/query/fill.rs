@@ -8,10 +8,69 @@ use super::batch::{CELLS, Writer};
 use super::runs::SHORT_BATCHES;
 use super::{Batch, Cell, Matcher, Progress, Term};
 use crate::base::{Error, Mask, PAGE, Result, ones};
-use crate::store::Column;
 
 /// The rows of an ordered batch that stand for one page of an unordered one.
 const ROWS_PER_PAGE: usize = 32;
+
+/// Whether a block's matches are so few, and apart, that they are better added to a span of rows.
+#[inline(always)]
+fn is_scattered(mask: Mask) -> bool {
+    const FEW: usize = 12;
+    let count = mask.count();
+    count <= FEW && (count == 1 || mask.edges().count() > 2)
+}
+
+/// Writes as many of a block's matches as fit, and gives the offset to go on from. It gives nothing
+/// if the block has none. It may need processor features that this one has.
+#[derive(Clone, Copy)]
+pub(super) struct BlockWriter(unsafe fn(&Matcher, &Progress, &mut Writer, usize) -> Option<usize>);
+
+impl BlockWriter {
+    /// `N` is the number of terms if they are all plain, and else zero.
+    #[inline(always)]
+    fn for_this_processor<const N: usize>() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
+            fn wide<const N: usize>(
+                this: &Matcher,
+                progress: &Progress,
+                out: &mut Writer,
+                block: usize,
+            ) -> Option<usize> {
+                this.write_block::<N>(progress, out, block)
+            }
+            let is_wide = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt")
+                && is_x86_feature_detected!("lzcnt");
+            // Few processors lack those, so they are not worth a second set of unrolled copies.
+            Self(if is_wide {
+                wide::<N>
+            } else {
+                |this: &Matcher, progress: &Progress, out: &mut Writer, block| {
+                    this.write_block::<0>(progress, out, block)
+                }
+            })
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        Self(|this, progress, out, block| this.write_block::<N>(progress, out, block))
+    }
+
+    /// `block` is one of the matcher's candidates.
+    #[inline(always)]
+    pub(super) fn call(
+        self,
+        matcher: &Matcher,
+        progress: &Progress,
+        out: &mut Writer,
+        block: usize,
+    ) -> Option<usize> {
+        // SAFETY: the processor has the features that the function was chosen for.
+        unsafe { self.0(matcher, progress, out, block) }
+    }
+}
 
 impl Matcher<'_> {
     /// Fills `batch` and returns its number of spans, which is at least one.
@@ -40,7 +99,7 @@ impl Matcher<'_> {
         if progress.follows_array() {
             self.fill_in_array_order(progress, &mut out, pages * ROWS_PER_PAGE)?;
         } else {
-            self.fill_with_best_instructions(progress, &mut out, pages);
+            self.fill_in_index_order(progress, &mut out, pages);
         }
         if out.span_count == 0 { Err(Error::Done) } else { Ok(out.span_count) }
     }
@@ -67,88 +126,17 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    fn fill_with_best_instructions(&self, progress: &mut Progress, out: &mut Writer, pages: usize) {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("popcnt")
-            && is_x86_feature_detected!("lzcnt")
-        {
-            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
-            fn wide(this: &Matcher, progress: &mut Progress, out: &mut Writer, pages: usize) {
-                this.fill_in_index_order(progress, out, pages);
-            }
-            // SAFETY: the processor has every feature that `wide` is compiled for.
-            return unsafe { wide(self, progress, out, pages) };
-        }
-        if cfg!(target_arch = "x86_64") {
-            // Few processors get here, so they are not worth a second set of unrolled copies.
-            self.fill_any(progress, out, pages);
-        } else {
-            self.fill_in_index_order(progress, out, pages);
-        }
-    }
-
-    #[inline(always)]
-    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, pages: usize) {
-        // Most loops are a few plain terms. With their number known, the work on them unrolls.
-        if self.store.spawn_ticks().now() == progress.began_at {
-            if let Some(lanes) = self.plain_lanes::<2>() {
-                return self.fill_plain(lanes, progress, out, pages);
-            } else if let Some(lanes) = self.plain_lanes::<1>() {
-                return self.fill_plain(lanes, progress, out, pages);
-            } else if let Some(lanes) = self.plain_lanes::<3>() {
-                return self.fill_plain(lanes, progress, out, pages);
-            }
-        }
-        self.fill_any(progress, out, pages);
-    }
-
-    #[inline(always)]
-    fn plain_lanes<const N: usize>(&self) -> Option<[&Column; N]> {
-        let terms = <[Term; N]>::try_from(self.terms).ok()?;
-        let is_plain = |&term: &Term| {
-            term.flags().is_empty()
-                && term.component().is_some_and(|id| !self.store.has_disabled(id))
-        };
-        terms.iter().all(is_plain).then(|| terms.map(|term| self.store.column(term.type_id)))
-    }
-
-    #[inline(always)]
-    fn fill_plain<const N: usize>(
-        &self,
-        lanes: [&Column; N],
-        progress: &mut Progress,
-        out: &mut Writer,
-        mut pages: usize,
-    ) {
-        for word in progress.position / PAGE / 64..self.end_of(progress).div_ceil(PAGE * 64) {
+    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, mut pages: usize) {
+        let (write_block, end) =
+            (self.block_writer(progress), self.end_of(progress).div_ceil(PAGE));
+        for word in progress.position / PAGE / 64..end.div_ceil(64) {
             let ahead = u64::MAX << (progress.position / PAGE).saturating_sub(word * 64).min(63);
-            for bit in
-                ones(lanes.iter().fold(ahead, |all, lane| all & lane.open_pages().word(word)))
+            for block in ones(self.candidates(word) & ahead)
+                .map(|bit| word * 64 + bit)
+                .take_while(|&it| it < end)
             {
-                let block = word * 64 + bit;
-                let found = lanes.map(|lane| lane.page(block).expect("the page is open"));
-                let mask = found.iter().fold(Mask::FULL, |mask, page| mask & page.live());
-                let mask = progress.clip(block, mask);
-                let resume_at = if mask.is_empty() {
+                let Some(resume_at) = write_block.call(self, progress, out, block) else {
                     continue;
-                } else if found.iter().all(|page| !page.values().is_null()) {
-                    let starts = |out: &mut Writer, offset: usize| {
-                        for (page, lane) in found.iter().zip(lanes) {
-                            let start = page.values().wrapping_add(offset * lane.size());
-                            out.cell(Cell { value: start.cast() });
-                        }
-                    };
-                    out.arrays(block, mask, found[0].generations(), N, starts)
-                } else {
-                    out.block_rows(block, mask, found[0].generations(), N, |index, cells| {
-                        for lane in 0..N {
-                            let value = lanes[lane].value_in(found[lane], index);
-                            cells[lane].write(Cell { value: value.cast() });
-                        }
-                    })
                 };
                 pages -= 1;
                 if !progress.advance(block, resume_at) || pages == 0 {
@@ -159,28 +147,80 @@ impl Matcher<'_> {
         progress.position = progress.end;
     }
 
-    #[inline(always)]
-    fn fill_any(&self, progress: &mut Progress, out: &mut Writer, mut pages: usize) {
-        while let Some((block, mask)) = self.next_block(progress) {
-            let mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
-            let generations = self.store.entities().generations_address(block);
-            let resume_at = if mask.is_empty() {
-                PAGE
-            } else if self.is_arrayed(block, mask) {
-                let starts =
-                    |out: &mut Writer, offset| self.write_array_starts(out, block, mask, offset);
-                out.arrays(block, mask, generations, self.value_count, starts)
-            } else {
-                out.block_rows(block, mask, generations, self.value_count, |index, cells| {
-                    self.write_values(index, cells)
-                })
-            };
-            pages -= usize::from(!mask.is_empty());
-            if !progress.advance(block, resume_at) || pages == 0 {
-                return;
-            }
+    /// Most loops are a few plain terms. With their number known, the work on them unrolls.
+    pub(super) fn block_writer(&self, progress: &Progress) -> BlockWriter {
+        let is_plain = |term: &Term| {
+            term.flags().is_empty()
+                && term.component().is_some_and(|id| !self.store.has_disabled(id))
+        };
+        let are_plain =
+            self.store.spawn_ticks().now() == progress.began_at && self.terms.iter().all(is_plain);
+        match self.terms.len() {
+            1 if are_plain => BlockWriter::for_this_processor::<1>(),
+            2 if are_plain => BlockWriter::for_this_processor::<2>(),
+            3 if are_plain => BlockWriter::for_this_processor::<3>(),
+            _ => BlockWriter::for_this_processor::<0>(),
         }
-        progress.position = progress.end;
+    }
+
+    #[inline(always)]
+    fn write_block<const N: usize>(
+        &self,
+        progress: &Progress,
+        out: &mut Writer,
+        block: usize,
+    ) -> Option<usize> {
+        if N == 0 {
+            return self.write_any_block(progress, out, block);
+        }
+        let columns =
+            <[Term; N]>::try_from(self.terms).ok()?.map(|term| self.store.column(term.type_id));
+        let pages = columns.map(|column| column.page(block).expect("the page is open"));
+        let mask =
+            progress.clip(block, pages.iter().fold(Mask::FULL, |mask, page| mask & page.live()));
+        if mask.is_empty() {
+            return None;
+        }
+        let generations = pages[0].generations();
+        if pages.iter().all(|page| !page.values().is_null()) && !is_scattered(mask) {
+            return Some(out.arrays(block, mask, generations, N, |out, offset| {
+                for (page, column) in pages.iter().zip(columns) {
+                    out.cell(Cell {
+                        value: page.values().wrapping_add(offset * column.size()).cast(),
+                    });
+                }
+            }));
+        }
+        Some(out.block_rows(block, mask, generations, N, |index, cells| {
+            for term in 0..N {
+                cells[term]
+                    .write(Cell { value: columns[term].value_in(pages[term], index).cast() });
+            }
+        }))
+    }
+
+    #[inline(always)]
+    fn write_any_block(
+        &self,
+        progress: &Progress,
+        out: &mut Writer,
+        block: usize,
+    ) -> Option<usize> {
+        let mask = self.matches_in(block, progress);
+        let mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
+        if mask.is_empty() {
+            return None;
+        }
+        let generations = self.store.entities().generations_address(block);
+        Some(if self.is_arrayed(block, mask) {
+            let starts =
+                |out: &mut Writer, offset| self.write_array_starts(out, block, mask, offset);
+            out.arrays(block, mask, generations, self.value_count, starts)
+        } else {
+            out.block_rows(block, mask, generations, self.value_count, |index, cells| {
+                self.write_values(index, cells)
+            })
+        })
     }
 
     #[inline(always)]

@@ -38,6 +38,11 @@ impl Term {
     }
 
     #[inline(always)]
+    pub(super) fn bits(self) -> u64 {
+        u64::from(self.flags) << 32 | u64::from(self.type_id)
+    }
+
+    #[inline(always)]
     pub(super) fn flags(self) -> TermFlags {
         TermFlags::from_bits_retain(self.flags)
     }
@@ -257,27 +262,39 @@ impl<'a> Matcher<'a> {
         progress.end.min(self.store.entities().block_count() * PAGE)
     }
 
-    /// The next block from the loop's position on that has matches, and which they are. Entities
-    /// created during the loop are still among them.
+    /// Of 64 blocks, those in which every required type has a page.
+    #[inline(always)]
+    pub(super) fn candidates(&self, word: usize) -> u64 {
+        let required = self.terms.iter().filter(|term| term.is_required());
+        required.fold(u64::MAX, |all, &term| {
+            all & self.column(term).map_or(0, |it| it.open_pages().word(word))
+        })
+    }
+
+    /// A block's matches that the loop has yet to cover. Entities created during it are among them.
+    #[inline(always)]
+    pub(super) fn matches_in(&self, block: usize, progress: &Progress) -> Mask {
+        let mut mask = progress.clip(block, self.store.entities().alive_in(block));
+        for &term in self.terms.iter().filter(|term| !term.is_optional()) {
+            let found = self.found_in(term, block);
+            mask = mask & if term.is_required() { found } else { !found };
+        }
+        mask
+    }
+
+    /// The next block from the loop's position on that has matches, and which they are.
     #[inline(always)]
     pub(super) fn next_block(&self, progress: &Progress) -> Option<(usize, Mask)> {
         let end = self.end_of(progress);
         let mut block = progress.position / PAGE;
         while block * PAGE < end {
-            let mut candidates = u64::MAX << (block % 64);
-            for &term in self.terms.iter().filter(|term| term.is_required()) {
-                candidates &= self.column(term)?.open_pages().word(block / 64);
-            }
+            let candidates = self.candidates(block / 64) & u64::MAX << (block % 64);
             if candidates == 0 {
                 block = (block / 64 + 1) * 64;
                 continue;
             }
             block = block / 64 * 64 + candidates.trailing_zeros() as usize;
-            let mut mask = progress.clip(block, self.store.entities().alive_in(block));
-            for &term in self.terms.iter().filter(|term| !term.is_optional()) {
-                let found = self.found_in(term, block);
-                mask = mask & if term.is_required() { found } else { !found };
-            }
+            let mask = self.matches_in(block, progress);
             if !mask.is_empty() {
                 return Some((block, mask));
             }

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "batches hold raw pointers to values")]
 
-use super::{Matcher, Progress};
+use super::{Matcher, Progress, SPAN_DENSE, SPAN_RUN, Span};
 use crate::base::{Error, PAGE, Result};
 use crate::store::Entity;
 
@@ -21,6 +21,20 @@ impl Run<'_> {
         match self {
             Self::Indices { count, .. } => *count,
             Self::Listed(entities) => entities.len(),
+        }
+    }
+
+    /// As a span, without its cells.
+    #[inline(always)]
+    pub(super) fn span(&self) -> Span {
+        match *self {
+            Self::Indices { first, count, generations } => {
+                Span { generations, ..Span::new(SPAN_RUN, first, count) }
+            }
+            Self::Listed(entities) => Span {
+                entities: entities.as_ptr().cast(),
+                ..Span::new(SPAN_DENSE, 0, entities.len())
+            },
         }
     }
 

@@ -39,15 +39,28 @@ impl<'a> Children<'a> {
     /// The descendants that have components and stand in for a term's type.
     #[inline]
     fn stand_ins(self, term: Term, phase: u32) -> impl Iterator<Item = Relative> {
-        self.state.schema().inheritance().descendants(term.type_id).filter(move |child| {
-            term.is_required()
-                && self.state.column(child.to).len() != 0
-                && (phase == 0 || !self.overrides(term.type_id, child.to, phase))
-        })
+        self.state
+            .schema()
+            .inheritance()
+            .descendants(term.type_id)
+            .filter(move |it| self.stands_in(it.to, term, phase))
+    }
+
+    #[inline]
+    fn stands_in(self, child: TypeId, term: Term, phase: u32) -> bool {
+        term.is_required()
+            && self.state.column(child).len() != 0
+            && (phase == 0 || !self.overrides(term.type_id, child, phase))
     }
 
     /// The stand-in that was registered next after `current`, which may be the term's own type.
     pub(super) fn next_stand_in(self, term: Term, phase: u32, current: TypeId) -> Option<Relative> {
+        if self.state.ranks_follow_ids() {
+            let after = if current == term.type_id { 0 } else { current };
+            let mut later =
+                self.state.schema().inheritance().descendants_after(term.type_id, after);
+            return later.find(|it| self.stands_in(it.to, term, phase));
+        }
         let rank = |id| (id != term.type_id).then(|| self.state.column(id).rank());
         self.stand_ins(term, phase)
             .filter(|it| rank(it.to) > rank(current))

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::base::{Buf, Error, HASH_FACTOR, Heap, Result, require};
 use crate::edit::State;
@@ -81,7 +82,13 @@ pub(crate) struct Commands {
     log: RefCell<Log>,
     /// Set by every use. It is faster to look at than the log.
     used: Cell<bool>,
+    /// The host may empty or free it on one thread while its world shrinks on another.
+    emptier: AtomicU8,
 }
+
+const NOBODY: u8 = 0;
+const THE_WORLD: u8 = 1;
+const THE_HOST: u8 = 2;
 
 impl Commands {
     pub(super) fn new(state: &State, serial: u64, is_hosts: bool) -> Self {
@@ -91,6 +98,7 @@ impl Commands {
             is_hosts,
             log: RefCell::new(log),
             used: Cell::new(false),
+            emptier: NOBODY.into(),
         }
     }
 
@@ -182,21 +190,50 @@ impl Commands {
         }
     }
 
-    /// Runs foreign code: the values' destructors.
-    pub(crate) fn clear(&self) -> Result {
-        self.log().map(|mut log| log.reset())
+    /// Runs `work` unless someone is emptying the buffer, and else says who.
+    fn emptying<R>(&self, who: u8, work: impl FnOnce() -> R) -> std::result::Result<R, u8> {
+        self.emptier.compare_exchange(NOBODY, who, Ordering::Acquire, Ordering::Relaxed)?;
+        let result = work();
+        self.emptier.store(NOBODY, Ordering::Release);
+        Ok(result)
     }
 
-    /// Gives back the memory of a buffer that is empty.
-    pub(super) fn shrink(&self) {
+    fn reset(&self, frees: bool) -> Result {
+        loop {
+            let reset = || {
+                self.log().map(|mut log| log.reset()).inspect(|()| {
+                    if frees {
+                        self.free_if_blank()
+                    }
+                })
+            };
+            match self.emptying(THE_HOST, reset) {
+                Ok(outcome) => return outcome,
+                Err(THE_WORLD) => std::thread::yield_now(),
+                Err(_) => return Err(Error::Busy),
+            }
+        }
+    }
+
+    fn free_if_blank(&self) {
         if self.is_blank() {
             drop(self.take());
         }
     }
 
+    /// Runs foreign code: the values' destructors.
+    pub(crate) fn clear(&self) -> Result {
+        self.reset(false)
+    }
+
+    /// Gives back the memory of a buffer that is empty, unless the host is busy with it.
+    pub(super) fn shrink(&self) {
+        let _ = self.emptying(THE_WORLD, || self.free_if_blank());
+    }
+
     /// Empties a buffer that the host is about to free.
     pub(crate) fn close(&self) -> Result {
         require(self.is_hosts, Error::InvalidArgument)?;
-        self.clear().map(|()| self.shrink())
+        self.reset(true)
     }
 }

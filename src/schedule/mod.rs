@@ -65,8 +65,7 @@ impl Simulation {
         Children::new(&self.state, self.schedule.defaults())
     }
 
-    /// Gives back the memory of kept matches and of idle command buffers. The world's change count
-    /// has just gone up, so no loop reads those matches again.
+    /// Gives back the memory of removed systems and of idle command buffers.
     pub(crate) fn shrink_systems(&mut self) {
         self.schedule.shrink();
         self.buffers.shrink();

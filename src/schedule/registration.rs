@@ -8,7 +8,7 @@ use super::systems::{NEVER, Outlook};
 use super::{Callbacks, Pass, PassFn, Scheduler, System, SystemFlags, Timer};
 use crate::base::{Buf, Callback, Error, Quoted, Result, Why, callback_result, require};
 use crate::edit::State;
-use crate::query::{Matches, Term};
+use crate::query::{Matcher, Term};
 use crate::schema::MAX_NAME_LEN;
 use crate::store::Store;
 
@@ -62,6 +62,10 @@ impl SystemSpec<'_> {
     }
 }
 
+fn name_in_use(name: &[u8], why: &mut Why) -> Error {
+    why.because(Error::DuplicateName, format_args!("there is already a system {}", Quoted(name)))
+}
+
 impl Scheduler<'_> {
     /// After a failure, the callbacks' user data is still the caller's.
     pub(crate) fn add_system(&mut self, spec: SystemSpec, why: &mut Why) -> Result {
@@ -72,26 +76,28 @@ impl Scheduler<'_> {
             self.release(spec.callbacks.release);
             return Ok(());
         }
-        let mut paused = false;
-        // A release callback may add another.
-        while spec.phase != 0
-            && let Some(&slot) =
-                self.schedule.defaults().get(default_key(spec.terms[0].type_id, spec.phase))
+        let existing = |this: &Self| {
+            this.schedule
+                .defaults()
+                .get(default_key(spec.terms.first()?.type_id, spec.phase))
+                .copied()
+        };
+        if let Some(slot) =
+            existing(self).filter(|&slot| spec.phase != 0 && self.schedule.at(slot).dormant)
         {
-            if !self.schedule.at(slot).dormant {
-                return self.add_standby(slot, spec.callbacks);
-            }
-            paused = self.schedule.at(slot).paused;
-            self.remove_slot(slot);
+            return self.revive(slot, spec, why);
+        }
+        // Those that were due first run first.
+        self.wake_systems();
+        if let Some(slot) = existing(self).filter(|_| spec.phase != 0) {
+            return self.add_standby(slot, spec.callbacks);
         }
         let (name, initialize, is_default) = (spec.name, spec.initialize, spec.phase != 0);
-        let system = System { paused, ..self.build_system(spec)? };
-        let slot = self.schedule.insert(system).map_err(|error| match error {
-            Error::DuplicateName => {
-                why.because(error, format_args!("there is already a system {}", Quoted(name)))
-            }
-            _ => error,
-        })?;
+        let system = self.build_system(spec, None)?;
+        require(self.schedule.find(system.name()).is_err(), Error::DuplicateName)
+            .map_err(|_| name_in_use(name, why))?;
+        self.schedule.make_room(is_default)?;
+        let slot = self.schedule.insert(system);
         if is_default {
             // Its base types' systems leave its type out from now on.
             self.editor().store().note_change();
@@ -99,22 +105,51 @@ impl Scheduler<'_> {
         initialize.map_or(Ok(()), |initialize| self.initialize(slot, initialize))
     }
 
-    fn build_system(&mut self, spec: SystemSpec) -> Result<System> {
+    /// Adds a default system in place of a dormant one, whose pause and standbys it takes over.
+    #[cold]
+    fn revive(&mut self, old: u32, spec: SystemSpec, why: &mut Why) -> Result {
+        let (name, initialize) = (spec.name, spec.initialize);
+        let mut system = self.build_system(spec, Some(old))?;
+        if self.schedule.find(system.name()).is_ok_and(|slot| slot != old) {
+            return Err(name_in_use(name, why));
+        }
+        self.schedule.make_room(true)?;
+        self.schedule.unlist(old);
+        self.wake_systems();
+        let replaced = self.schedule.at_mut(old);
+        (system.paused, system.standbys) = (replaced.paused, replaced.standbys.take());
+        system.serial = self.schedule.last_serial + 1;
+        let slot = self.schedule.insert(system);
+        self.editor().store().note_change();
+        // Its release callback may do anything, the removal of the new one included.
+        self.schedule.at_mut(slot).running = true;
+        self.release_slot(old);
+        match initialize.filter(|_| !self.schedule.at(slot).removed) {
+            Some(initialize) => self.initialize(slot, initialize),
+            None => {
+                self.stop_running(slot);
+                Ok(())
+            }
+        }
+    }
+
+    /// `replaced` is the slot of a system whose name it may take.
+    fn build_system(&mut self, spec: SystemSpec, replaced: Option<u32>) -> Result<System> {
         let name = match spec.name {
             [] => Buf::terminated(
                 self.heap(),
-                &self.default_name(spec.terms[0].type_id, spec.phase)?,
+                &self.default_name(spec.terms[0].type_id, spec.phase, replaced)?,
             )?,
             name => Buf::terminated(self.heap(), name)?,
         };
         let phase_order = spec.phase.checked_sub(1).map_or(0, |phase| PHASES[phase as usize].1);
-        let (commands, matches) = (self.system_commands()?, Matches::new(self, spec.terms)?);
-        let (commands, whole) = (&raw const *commands, Pass::over(self, matches.terms()));
+        Matcher::new(self, spec.terms)?;
+        let (commands, terms) =
+            (self.system_commands()?, Buf::from_slice(self.heap(), spec.terms)?);
+        let (commands, whole) = (&raw const *commands, Pass::over(self, &terms));
         let outlook = Outlook {
             holds_at: NEVER,
             idle: false,
-            has_spans: false,
-            spans: Buf::new(self.heap()),
             pass: Pass { commands, system: name.start(), phase: spec.phase, ..whole },
         };
         Ok(System {
@@ -133,21 +168,21 @@ impl Scheduler<'_> {
             removed: false,
             dormant: false,
             name,
-            matches,
+            terms,
             outlook,
             standbys: Buf::new(self.heap()),
         })
     }
 
     /// `Type::Update`, with a number after it if two types are spelt alike.
-    fn default_name(&self, type_id: u32, phase: u32) -> Result<Buf<u8>> {
+    fn default_name(&self, type_id: u32, phase: u32, replaced: Option<u32>) -> Result<Buf<u8>> {
         let label = self.info(type_id).label();
         let label = &label[..label.len().min(MAX_NAME_LEN - SUFFIX_ROOM)];
         let mut name = Buf::from_slice(self.heap(), label)?;
         name.extend(b"::")?;
         name.extend(PHASES[phase as usize - 1].0.as_bytes())?;
         let (stem, mut number) = (name.len(), type_id);
-        while self.schedule.find(&name).is_ok() {
+        while self.schedule.find(&name).is_ok_and(|slot| Some(slot) != replaced) {
             let mut suffix = std::io::Cursor::new([0; SUFFIX_ROOM]);
             write!(suffix, "#{number}").expect("a number fits");
             name.truncate(stem);

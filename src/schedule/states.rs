@@ -1,7 +1,7 @@
 //! What saves and snapshots keep of the systems: their timers, and whether they are paused.
 
 use super::{Simulation, System, Timer};
-use crate::base::{Buf, Error, Heap, Result};
+use crate::base::{Buf, Error, Heap, Result, sort_by_key};
 use crate::store::Flags;
 
 #[derive(Clone, Copy)]
@@ -67,6 +67,15 @@ impl Simulation {
         if has_dormant { self.awake_systems().count() } else { self.schedule.in_order.len() }
     }
 
+    /// The slot of the one of `awake_systems` that has this name.
+    pub(crate) fn system_named(&self, name: &[u8]) -> Result<u32> {
+        self.schedule
+            .find(name)
+            .ok()
+            .filter(|&slot| self.is_awake(self.schedule.at(slot)))
+            .ok_or(Error::UnknownName)
+    }
+
     /// The slot of one of `awake_systems`.
     pub(crate) fn system_at(&self, position: usize) -> Result<u32> {
         let mut slots = self.schedule.in_order.iter().copied();
@@ -83,16 +92,26 @@ impl Simulation {
         if self.schedule.types_seen.is_none_or(|seen| seen == self.by_rank().len()) {
             return;
         }
-        loop {
-            let dormant =
-                self.schedule.in_order.iter().filter(|&&slot| self.schedule.at(slot).dormant);
-            let due = |&slot| {
-                Some((self.woken_at(self.schedule.at(slot))?, self.schedule.at(slot).serial, slot))
-            };
-            let Some((.., slot)) = dormant.filter_map(due).min() else { break };
+        // The list of free slots has room for every other one too.
+        let mut slots = self.schedule.free_slots.take();
+        let free = slots.len();
+        let due_at = |slot: u32| {
+            Some(self.schedule.at(slot))
+                .filter(|it| it.dormant)
+                .and_then(|it| Some((self.woken_at(it)?, it.serial)))
+        };
+        self.schedule
+            .in_order
+            .iter()
+            .filter(|&&slot| due_at(slot).is_some())
+            .for_each(|&slot| slots.push_reserved(slot));
+        sort_by_key(&mut slots[free..], |&slot| due_at(slot));
+        for &slot in &slots[free..] {
             self.schedule.at_mut(slot).dormant = false;
             self.schedule.move_to_newest(slot);
         }
+        slots.truncate(free);
+        self.schedule.free_slots = slots;
         let has_dormant = self.schedule.systems().any(|it| it.dormant);
         self.schedule.types_seen = has_dormant.then_some(self.by_rank().len());
     }
@@ -111,6 +130,7 @@ impl Simulation {
     /// Puts back the state of each system that the world still has. The default systems of types
     /// that were first used later go dormant with them, and other systems keep their state.
     pub(crate) fn restore_systems(&mut self, states: &SystemStates) {
+        self.schedule.types_seen = self.schedule.types_seen.and(Some(usize::MAX));
         for position in 0..self.schedule.in_order.len() {
             let slot = self.schedule.in_order[position];
             let is_dormant = |id| self.column(id).flags().contains(Flags::DORMANT);

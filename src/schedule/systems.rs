@@ -10,7 +10,7 @@ use super::update::Dispatch;
 use super::{Pass, PassFn, Timer};
 use crate::base::{Buf, Callback, Error, Heap, Release, Result, Table};
 use crate::base::{hash_bytes, require, sort_by_key};
-use crate::query::{Matches, Span, Term};
+use crate::query::Term;
 use crate::store::{TypeId, Validity, invariant};
 
 const MAX_SYSTEMS: usize = 1 << 16;
@@ -37,9 +37,6 @@ pub(super) struct Outlook {
     /// The world's change count for which this holds.
     pub(super) holds_at: u64,
     pub(super) idle: bool,
-    /// Whether `spans` are all the matches of the terms' own types. They point into the kept ones.
-    pub(super) has_spans: bool,
-    pub(super) spans: Buf<Span>,
     /// What the callback is given, apart from its time and its start.
     pub(super) pass: Pass,
 }
@@ -65,7 +62,7 @@ pub(crate) struct System {
     pub(super) dormant: bool,
     /// It ends in a zero byte.
     pub(super) name: Buf<u8>,
-    pub(super) matches: Matches,
+    pub(super) terms: Buf<Term>,
     pub(super) outlook: Outlook,
     /// Other modules' versions of a default system, for when this one's module is detached.
     pub(super) standbys: Buf<Callbacks>,
@@ -82,7 +79,7 @@ impl System {
 
     #[inline(always)]
     pub(crate) fn terms(&self) -> &[Term] {
-        self.matches.terms()
+        &self.terms
     }
 
     pub(crate) fn user_data(&self) -> *mut c_void {
@@ -106,7 +103,7 @@ impl System {
 pub(crate) struct Schedule {
     slots: Buf<Option<System>>,
     /// Has room for every slot, so that removing never allocates.
-    free_slots: Buf<u32>,
+    pub(super) free_slots: Buf<u32>,
     by_name: Table<u32>,
     defaults: Table<u32>,
     pub(super) in_order: Buf<u32>,
@@ -225,21 +222,28 @@ impl Schedule {
         sort_by_key(&mut self.in_order, place);
     }
 
-    pub(super) fn insert(&mut self, system: System) -> Result<u32> {
-        require(self.find(system.name()).is_err(), Error::DuplicateName)?;
+    /// For one more system.
+    pub(super) fn make_room(&mut self, is_default: bool) -> Result {
         require(self.in_order.len() < MAX_SYSTEMS, Error::Limit)?;
-        let dispatch = Dispatch::of(&system, NEVER, 0);
         self.in_order.reserve(1)?;
         self.by_name.reserve(1)?;
-        self.defaults.reserve(usize::from(system.phase != 0))?;
+        self.defaults.reserve(is_default.into())?;
         if self.free_slots.is_empty() {
             self.free_slots.reserve(self.slots.len() + 1)?;
             self.dispatches.reserve(1)?;
-            self.slots.push(None)?;
-            self.dispatches.push_reserved(dispatch);
-            self.free_slots.push_reserved(self.slots.len() as u32 - 1);
+            self.slots.reserve(1)?;
         }
-        let slot = self.free_slots.pop().expect("a slot is free");
+        Ok(())
+    }
+
+    /// Its name is free, and there is room.
+    pub(super) fn insert(&mut self, system: System) -> u32 {
+        let dispatch = Dispatch::of(&system, NEVER, 0);
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
+            self.slots.push_reserved(None);
+            self.dispatches.push_reserved(dispatch);
+            self.slots.len() as u32 - 1
+        });
         self.by_name.insert_reserved(hash_bytes(system.name()), slot);
         if let Some(id) = system.default_of() {
             self.defaults.insert_reserved(default_key(id, system.phase), slot);
@@ -248,7 +252,7 @@ impl Schedule {
         self.dispatches[slot as usize] = dispatch;
         self.slots[slot as usize] = Some(system);
         self.enter_order(slot);
-        Ok(slot)
+        slot
     }
 
     /// Takes a system out of the order, and frees its name.
@@ -269,11 +273,6 @@ impl Schedule {
     }
 
     pub(super) fn shrink(&mut self) {
-        for system in self.slots.iter_mut().flatten() {
-            system.matches.shrink();
-            system.outlook.spans.take();
-            system.outlook.has_spans = false;
-        }
         let used = self.slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         self.slots.truncate(used);
         self.dispatches.truncate(used);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::systems::NEVER;
 use super::{Pass, PassFn, Scheduler, Simulation, System, SystemFlags};
 use crate::base::{Callback, Error, Quoted, Result, Why, callback_result};
-use crate::query::{Progress, Span, Term};
+use crate::query::{Keep, Loan, Matcher, Progress, Span, Term};
 
 /// A cached dispatch: all that a turn needs of a system that runs every time, in a world whose
 /// structure has not changed since its last. The middle is laid out as in a `Pass`, to copy fast.
@@ -84,7 +84,7 @@ impl Update {
 }
 
 impl Simulation {
-    /// Finds out whether anything can match, and keeps the matches if they have stopped changing.
+    /// Finds out whether anything can match, and brings the kept matches up to date.
     fn look_ahead(&mut self, slot: u32) {
         let (system, children) = (self.schedule.at(slot), self.children());
         let idle = system.terms().iter().any(|&term| children.lacks(term, system.phase));
@@ -92,20 +92,16 @@ impl Simulation {
         let can_keep = !idle
             && !system.flags.intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER)
             && system.terms().iter().any(|term| term.is_required());
-        let (store, System { outlook, matches, .. }) = (&self.state, self.schedule.at_mut(slot));
-        (outlook.idle, outlook.pass.has_children) = (idle, has_children);
-        outlook.has_spans = can_keep && outlook.has_spans && matches.has_current_matches(store);
-        if can_keep && !outlook.has_spans {
-            matches.refresh(store);
-            // Without the memory, the system matches as it goes.
-            outlook.has_spans = matches.has_current_matches(store)
-                && matches.list_spans(&mut outlook.spans).is_ok();
-        }
-        (outlook.pass.spans, outlook.pass.span_count) = match outlook.has_spans {
-            true => (outlook.spans.start(), outlook.spans.len()),
-            false => (std::ptr::null(), 0),
-        };
-        outlook.holds_at = if outlook.has_spans || !can_keep { store.changes() } else { NEVER };
+        let matcher = Matcher::new(self, system.terms()).ok().filter(|_| can_keep);
+        // Without kept matches, the system matches as it goes.
+        let loan =
+            matcher.and_then(|matcher| self.cache().update_and_lend(&matcher, Keep::IfRepeated));
+        let holds_at = if loan.is_some() || !can_keep { self.changes() } else { NEVER };
+        let (outlook, Loan { spans, span_count, .. }) =
+            (&mut self.schedule.at_mut(slot).outlook, loan.unwrap_or(Loan::NONE));
+        (outlook.holds_at, outlook.idle, outlook.pass.has_children) =
+            (holds_at, idle, has_children);
+        (outlook.pass.spans, outlook.pass.span_count) = (spans, span_count);
     }
 }
 

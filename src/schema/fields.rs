@@ -9,7 +9,9 @@ pub(crate) use flatten::{FieldSource, FieldSpec};
 pub(crate) use kind::FieldKind;
 
 use super::TypeInfo;
-use crate::base::{Buf, Error, Heap, MoveFn, Quoted, Result, ValueOps, Why, sort_by_key};
+use crate::base::{
+    Buf, Error, Heap, MoveFn, Quoted, Result, ValueDesc, ValueOps, Why, sort_by_key,
+};
 use crate::store::TypeId;
 
 pub(crate) const MAX_FIELDS: usize = 65_535;
@@ -147,11 +149,16 @@ impl Description {
     }
 
     /// The type's operations, with this description's move if it has none of its own.
-    pub(crate) fn mover(&self, ops: ValueOps) -> ValueOps {
+    ///
+    /// # Safety
+    /// `ops` are those of the type that it describes.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn mover(&self, ops: ValueOps) -> ValueOps {
         if ops.is_movable() {
             ops
         } else {
-            ValueOps { relocate: self.relocate, user: self.user, ..ops }
+            // SAFETY: the caller's promise, and that made to `describe`.
+            unsafe { ValueOps::new(ValueDesc { relocate: self.relocate, user: self.user, ..*ops }) }
         }
     }
 

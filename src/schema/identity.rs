@@ -2,7 +2,7 @@
 
 use super::{Provider, Schema, TypeInfo};
 use crate::base::{Buf, Error, Heap, Quoted, Result, Shape, Why, hash_bytes, require};
-use crate::store::{Layout, SavedName, Store, TypeId};
+use crate::store::{Flags, Layout, SavedName, Store, TypeId};
 
 pub(crate) const MAX_NAME_LEN: usize = 65_535;
 
@@ -250,24 +250,53 @@ impl Schema {
             self.identities.insert_reserved(hash_bytes(spec.spelling), id);
         }
         if spec.name.is_empty() {
-            info.ordinal = self.take_ordinal(info.label());
+            info.ordinal = self.take_ordinal(store, info.label());
             self.identities.insert_reserved(Fact::Nameless(info.label(), info.ordinal).key(), id);
         }
         self.types.push_reserved(info);
         Ok(id)
     }
 
-    /// The lowest ordinal that no type with this label has. There must be room in `identities`.
-    fn take_ordinal(&mut self, label: &[u8]) -> usize {
+    /// The lowest ordinal that no type with this label has, other than a dormant one, which then gets
+    /// another. There must be room in `identities`.
+    fn take_ordinal(&mut self, store: &Store, label: &[u8]) -> usize {
         let key = Fact::FreeOrdinal(label).key();
-        let mut ordinal = self.identities.remove(key).unwrap_or(0) as usize;
-        while self.type_saved_as(SavedName { label, ordinal: Some(ordinal) }).is_some() {
-            ordinal += 1;
+        let first = self.identities.remove(key).unwrap_or(0) as usize;
+        let holder = |ordinal| self.type_saved_as(SavedName { label, ordinal: Some(ordinal) });
+        let is_dormant = |id| store.column(id).flags().contains(Flags::DORMANT);
+        let ordinal = (first..usize::MAX)
+            .find(|&it| holder(it).is_none_or(is_dormant))
+            .expect("some is free");
+        if let Some(id) = holder(ordinal) {
+            let next =
+                (ordinal..usize::MAX).find(|&it| holder(it).is_none()).expect("some is free");
+            self.identities.remove_where(Fact::Nameless(label, ordinal).key(), |&it| it == id);
+            self.identities.insert_reserved(Fact::Nameless(label, next).key(), id);
+            self.types[id as usize - 1].ordinal = next;
         }
         if ordinal != 0 {
             self.identities.insert_reserved(key, ordinal as u32);
         }
         ordinal
+    }
+
+    /// Lets new types have the ordinals of those that a restore has made dormant.
+    pub(crate) fn offer_ordinals(&mut self, store: &Store) {
+        if store.by_rank().len() != store.type_count() {
+            store
+                .type_ids()
+                .filter(|&id| store.column(id).flags().contains(Flags::DORMANT))
+                .for_each(|id| self.offer_ordinal(id));
+        }
+    }
+
+    fn offer_ordinal(&mut self, id: TypeId) {
+        let info = &self.types[id as usize - 1];
+        if info.name.is_empty()
+            && let Some(free) = self.identities.get_mut(Fact::FreeOrdinal(info.label()).key())
+        {
+            *free = (*free).min(info.ordinal as u32);
+        }
     }
 
     /// For a type that is about to be named or retired.
@@ -276,10 +305,8 @@ impl Schema {
         if info.name.is_empty() {
             self.identities
                 .remove_where(Fact::Nameless(info.label(), info.ordinal).key(), |&it| it == id);
-            if let Some(free) = self.identities.get_mut(Fact::FreeOrdinal(info.label()).key()) {
-                *free = (*free).min(info.ordinal as u32);
-            }
         }
+        self.offer_ordinal(id);
     }
 
     pub(crate) fn saved_as(&self, id: TypeId) -> SavedName<'_> {

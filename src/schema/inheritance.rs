@@ -66,6 +66,16 @@ impl Inheritance {
         self.descendants.of(base)
     }
 
+    /// Those whose ids are above `after`, rising.
+    pub(crate) fn descendants_after(
+        &self,
+        base: TypeId,
+        after: TypeId,
+    ) -> impl Iterator<Item = Relative> {
+        let later = &self.descendants.0[self.descendants.position(base, after + 1)..];
+        later.iter().copied().take_while(move |it| it.from == base)
+    }
+
     /// The type itself, then its ancestors.
     pub(crate) fn with_ancestors(&self, child: TypeId) -> impl Iterator<Item = Relative> {
         self.ancestors.family(child)

@@ -6,22 +6,23 @@
 mod bulk;
 mod page;
 mod page_table;
+mod pages;
+mod place;
 mod seek;
-mod slots;
 
 use bitflags::bitflags;
 use page::{THIN_MAP, WIDE_MAP};
-pub(super) use page_table::PageId;
+pub(super) use page_table::PageRecord;
 use page_table::PageTable;
+pub(crate) use place::Claim;
+pub(super) use place::Place;
 pub(crate) use seek::Seek;
-pub(crate) use slots::Claim;
 
-use super::{Entity, Packed, Page, StorageView, Tickets};
+use super::{Entity, Packed, Page, PageEntry, StorageView, Tickets};
 use crate::base::{BitSet, Bytes, Heap, Mask, PAGE, Result, Slabs, ValueOps, array_layout};
 
-/// No larger than the ticket that would point at it.
-const ALWAYS_INDEXED_SIZE: usize = 4;
-const ALWAYS_POOLED_SIZE: usize = 128;
+/// The largest type that the automatic layout ever indexes.
+const MAX_INDEXED_SIZE: usize = 1024;
 const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +57,10 @@ bitflags! {
         /// A memory checker is told of its slots.
         const SANITIZED = 1 << 9;
 
+        /// Changing it takes calls, which the usual path has none of.
+        const UNUSUAL = Self::PACKED.bits() | Self::SIDE_DATA.bits() | Self::SANITIZED.bits();
+        /// Erasing one of its components takes more than a destructor.
+        const SPECIAL_ERASE = Self::UNUSUAL.bits() | Self::REMOVE_HOOKS.bits() | Self::WEAK_REFERENCES.bits();
         /// Its values cannot be added unset.
         const NEEDS_COMMIT = Self::PACKED.bits() | Self::NOT_BYTEWISE.bits() | Self::ADD_HOOKS.bits();
         /// An entity with such a component needs cleanup when it is destroyed.
@@ -98,8 +103,10 @@ pub(crate) struct Column {
     len: usize,
     /// The store's change count at the last change that a loop over this type would notice.
     pub(super) changed_at: u64,
-    pub(super) ops: ValueOps,
     pages: PageTable,
+    pub(super) ops: ValueOps,
+    /// Its pages' stamps tell only of the changes after this count.
+    stamped_since: u64,
     /// The most that have been live, when a page was opened or a value pooled, since `shrink`.
     peak: usize,
     /// Pooled values; for a packed type, values that are being built.
@@ -118,7 +125,7 @@ impl Column {
 
     pub(super) fn new(heap: &Heap, ops: ValueOps, layout: Layout) -> Result<Self> {
         let shape = ops.shape;
-        let indexed = if layout == Layout::Indexed { shape.size } else { ALWAYS_POOLED_SIZE };
+        let indexed = if layout == Layout::Indexed { shape.size } else { MAX_INDEXED_SIZE };
         let page = array_layout(shape.size.min(indexed), shape.align.max(CACHE_LINE), PAGE)?;
         let mut column = Self {
             view: StorageView::EMPTY,
@@ -128,6 +135,7 @@ impl Column {
             is_built: true,
             len: 0,
             changed_at: 0,
+            stamped_since: 0,
             ops,
             pages: PageTable::new(heap),
             peak: 0,
@@ -155,15 +163,9 @@ impl Column {
     }
 
     fn current_view(&self) -> StorageView {
-        let (page_offsets, pages, page_count) = self.pages.raw_parts();
+        let (entries, pages, page_count) = self.pages.raw_parts();
         let packed = if self.is_packed() { self.packed.slot(0) } else { std::ptr::null_mut() };
-        StorageView {
-            page_offsets,
-            pages,
-            page_count,
-            chunks: self.tickets.chunk_origins(),
-            packed,
-        }
+        StorageView { entries, pages, page_count, chunks: self.tickets.chunk_origins(), packed }
     }
 
     pub(super) fn publish(&mut self) {
@@ -212,6 +214,30 @@ impl Column {
         self.changed_at
     }
 
+    /// Of 64 blocks, those that may have changed since the count was `since`. It is `now` now.
+    #[inline(always)]
+    pub(crate) fn changed_blocks(&self, word: usize, since: u64, now: u64) -> u64 {
+        if self.changed_at <= since {
+            return 0;
+        }
+        // A stamp is half a count. An old one that looks new costs only work.
+        let Some(window) = u32::try_from(now - since).ok().filter(|_| self.stamped_since <= since)
+        else {
+            return u64::MAX;
+        };
+        let entries = self.pages.entries().get(word * 64..).unwrap_or_default();
+        let is_new =
+            |entry: &PageEntry| entry.stamp.wrapping_sub(since as u32).wrapping_sub(1) < window;
+        entries[..entries.len().min(64)]
+            .iter()
+            .rev()
+            .fold(0, |bits, entry| bits * 2 + u64::from(is_new(entry)))
+    }
+
+    pub(super) fn touch_all(&mut self, now: u64) {
+        (self.changed_at, self.stamped_since) = (now, now);
+    }
+
     #[inline(always)]
     pub(crate) fn is_packed(&self) -> bool {
         self.flags.contains(Flags::PACKED)
@@ -240,7 +266,7 @@ impl Column {
     /// A block's page, which may be closed.
     #[inline(always)]
     pub(crate) fn page(&self, block: usize) -> Option<&Page> {
-        self.pages.page_in(block)
+        self.pages.record(block).map(|record| &record.page)
     }
 
     #[inline(always)]
@@ -283,7 +309,7 @@ impl Column {
     /// The value of an occupied index, unless it is a packed one that is being built.
     #[inline(always)]
     pub(crate) fn value(&self, index: usize) -> *mut u8 {
-        self.value_in(self.pages.page(self.page_of(index)), index)
+        self.value_in(self.page(index / PAGE).expect("the index is occupied"), index)
     }
 
     #[inline(always)]
@@ -306,7 +332,7 @@ impl Column {
     /// The ticket or packed position of an occupied index in a page that is not indexed.
     #[inline]
     pub(crate) fn slot(&self, index: usize) -> usize {
-        self.pages.page(self.page_of(index)).slot(index)
+        self.page(index / PAGE).expect("the index is occupied").slot(index)
     }
 
     #[inline(always)]
@@ -328,6 +354,7 @@ impl Column {
             self.tag_page = None;
         }
         self.pages.shrink();
+        self.stamped_since = self.changed_at;
         self.packed.cancel_growth();
         self.peak = self.len;
         self.publish();

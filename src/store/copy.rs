@@ -77,7 +77,8 @@ impl Store {
         };
         let copied = copy();
         self.publish();
-        copied.inspect_err(|_| self.destroy_values())
+        // SAFETY: after a failure, the store is fit only for that.
+        copied.inspect_err(|_| unsafe { self.destroy_values() })
     }
 
     /// As `copy_with` each type's own copy, for the types that `keeps` chooses. A shared borrow of a
@@ -108,7 +109,10 @@ impl Store {
     }
 
     /// Destroys its values, singletons last, and keeps its memory.
-    pub(crate) fn destroy_values(&mut self) {
+    ///
+    /// # Safety
+    /// Nothing reads those values again: the store is next dropped, or copied into.
+    pub(crate) unsafe fn destroy_values(&mut self) {
         self.destroy_components();
         self.destroy_singletons();
     }
@@ -143,12 +147,9 @@ impl Store {
                 // SAFETY: the slot is claimed, and the column is marked as not built.
                 unsafe { self.occupy(id, index, false, Some(Claim::Held)) }?;
                 let column = self.column_mut(id);
-                let (page, (_nothing_to_move, ticket)) =
-                    (column.page_of(index), column.append_packed(entity));
+                let (_nothing_to_move, ticket) = column.append_packed(entity);
                 column.tickets.release(ticket);
-                column.claims_of(page, Claim::Held).unset(index);
-                self.pending -= 1;
-                self.attach(id, page, index);
+                self.attach_held(id, index);
             }
             self.column_mut(id).packed.sorted = sorted;
         } else {
@@ -162,7 +163,8 @@ impl Store {
     /// Does all that a replacement could fail at. `vacant` never has an entity.
     pub(crate) fn prepare_replacement(&mut self, new: &mut Self, vacant: &mut Self) -> Result {
         new.cover_types_of(self)?;
-        vacant.cover_types_of(self)?;
+        // Destructors that run meanwhile see the same types, and the singletons.
+        vacant.take_types_of(self)?;
         self.singletons.prepare_to_adopt(&new.singletons)
     }
 
@@ -180,7 +182,9 @@ impl Store {
         swap(&mut self.entities, &mut other.entities);
         swap(&mut self.directory, &mut other.directory);
         swap(&mut self.by_rank, &mut other.by_rank);
+        self.ranks_follow_ids = self.by_rank.is_sorted();
         swap(&mut self.side, &mut other.side);
+        self.directory.forget_pages();
         self.touch_all();
         self.publish();
     }

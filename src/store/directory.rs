@@ -1,10 +1,13 @@
 //! Which types occur in each block, so that destroying an entity need not ask every type.
 
+use std::mem::{MaybeUninit, offset_of};
+
+use super::teardown::Pages;
 use super::{Column, Flags, Store, TypeId, Validity, invariant};
 use crate::base::{Buf, Heap, PAGE, Result, ones};
 
 /// A block with more types than this is crowded, and keeps a set of types for each entity.
-const LISTED: usize = 15;
+pub(super) const LISTED: usize = 16;
 
 struct Entry {
     /// The number of types with an open page here.
@@ -14,7 +17,12 @@ struct Entry {
     /// In a crowded block, an equal number of words for each entity, with a bit for each rank that
     /// it occupies. Otherwise empty.
     sets: Buf<u64>,
+    /// A shortcut to the listed types' pages, good while the store's `layout_changes` is `pages_at`.
+    pages: Pages,
+    pages_at: u64,
 }
+
+const NEVER: u64 = u64::MAX;
 
 impl Entry {
     #[inline(always)]
@@ -26,6 +34,14 @@ impl Entry {
     fn set(&mut self, index: usize, rank: u16, present: bool) {
         let at = index % PAGE * self.words_per_entity() + usize::from(rank / 64);
         self.sets[at] = self.sets[at] & !(1 << (rank % 64)) | u64::from(present) << (rank % 64);
+    }
+
+    #[cold]
+    fn find_pages(&mut self, block: usize, columns: &[Column], layout_changes: u64) {
+        (self.pages, self.pages_at) = (Pages::NONE, layout_changes);
+        for &id in &self.listed[..usize::from(self.type_count)] {
+            self.pages.push(id.into(), &columns[usize::from(id) - 1], block);
+        }
     }
 
     /// Makes each entity's set long enough for `rank`.
@@ -52,16 +68,25 @@ impl Entry {
 
 pub(super) struct Directory {
     entries: Buf<Entry>,
+    /// Goes up when an entry's `pages` are written or may have moved.
+    rewrites: u64,
 }
 
 impl Directory {
     pub(super) fn new(heap: &Heap) -> Self {
-        Self { entries: Buf::new(heap) }
+        Self { entries: Buf::new(heap), rewrites: 0 }
     }
 
     fn cover(&mut self, block_count: usize) -> Result {
         let heap = self.entries.heap().clone();
-        let fresh = || Entry { type_count: 0, listed: [0; LISTED], sets: Buf::new(&heap) };
+        let fresh = || Entry {
+            type_count: 0,
+            listed: [0; LISTED],
+            sets: Buf::new(&heap),
+            pages: Pages::NONE,
+            pages_at: NEVER,
+        };
+        self.rewrites += u64::from(block_count > self.entries.capacity());
         self.entries.grow_to(block_count, fresh)
     }
 
@@ -85,7 +110,7 @@ impl Directory {
             entry.listed.copy_within(position..count, position + 1);
             entry.listed[position] = id;
         }
-        entry.type_count += 1;
+        (entry.type_count, entry.pages_at) = (entry.type_count + 1, NEVER);
         Ok(())
     }
 
@@ -99,11 +124,11 @@ impl Directory {
         } else if count == 1 {
             entry.sets.take();
         }
-        entry.type_count -= 1;
+        (entry.type_count, entry.pages_at) = (entry.type_count - 1, NEVER);
     }
 
     /// For crowded blocks only.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, index: usize, rank: u16, present: bool) {
         self.entries[index / PAGE].set(index, rank, present);
     }
@@ -130,22 +155,33 @@ impl Directory {
         entry.map_or(&[], |entry| &entry.listed[..usize::from(entry.type_count).min(LISTED)])
     }
 
-    /// The ranks from `start` up that an index of a crowded block occupies.
+    /// An entity's set of ranks, which is empty unless its block is crowded.
     #[inline(always)]
-    fn ranks(&self, index: usize, start: usize) -> impl Iterator<Item = usize> {
-        let set = self.entries.get(index / PAGE).map_or(&[][..], |entry| {
+    fn set_of(&self, index: usize) -> &[u64] {
+        self.entries.get(index / PAGE).map_or(&[], |entry| {
             &entry.sets[index % PAGE * entry.words_per_entity()..][..entry.words_per_entity()]
-        });
+        })
+    }
+
+    /// The ranks from `start` up that an index of a crowded block occupies.
+    fn ranks(&self, index: usize, start: usize) -> impl Iterator<Item = usize> {
+        let set = self.set_of(index);
         (start / 64..set.len()).flat_map(move |word| {
             let ahead = u64::MAX << start.saturating_sub(word * 64);
             ones(set[word] & ahead).map(move |bit| word * 64 + bit)
         })
     }
 
+    /// For a directory that goes to another store, whose count of layout changes is its own.
+    pub(super) fn forget_pages(&mut self) {
+        self.entries.iter_mut().for_each(|entry| entry.pages_at = NEVER);
+    }
+
     pub(super) fn shrink(&mut self) {
         let last = self.entries.iter().rposition(|entry| entry.type_count != 0);
         self.entries.truncate(last.map_or(0, |last| last + 1));
         self.entries.shrink();
+        self.rewrites += 1;
         self.entries.iter_mut().for_each(|entry| entry.sets.shrink());
     }
 
@@ -154,6 +190,7 @@ impl Directory {
         self.cover(source.entries.len())?;
         for (entry, original) in self.entries.iter_mut().zip(source.entries.iter()) {
             entry.sets.assign(&original.sets)?;
+            entry.pages_at = NEVER;
             (entry.type_count, entry.listed) = (original.type_count, original.listed);
         }
         Ok(())
@@ -162,35 +199,6 @@ impl Directory {
     pub(super) fn allocated_bytes(&self) -> usize {
         let sets = self.entries.iter().map(|entry| entry.sets.allocated_bytes());
         self.entries.allocated_bytes() + sets.sum::<usize>()
-    }
-}
-
-/// Some of an entity's types, by rank. It borrows nothing, so callbacks can run meanwhile.
-#[derive(Clone, Copy)]
-pub(crate) struct TypeList {
-    ids: [u16; LISTED + 1],
-    len: usize,
-    /// The flags that any of them had.
-    flags: Flags,
-    next_rank: Option<usize>,
-}
-
-impl TypeList {
-    #[inline(always)]
-    pub(crate) fn ids(&self) -> impl Iterator<Item = TypeId> {
-        self.ids[..self.len].iter().map(|&id| id.into())
-    }
-
-    /// Where to go on, if the entity may have more.
-    #[inline(always)]
-    pub(crate) fn next_rank(&self) -> Option<usize> {
-        self.next_rank
-    }
-
-    /// Whether the entity may have a type with one of these flags.
-    #[inline(always)]
-    pub(crate) fn may_have(&self, flags: Flags) -> bool {
-        self.flags.intersects(flags) || self.next_rank.is_some()
     }
 }
 
@@ -206,34 +214,61 @@ impl Store {
         self.candidates(index).filter(move |&id| self.column(id).is_live(index))
     }
 
-    #[cold]
-    pub(super) fn first_claimed(&self, index: usize) -> Option<TypeId> {
+    #[inline(never)]
+    pub(crate) fn first_claimed(&self, index: usize) -> Option<TypeId> {
         self.candidates(index).find(|&id| self.column(id).claim(index).is_some())
     }
 
-    /// As many of `types_at` as a list holds. `rank` is zero, or the last list's `next_rank`.
-    #[inline]
-    pub(crate) fn types_from(&self, index: usize, rank: usize) -> TypeList {
-        let mut list = TypeList { ids: [0; _], len: 0, flags: Flags::empty(), next_rank: None };
-        let offer = |list: &mut TypeList, id: TypeId| {
-            let column = self.column(id);
-            let is_live = column.is_live(index);
-            list.ids[list.len % (LISTED + 1)] = id as u16;
-            list.len += usize::from(is_live);
-            list.flags |= std::hint::select_unpredictable(is_live, column.flags, Flags::empty());
+    /// The first of an entity's types whose rank is at least `rank`.
+    pub(crate) fn next_type_at(&self, index: usize, rank: usize) -> Option<TypeId> {
+        let listed = self.directory.listed(index / PAGE).iter().map(|&id| id.into());
+        let ahead = listed.skip_while(|&id| self.column(id).rank() < rank);
+        let mut ahead =
+            ahead.chain(self.directory.ranks(index, rank).map(|rank| self.by_rank[rank]));
+        ahead.find(|&id| self.column(id).is_live(index))
+    }
+
+    /// Pages in which an index may have a component, by rank, and whether there are more. They are
+    /// the block's own list or else are written to `room`, and are good while `pages_version` is the
+    /// same.
+    #[inline(always)]
+    pub(super) fn pages_of(
+        &mut self,
+        index: usize,
+        room: &mut MaybeUninit<Pages>,
+    ) -> (*const Pages, bool) {
+        let Directory { entries, rewrites } = &mut self.directory;
+        let Some(entry) = entries.get_mut(index / PAGE).filter(|it| it.sets.is_empty()) else {
+            let has_more = self.pages_in_crowd(index, room.write(Pages::NONE));
+            return (room.as_ptr(), has_more);
         };
-        if self.directory.is_crowded(index / PAGE) {
-            for rank in self.directory.ranks(index, rank) {
-                if list.len == list.ids.len() {
-                    list.next_rank = Some(rank);
-                    break;
-                }
-                offer(&mut list, self.by_rank[rank]);
-            }
-        } else if rank == 0 {
-            self.directory.listed(index / PAGE).iter().for_each(|&id| offer(&mut list, id.into()));
+        if entry.pages_at != self.layout_changes {
+            entry.find_pages(index / PAGE, &self.columns, self.layout_changes);
+            *rewrites += 1;
         }
-        list
+        let entry = entries.start().wrapping_add(index / PAGE);
+        (entry.wrapping_byte_add(offset_of!(Entry, pages)).cast(), false)
+    }
+
+    #[inline(always)]
+    pub(super) fn pages_version(&self) -> u64 {
+        self.layout_changes + self.directory.rewrites
+    }
+
+    #[inline(never)]
+    fn pages_in_crowd(&self, index: usize, pages: &mut Pages) -> bool {
+        for (word, &bits) in self.directory.set_of(index).iter().enumerate() {
+            for id in ones(bits).map(|bit| self.by_rank[word * 64 + bit]) {
+                if !self.is_idle() && !self.column(id).is_live(index) {
+                    continue;
+                }
+                if pages.len() == LISTED {
+                    return true;
+                }
+                pages.push(id, self.column(id), index / PAGE);
+            }
+        }
+        false
     }
 
     pub(super) fn validate_directory(&self) -> Validity {

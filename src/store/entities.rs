@@ -24,7 +24,7 @@ const UNOWNED: u32 = u32::MAX;
 struct Block {
     /// Alive, still reserved after death, or retired because its generations ran out.
     taken: Mask,
-    /// Alive, and in the middle of being destroyed.
+    /// In the middle of being destroyed: alive, or kept by a claim on one of its slots.
     dying: Mask,
     /// Destroying these may take more than clearing their bits. A bit may be set without need.
     cleanup: Mask,
@@ -151,15 +151,29 @@ impl Entities {
         self.blocks[index / PAGE].taken.has(index)
     }
 
+    /// Whether the entity at an index has died, and a claim on one of its slots has kept the index.
+    pub(super) fn is_orphaned(&self, index: usize) -> bool {
+        self.blocks[index / PAGE].dying.has(index) && self.at(index).is_none()
+    }
+
     #[inline]
     pub(crate) fn is_dying(&self, index: usize) -> bool {
         self.blocks[index / PAGE].dying.has(index)
     }
 
     #[inline(always)]
-    pub(super) fn set_dying(&mut self, index: usize, dying: bool) {
+    fn set_dying(&mut self, index: usize, dying: bool) {
         let mask = &mut self.blocks[index / PAGE].dying;
         if dying { mask.set(index) } else { mask.unset(index) }
+    }
+
+    /// Sets or clears both that the entity is dying and that it needs cleanup.
+    #[inline(always)]
+    pub(super) fn set_cleaning(&mut self, index: usize, cleaning: bool) {
+        let Block { dying, cleanup, .. } = &mut self.blocks[index / PAGE];
+        for mask in [dying, cleanup] {
+            if cleaning { mask.set(index) } else { mask.unset(index) }
+        }
     }
 
     #[inline(always)]
@@ -184,11 +198,14 @@ impl Entities {
         *generation = generation.wrapping_add(1);
         if frees {
             self.free_slot(index, *generation == 0);
+        } else {
+            self.set_dying(index, true);
         }
     }
 
     pub(super) fn release(&mut self, index: usize) {
         debug_assert!(self.at(index).is_none() && self.is_taken(index));
+        self.set_dying(index, false);
         let retired = self.generations_mut(index / PAGE)[index % PAGE] == 0;
         self.free_slot(index, retired);
     }

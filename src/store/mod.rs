@@ -4,11 +4,13 @@
 //! can reach. Methods of [`StoreAccess`] build, move and destroy the values of a store in use, and
 //! after a callback assume only what they have claimed or pinned.
 
+mod changes;
 mod column;
 mod copy;
 mod directory;
 mod entities;
 mod entity;
+mod lifetime;
 mod order;
 mod packed;
 mod queue;
@@ -16,6 +18,7 @@ mod side;
 mod singletons;
 mod slots;
 mod spawn_ticks;
+mod teardown;
 mod tickets;
 mod validate;
 mod values;
@@ -23,9 +26,9 @@ mod view;
 
 use std::ffi::c_void;
 
+use changes::Changes;
 pub(crate) use column::{Claim, Column, Flags, Layout, Seek};
 use directory::Directory;
-pub(crate) use directory::TypeList;
 pub(crate) use entities::{Entities, KindId, MAX_ENTITIES, Receipt, SavedName, Vacancy};
 pub(crate) use entity::Entity;
 pub(crate) use packed::Packed;
@@ -33,11 +36,15 @@ pub(crate) use queue::{QueuedType, ValueQueue};
 pub(crate) use side::Section;
 use side::SideTables;
 use singletons::Singletons;
+use slots::Reservation;
 pub(crate) use spawn_ticks::SpawnTicks;
+pub(crate) use teardown::Erased;
 pub(crate) use tickets::Tickets;
 pub(crate) use validate::{Validity, invariant};
 pub(crate) use values::{Built, Original, Site};
-pub(crate) use view::{BlockView, BoundType, Page, RegistryView, StorageView, WorldView};
+pub(crate) use view::{
+    BlockView, BoundType, Page, PageEntry, RegistryView, StorageView, WorldView,
+};
 
 use crate::base::{Access, Buf, Error, Heap, Result, Table, ValueOps, require};
 
@@ -54,10 +61,11 @@ pub(crate) type StoreAccess<'a> = Access<'a, Store>;
 pub(crate) struct Store {
     view: WorldView,
     /// Goes up with every change that could make a loop's batch wrong.
-    changes: u64,
+    changes: Changes,
     /// Claimed slots, dying entities and other operations in progress. While it is zero, nobody
     /// need look for any of them.
     pending: usize,
+    reservation: Reservation,
     /// By type id, less one.
     columns: Buf<Column>,
     entities: Entities,
@@ -65,9 +73,13 @@ pub(crate) struct Store {
     directory: Directory,
     /// The types that are not dormant, by rank. It has room for all.
     by_rank: Buf<TypeId>,
+    /// Whether that is the order of their ids too, as it is until a restore has changed it.
+    ranks_follow_ids: bool,
     side: SideTables,
     singletons: Singletons,
     keys: Table<BoundType>,
+    /// Goes up when a column gains or loses a flag, or its pages move.
+    layout_changes: u64,
     /// Goes up when every running loop must end.
     epoch: u64,
     /// The most entities that room was asked for, since `shrink`.
@@ -81,13 +93,16 @@ impl Store {
     pub(crate) fn new(heap: &Heap, first_generation: u32, counting: bool) -> Result<Self> {
         let mut store = Self {
             view: WorldView::default(),
-            changes: 0,
+            changes: Changes::new(),
+            layout_changes: 0,
             pending: 0,
+            reservation: Reservation::default(),
             columns: Buf::new(heap),
             entities: Entities::new(heap, first_generation, counting)?,
             spawn_ticks: SpawnTicks::new(heap),
             directory: Directory::new(heap),
             by_rank: Buf::new(heap),
+            ranks_follow_ids: true,
             side: SideTables::new(heap),
             singletons: Singletons::new(heap),
             keys: Table::new(heap),
@@ -135,7 +150,12 @@ impl Store {
 
     #[inline(always)]
     pub(crate) fn changes(&self) -> u64 {
-        self.changes
+        self.changes.count()
+    }
+
+    #[inline(always)]
+    pub(crate) fn latest_changes(&self) -> &Changes {
+        &self.changes
     }
 
     /// Where that count is. Derived from the handle, it stays usable after later changes.
@@ -156,20 +176,26 @@ impl Store {
 
     /// Records a change to no type in particular.
     pub(crate) fn note_change(&mut self) {
-        self.changes += 1;
+        self.changes.expect_general();
+        self.changes.note();
     }
 
-    /// Records a change that a loop over this type must notice.
-    #[inline(always)]
+    /// Records a change to any of a type's components, which a loop over it must notice.
     fn touch(&mut self, id: TypeId) {
-        self.changes += 1;
-        self.column_mut(id).changed_at = self.changes;
+        let now = self.changes.note();
+        self.column_mut(id).touch_all(now);
+    }
+
+    /// As `touch`, for one occupied index.
+    fn touch_at(&mut self, id: TypeId, index: usize) {
+        let now = self.changes.note_at(index);
+        self.slot(id, index).touch(now);
     }
 
     /// After a change to everything: makes every loop and every query match again.
     pub(crate) fn touch_all(&mut self) {
-        self.changes += 1;
-        self.columns.iter_mut().for_each(|column| column.changed_at = self.changes);
+        self.note_change();
+        self.columns.iter_mut().for_each(|column| column.touch_all(self.changes.count()));
     }
 
     /// Whether no reservation, removal or clear is in progress.
@@ -240,7 +266,13 @@ impl Store {
         &self.by_rank
     }
 
+    pub(crate) fn ranks_follow_ids(&self) -> bool {
+        self.ranks_follow_ids
+    }
+
     pub(crate) fn add_type(&mut self, ops: ValueOps, layout: Layout) -> Result<TypeId> {
+        // A loop may have a term for it that says "no such type".
+        self.changes.expect_general();
         self.add_dormant_type(ops, layout).inspect(|&id| self.wake(id))
     }
 
@@ -263,6 +295,7 @@ impl Store {
         if column.flags.contains(Flags::DORMANT) {
             column.flags.remove(Flags::DORMANT);
             column.rank = rank;
+            self.ranks_follow_ids &= self.by_rank.last() < Some(&id);
             self.by_rank.push_reserved(id);
         }
     }
@@ -270,6 +303,7 @@ impl Store {
     /// Gives a type another module's callbacks.
     pub(crate) fn set_ops(&mut self, id: TypeId, ops: ValueOps) {
         self.column_mut(id).set_ops(ops);
+        self.layout_changes += 1;
     }
 
     /// Ends the use of a type that has no values.
@@ -277,17 +311,22 @@ impl Store {
         let column = self.column_mut(id);
         assert!(column.len() == 0);
         column.flags.insert(Flags::RETIRED);
-        column.shrink();
+        self.trim_column(id);
     }
 
     /// Says whether a type has hooks or weak references, of which higher layers keep the details.
     pub(crate) fn set_flag(&mut self, id: TypeId, flag: Flags, on: bool) {
         assert!((Flags::ADD_HOOKS | Flags::REMOVE_HOOKS | Flags::WEAK_REFERENCES).contains(flag));
         let before = self.column(id).flags;
-        self.column_mut(id).flags.set(flag, on);
+        self.change_flag(id, flag, on);
         if !before.intersects(Flags::CLEANUP) {
             self.mark_owners_for_cleanup(id);
         }
+    }
+
+    fn change_flag(&mut self, id: TypeId, flag: Flags, on: bool) {
+        self.layout_changes += u64::from(self.column(id).flags.contains(flag) != on);
+        self.column_mut(id).flags.set(flag, on);
     }
 
     fn mark_owners_for_cleanup(&mut self, id: TypeId) {
@@ -336,6 +375,7 @@ impl Store {
     #[cold]
     pub(crate) fn trim_column(&mut self, id: TypeId) {
         self.column_mut(id).shrink();
+        self.layout_changes += 1;
     }
 
     /// Gives back what the entities do not use, beyond the room that was asked for.
@@ -361,6 +401,7 @@ impl StoreAccess<'_> {
         self.capacity_hint = 0;
         self.trim_entities();
         self.side.shrink();
+        self.publish_tables();
         self.singletons.shrink();
         self.touch_all();
         Ok(())

@@ -101,10 +101,9 @@ impl StoreAccess<'_> {
                 self.column_mut(id).packed.mark_dirty();
             }
         }
-        self.changes += 1;
-        let at = self.changes;
+        let at = self.changes.note();
         for &id in types {
-            self.column_mut(id).changed_at = at;
+            self.column_mut(id).touch_all(at);
             self.column_mut(id).arrangement =
                 Arrangement { at, len: shared.len(), type_count: types.len() };
         }

@@ -143,12 +143,15 @@ impl ValueQueue {
 
     /// Appends a copy of each original, as a value of its type, or of none.
     pub(crate) fn push_all(&mut self, types: &[u32], originals: &[Original]) -> Result {
-        let first = self.values.len();
+        let (first, current, used) = (self.values.len(), self.arena.current, self.arena.used);
+        let chunk_count = self.arena.chunks.len();
         self.values.reserve(types.len())?;
         let pushed = types.iter().zip(originals).try_for_each(|(&of, &it)| self.push(of, it));
         pushed.inspect_err(|_| {
             self.destroy(first..self.values.len());
             self.values.truncate(first);
+            self.arena.chunks.truncate(chunk_count);
+            (self.arena.current, self.arena.used) = (current, used);
         })
     }
 

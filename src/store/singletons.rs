@@ -57,7 +57,10 @@ impl Singletons {
     }
 
     fn unlist(&mut self, id: TypeId) {
-        self.order.remove(self.order.iter().rposition(|&it| it == id).expect("it is listed"));
+        // From both ends at once, since they mostly go oldest or newest first.
+        let mut positions =
+            (0..self.order.len()).flat_map(|step| [step, self.order.len() - 1 - step]);
+        self.order.remove(positions.find(|&at| self.order[at] == id).expect("it is listed"));
     }
 
     fn free(&mut self, id: TypeId) {

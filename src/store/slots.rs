@@ -1,65 +1,210 @@
-//! The primitives of every change: entities come and go, and slots are occupied, attached, detached
-//! and vacated.
+//! The primitives of every change to components: a slot is occupied, attached, detached and vacated.
 
 use std::hint::cold_path;
+use std::ops::{Deref, DerefMut};
 
-use super::column::PageId;
-use super::{Claim, Entity, Flags, Receipt, Store, TypeId, Vacancy};
-use crate::base::{Error, Mask, PAGE, Result, require};
+use super::column::{PageRecord, Place};
+use super::{Changes, Claim, Directory, Entities, Entity, Flags, Store, TypeId};
+use crate::base::{Error, Mask, PAGE, Result, ValueDesc, require};
+
+/// A place in a column, with all else that a change to it must keep up to date.
+pub(super) struct Slot<'a> {
+    place: Place<'a>,
+    changes: &'a mut Changes,
+    pending: &'a mut usize,
+    entities: &'a mut Entities,
+    directory: &'a mut Directory,
+}
+
+/// The caller's latest reservation, while that is open and was made at once. Else `id` is no type.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reservation {
+    entity: Entity,
+    id: TypeId,
+    value: *mut u8,
+}
+
+impl<'a> Deref for Slot<'a> {
+    type Target = Place<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Place<'a> {
+        &self.place
+    }
+}
+
+impl DerefMut for Slot<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.place
+    }
+}
+
+impl Slot<'_> {
+    /// Nothing if the column has one of `flags`. The code for those then drops out of all that is
+    /// inlined on the result.
+    #[inline(always)]
+    pub(super) fn without(mut self, flags: Flags) -> Option<Self> {
+        let had = self.flags.intersects(flags);
+        self.flags.remove(flags);
+        (!had).then_some(self)
+    }
+
+    /// As `without`, for a type that is known to be of the usual sort. Gives its callbacks too.
+    #[inline(always)]
+    pub(super) fn known_usual(mut self) -> (Self, ValueDesc) {
+        debug_assert!(!self.flags.intersects(Flags::SPECIAL_ERASE));
+        self.flags.remove(Flags::SPECIAL_ERASE);
+        let ops = **self.ops;
+        (self, ops)
+    }
+
+    /// Gives a free index a slot, for which there is room. With a claim it stays unseen; without one
+    /// it is attached at once.
+    #[inline(always)]
+    fn occupy(&mut self, claim: Option<Claim>) -> *mut u8 {
+        let value = self.place.occupy();
+        if self.page().crowded {
+            self.directory.set(self.place.index, *self.place.rank, true);
+        }
+        match claim {
+            Some(claim) => self.claim(claim),
+            None => self.attach(),
+        }
+        value
+    }
+
+    #[inline(always)]
+    pub(super) fn claim(&mut self, claim: Claim) {
+        let index = self.index;
+        self.claims(claim).set(index);
+        *self.pending += 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn unclaim(&mut self, claim: Claim) {
+        let index = self.index;
+        debug_assert!(self.claims(claim).has(index));
+        self.claims(claim).unset(index);
+        *self.pending -= 1;
+    }
+
+    /// Makes the value of an occupied index a component.
+    #[inline(always)]
+    pub(super) fn attach(&mut self) {
+        let index = self.index;
+        self.place.show();
+        self.place.touch(self.changes.note_at(index));
+        if self.flags.intersects(Flags::CLEANUP) {
+            self.entities.cleanup_in(index / PAGE).set(index);
+        }
+    }
+
+    /// Makes a component unseen. Its index stays occupied.
+    #[inline(always)]
+    pub(super) fn detach(&mut self) {
+        self.place.hide();
+        self.place.touch(self.changes.note_at(self.place.index));
+    }
+
+    /// Detaches a component that is not packed, and holds its slot for its value to be destroyed.
+    #[inline(always)]
+    pub(super) fn hold_unseen(&mut self) -> *mut u8 {
+        self.claim(Claim::Held);
+        self.detach();
+        self.value()
+    }
+
+    /// Frees an index that is neither live nor claimed any more, and says whether that left its page
+    /// to be closed.
+    #[must_use]
+    #[inline(always)]
+    pub(super) fn vacate(mut self) -> bool {
+        self.place.vacate();
+        if self.page().crowded {
+            self.directory.set(self.place.index, *self.place.rank, false);
+        }
+        self.page().occupied == 0
+    }
+}
 
 impl Store {
-    /// Picks the index for an entity with these types, and changes nothing that can be seen.
+    /// Nothing if there is no such type, or the index's page is closed.
     #[inline(always)]
-    pub(crate) fn find_vacancy(&mut self, types: &[TypeId]) -> Result<Vacancy> {
-        let found = self.entities.find_vacancy(types);
-        if !found.is_ok_and(Vacancy::is_ready)
-            && self.view.block_count != self.entities.views().len()
-        {
-            self.publish_tables();
-        }
-        let vacancy = found?;
-        // The lab has no loops, so nobody asks when its entities were created.
-        if vacancy.is_ready() || !self.entities.is_counting() {
-            self.spawn_ticks.prepare(vacancy.index / PAGE)?;
-        }
-        Ok(vacancy)
+    pub(super) fn find_slot(&mut self, id: TypeId, index: usize) -> Option<Slot<'_>> {
+        let Self { columns, changes, pending, entities, directory, .. } = self;
+        let place = columns.get_mut(id.wrapping_sub(1) as usize)?.place(index)?;
+        Some(Slot { place, changes, pending, entities, directory })
     }
 
+    /// As `slot`, without the search.
+    ///
+    /// # Safety
+    /// `record` is where the type's open page for the index is now.
     #[inline(always)]
-    pub(crate) fn create_at(&mut self, vacancy: Vacancy) -> Entity {
-        if vacancy.is_ready() || !self.entities.is_counting() {
-            self.spawn_ticks.record(vacancy.index);
+    pub(super) unsafe fn slot_at(
+        &mut self,
+        id: TypeId,
+        record: *mut PageRecord,
+        index: usize,
+    ) -> Slot<'_> {
+        let Self { columns, changes, pending, entities, directory, .. } = self;
+        // SAFETY: the caller's promise, so the type exists.
+        let place = unsafe { columns.get_unchecked_mut(id as usize - 1).place_at(record, index) };
+        Slot { place, changes, pending, entities, directory }
+    }
+
+    /// The slot of an index whose page is open.
+    #[inline(always)]
+    pub(super) fn slot(&mut self, id: TypeId, index: usize) -> Slot<'_> {
+        self.find_slot(id, index).expect("the page is open")
+    }
+
+    /// Gives a living entity a slot if that is all there is to it: nothing is pending, the type is
+    /// of the usual sort, and the memory is there. `claim` is as for `occupy`.
+    ///
+    /// # Safety
+    /// As for `occupy`, except that the type may be any.
+    #[inline(always)]
+    pub(crate) unsafe fn occupy_at_once(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        claim: Option<Claim>,
+    ) -> Option<*mut u8> {
+        let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
+        if !self.is_idle() || !self.entities.is_alive(entity) {
+            return None;
         }
-        self.entities.take(vacancy)
-    }
-
-    /// Undoes the creation of the newest entity, which nobody has seen. Its slots are only held.
-    #[cold]
-    pub(crate) fn take_back(&mut self, entity: Entity, receipt: Receipt) {
-        while let Some(id) = self.first_claimed(entity.index()) {
-            self.give_up(id, entity.index());
+        let mut slot = self.find_slot(id, entity.index())?.without(Flags::UNUSUAL | refused)?;
+        if slot.is_live() || !slot.has_room() {
+            return None;
         }
-        self.entities.take_back(receipt);
+        let value = slot.occupy(claim);
+        if claim == Some(Claim::Reserved) {
+            self.reservation = Reservation { entity, id, value };
+        }
+        Some(value)
     }
 
-    pub(super) fn prepare_entities(&mut self, count: usize) -> Result {
-        let (ticks, is_counting) = (&mut self.spawn_ticks, self.entities.is_counting());
-        let prepare = |block| if is_counting { Ok(()) } else { ticks.prepare(block) };
-        let reserved = self.entities.reserve(count, prepare);
-        self.publish_tables();
-        reserved
-    }
-
-    /// After this, `count` bare entities need no allocation. A failure keeps nothing that it took.
-    pub(crate) fn reserve_entities(&mut self, count: usize) -> Result {
-        self.prepare_entities(count).inspect_err(|_| self.trim_entities())
-    }
-
-    /// Makes room for `total` entities in all.
-    pub(crate) fn hint_capacity(&mut self, total: usize) -> Result {
-        self.reserve_entities(total.saturating_sub(self.entities.len()))?;
-        self.capacity_hint = self.capacity_hint.max(total);
-        Ok(())
+    /// Attaches the value in the caller's reserved slot if that is all there is to it: nothing else
+    /// is pending, and the type is of the usual sort, without add hooks.
+    ///
+    /// # Safety
+    /// If the slot is reserved, its value is built.
+    #[inline(always)]
+    pub(crate) unsafe fn commit_at_once(&mut self, entity: Entity, id: TypeId) -> Option<*mut u8> {
+        let Reservation { entity: owner, id: reserved, value } = self.reservation;
+        // The end of the entity would be pending too.
+        if self.pending != 1 || (owner, reserved) != (entity, id) {
+            return None;
+        }
+        self.reservation.id = 0;
+        let mut slot =
+            self.find_slot(id, entity.index())?.without(Flags::UNUSUAL | Flags::ADD_HOOKS)?;
+        slot.unclaim(Claim::Reserved);
+        slot.attach();
+        Some(value)
     }
 
     /// Gives a free index of a prepared block a slot. With a claim it stays unseen; without one it
@@ -76,113 +221,83 @@ impl Store {
         expected: bool,
         claim: Option<Claim>,
     ) -> Result<*mut u8> {
-        let page = match self.column(id).open_page_in(index / PAGE) {
-            Some(page) => page,
-            None => self.open_page(id, index / PAGE, expected)?,
-        };
-        let column = &mut self.columns[id.wrapping_sub(1) as usize];
-        let value = match column.occupy(page, index) {
-            Ok(value) => value,
-            Err(error) => return Err(self.undo_open_page(id, index / PAGE, error)),
-        };
-        if column.page_at(page).crowded {
-            self.directory.set(index, column.rank, true);
+        let ready = self.find_slot(id, index).and_then(|slot| slot.without(Flags::UNUSUAL));
+        match ready.filter(|slot| slot.has_room()) {
+            Some(mut slot) => Ok(slot.occupy(claim)),
+            None => self.make_room_and_occupy(id, index, expected, claim),
         }
-        if column.flags.contains(Flags::SANITIZED) {
-            column.sanitize(page, index, true);
+    }
+
+    #[inline(never)]
+    fn make_room_and_occupy(
+        &mut self,
+        id: TypeId,
+        index: usize,
+        expected: bool,
+        claim: Option<Claim>,
+    ) -> Result<*mut u8> {
+        let block = index / PAGE;
+        if !self.column(id).open_pages().has(block) {
+            self.open_page(id, block, expected)?;
         }
-        match claim {
-            Some(claim) => {
-                column.claims_of(page, claim).set(index);
-                self.pending += 1;
-            }
-            None => self.attach(id, page, index),
+        let made = self.column_mut(id).make_room(block);
+        made.inspect_err(|_| self.undo_open_page(id, block))?;
+        let value = self.slot(id, index).occupy(claim);
+        if claim.is_none() {
+            self.attach_side_data(id, index);
         }
         Ok(value)
     }
 
     #[cold]
-    #[inline(never)]
-    fn open_page(&mut self, id: TypeId, block: usize, expected: bool) -> Result<PageId> {
+    fn open_page(&mut self, id: TypeId, block: usize, expected: bool) -> Result {
         let (generations, blocks) =
             (self.entities.generations_address(block), self.entities.block_count());
+        self.wake(id);
+        let records = self.column(id).records_address();
         let opened = self.column_mut(id).open_page(block, generations, expected, blocks);
-        let listed = opened.and_then(|page| {
+        self.layout_changes += u64::from(self.column(id).records_address() != records);
+        let listed = opened.and_then(|()| {
             let listed = self.directory.add_type(block, id, &mut self.columns);
-            listed.map(|()| page).inspect_err(|_| self.column_mut(id).close_page(block))
+            listed.inspect_err(|_| self.column_mut(id).close_page(block))
         });
         listed.inspect_err(|_| self.trim_column(id))
     }
 
     #[cold]
-    #[inline(never)]
-    fn undo_open_page(&mut self, id: TypeId, block: usize, error: Error) -> Error {
+    fn undo_open_page(&mut self, id: TypeId, block: usize) {
         if self.column(id).occupied_in(block).is_empty() {
             self.close_page(id, block);
             self.trim_column(id);
         }
-        error
     }
 
     #[cold]
     #[inline(never)]
-    fn close_page(&mut self, id: TypeId, block: usize) {
+    pub(super) fn close_page(&mut self, id: TypeId, block: usize) {
         self.column_mut(id).close_page(block);
         self.directory.remove_type(block, id);
     }
 
-    /// Makes the value of an occupied index a component.
+    /// Makes the value in a held slot a component.
     #[inline(always)]
-    pub(super) fn attach(&mut self, id: TypeId, page: PageId, index: usize) {
-        let column = &mut self.columns[id.wrapping_sub(1) as usize];
-        column.show(page, index);
-        self.changes += 1;
-        column.changed_at = self.changes;
-        if column.flags.intersects(Flags::CLEANUP | Flags::SIDE_DATA) {
-            if column.flags.contains(Flags::SIDE_DATA) {
-                self.side.attach(id, index);
-            }
-            if column.flags.intersects(Flags::CLEANUP) {
-                self.mark_for_cleanup(index);
-            }
-        }
-    }
-
-    /// Makes a component unseen. Its index stays occupied.
-    #[inline(always)]
-    pub(super) fn detach(&mut self, id: TypeId, page: PageId, index: usize) {
-        let column = &mut self.columns[id.wrapping_sub(1) as usize];
-        column.hide(page, index);
-        self.changes += 1;
-        column.changed_at = self.changes;
-        if column.flags.contains(Flags::SIDE_DATA) {
-            self.detach_side_data(id, index);
-        }
-    }
-
-    /// Frees an index that is neither live nor claimed any more.
-    #[inline(always)]
-    pub(super) fn vacate(&mut self, id: TypeId, page: PageId, index: usize) {
-        let column = &mut self.columns[id.wrapping_sub(1) as usize];
-        if column.flags.contains(Flags::SANITIZED) {
-            column.sanitize(page, index, false);
-        }
-        column.vacate(page, index);
-        let page = column.page_at(page);
-        if page.crowded {
-            self.directory.set(index, column.rank, false);
-        }
-        if page.occupied == 0 {
-            self.close_page(id, index / PAGE);
-        }
+    pub(super) fn attach_held(&mut self, id: TypeId, index: usize) {
+        let mut slot = self.slot(id, index);
+        slot.unclaim(Claim::Held);
+        slot.attach();
+        self.attach_side_data(id, index);
     }
 
     /// Detaches and vacates a component whose value needs neither destroying nor moving.
-    #[inline(always)]
-    pub(super) fn remove_plain(&mut self, id: TypeId, page: PageId, index: usize) {
+    #[inline(never)]
+    pub(super) fn remove_plain(&mut self, id: TypeId, index: usize) {
         debug_assert!(!self.column(id).flags.intersects(Flags::DESTRUCTOR | Flags::PACKED));
-        self.detach(id, page, index);
-        self.vacate(id, page, index);
+        let mut slot = self.slot(id, index);
+        slot.detach();
+        if slot.vacate() {
+            self.close_page(id, index / PAGE);
+        }
+        self.detach_side_data(id, index);
     }
 
     /// Gives living entities of one block a component each, with nothing built. It is for a store
@@ -195,83 +310,13 @@ impl Store {
         self.directory.add_type(block, id, &mut self.columns)
     }
 
-    /// Detaches and vacates all of an entity's components, none of which needs cleanup.
-    #[inline(always)]
-    fn detach_all(&mut self, index: usize) {
-        let (block, now) = (index / PAGE, self.changes);
-        let mut has_more = self.directory.is_crowded(block);
-        for &id in self.directory.listed(block) {
-            let column = &mut self.columns[usize::from(id) - 1];
-            has_more |= column.free_if_live(index, now);
-        }
-        if has_more {
-            self.detach_the_rest(index);
-        }
-    }
-
-    #[inline(never)]
-    fn detach_the_rest(&mut self, index: usize) {
-        let mut next = Some(0);
-        while let Some(rank) = next {
-            let types = self.types_from(index, rank);
-            types.ids().for_each(|id| self.remove_plain(id, self.column(id).page_of(index), index));
-            next = types.next_rank();
-        }
-    }
-
-    /// Ends a living entity, and those of its components that are left, which need no cleanup. Its
-    /// index stays taken while any of its slots is claimed.
-    #[inline(always)]
-    pub(crate) fn destroy(&mut self, index: usize) {
-        assert!(!self.entities.needs_cleanup(index));
-        self.changes += 1;
-        self.detach_all(index);
-        self.entities.kill(index, self.pending == 0 || self.first_claimed(index).is_none());
-    }
-
-    #[inline(always)]
-    pub(crate) fn needs_cleanup(&self, index: usize) -> bool {
-        self.entities.needs_cleanup(index)
-    }
-
-    #[inline(always)]
-    pub(crate) fn mark_for_cleanup(&mut self, index: usize) {
-        self.entities.cleanup_in(index / PAGE).set(index);
-    }
-
-    /// Until `end_cleanup`, the entity refuses changes.
-    #[inline(always)]
-    pub(crate) fn begin_cleanup(&mut self, index: usize) {
-        debug_assert!(!self.entities.is_dying(index));
-        self.mark_for_cleanup(index);
-        self.entities.set_dying(index, true);
-        self.pending += 1;
-    }
-
-    /// Says that the entity has only plain components left, and takes it out of the side tables.
-    #[inline(always)]
-    pub(crate) fn end_cleanup(&mut self, index: usize) {
-        self.side.erase(index);
-        self.entities.set_dying(index, false);
-        self.entities.cleanup_in(index / PAGE).unset(index);
-        self.pending -= 1;
-    }
-
-    /// Checks that `entity` is alive, and that nothing is taking it apart.
-    #[inline(always)]
-    pub(crate) fn check_changeable(&self, entity: Entity) -> Result {
-        self.entities.check(entity)?;
-        require(self.pending == 0 || !self.entities.is_dying(entity.index()), Error::Busy)
-    }
-
     /// Passes a claimed slot between the caller and the call in progress.
     #[inline(always)]
     pub(crate) fn pass_claim(&mut self, id: TypeId, index: usize, from: Claim, to: Claim) {
-        let column = self.column_mut(id);
-        let page = column.page_of(index);
-        debug_assert!(column.claim(index) == Some(from));
-        column.claims_of(page, from).unset(index);
-        column.claims_of(page, to).set(index);
+        self.reservation.id = 0;
+        let mut slot = self.slot(id, index);
+        slot.unclaim(from);
+        slot.claim(to);
     }
 
     /// The entity, alive or not, for which the caller has reserved a slot at this index.
@@ -285,31 +330,36 @@ impl Store {
     #[cold]
     pub(crate) fn give_up(&mut self, id: TypeId, index: usize) {
         let column = self.column_mut(id);
-        let page = column.page_of(index);
         if column.is_live(index) {
-            return self.remove_plain(id, page, index);
+            return self.remove_plain(id, index);
         }
         if column.is_packed() {
             column.tickets.release(column.slot(index));
         }
         self.detach_side_data(id, index);
-        self.free_held(id, index);
+        self.free_held(id, index, Flags::empty());
+        self.release_if_orphaned(index);
     }
 
-    /// Frees a held slot whose value is gone, and its index too if the entity died meanwhile.
+    /// Frees a held slot whose value is gone. Its column has none of `ruled_out`.
     #[inline(always)]
-    pub(super) fn free_held(&mut self, id: TypeId, index: usize) {
-        let column = self.column_mut(id);
-        let page = column.page_of(index);
-        debug_assert!(column.claim(index) == Some(Claim::Held));
-        column.claims_of(page, Claim::Held).unset(index);
-        self.pending -= 1;
-        self.vacate(id, page, index);
-        if self.entities.at(index).is_none() {
+    pub(super) fn free_held(&mut self, id: TypeId, index: usize, ruled_out: Flags) {
+        let mut slot = self.slot(id, index);
+        debug_assert!(!slot.flags.intersects(ruled_out));
+        slot.flags.remove(ruled_out);
+        slot.unclaim(Claim::Held);
+        if slot.vacate() {
             cold_path();
-            if self.entities.is_taken(index) && self.first_claimed(index).is_none() {
-                self.entities.release(index);
-            }
+            self.close_page(id, index / PAGE);
+        }
+    }
+
+    /// Frees the index of an entity that died while slots of it were claimed, once none is.
+    #[inline(never)]
+    pub(super) fn release_if_orphaned(&mut self, index: usize) {
+        if self.entities.is_orphaned(index) && self.first_claimed(index).is_none() {
+            self.entities.release(index);
+            self.pending -= 1;
         }
     }
 }

@@ -108,6 +108,7 @@ impl Tickets {
         firsts.map(move |first| (first, (first + FIRST_CHUNK).min(end - first)))
     }
 
+    #[cold]
     #[inline(never)]
     pub(crate) fn reserve(&mut self, capacity: usize) -> Result {
         require(capacity <= MAX_TICKETS, Error::Limit)?;
@@ -149,20 +150,31 @@ impl Tickets {
         self.view.chunks = self.origins.start().cast();
     }
 
-    /// Takes a ticket, which is not yet live, and gives its slot.
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        !self.freed.is_empty() || self.view.ticket_end != self.capacity
+    }
+
+    #[inline(always)]
+    pub(super) fn make_room(&mut self) -> Result {
+        if self.has_room() { Ok(()) } else { self.reserve(self.capacity + 1) }
+    }
+
+    /// Takes a ticket, for which there is room. It is not yet live.
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> usize {
+        debug_assert!(self.has_room());
+        self.freed.pop().map(|ticket| ticket as usize).unwrap_or_else(|| {
+            self.view.ticket_end += 1;
+            self.view.ticket_end - 1
+        })
+    }
+
+    /// As `take`, but makes the room, tells the memory checker, and gives the slot too.
     #[inline(always)]
     pub(crate) fn acquire(&mut self) -> Result<(usize, *mut u8)> {
-        let ticket = match self.freed.pop() {
-            Some(ticket) => ticket as usize,
-            None => {
-                if self.view.ticket_end == self.capacity {
-                    cold_path();
-                    self.reserve(self.capacity + 1)?;
-                }
-                self.view.ticket_end += 1;
-                self.view.ticket_end - 1
-            }
-        };
+        self.make_room()?;
+        let ticket = self.take();
         let slot = self.slot(ticket);
         if self.sanitized {
             cold_path();
@@ -185,13 +197,19 @@ impl Tickets {
 
     /// Frees a ticket that is not live.
     #[inline(always)]
-    pub(crate) fn release(&mut self, ticket: usize) {
+    pub(super) fn give_back(&mut self, ticket: usize) {
         debug_assert!(ticket < self.view.ticket_end && !self.is_live(ticket));
+        self.freed.push_reserved(ticket as u32);
+    }
+
+    /// As `give_back`, and tells the memory checker.
+    #[inline(always)]
+    pub(crate) fn release(&mut self, ticket: usize) {
         if self.sanitized {
             cold_path();
             self.heap().poison(self.slot(ticket), self.shape.size);
         }
-        self.freed.push_reserved(ticket as u32);
+        self.give_back(ticket);
     }
 
     /// Whether a ticket is out that is being built or destroyed.

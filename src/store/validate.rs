@@ -29,7 +29,7 @@ impl Store {
                 "an unused type has no pages",
             )?;
             invariant(column.is_built, "a world's values are built")?;
-            invariant(column.changed_at <= self.changes, "no change lies in the future")?;
+            invariant(column.changed_at <= self.changes(), "no change lies in the future")?;
             for block in column.open_pages().members() {
                 let (live, claimed) = (column.live_in(block), column.claimed_in(block));
                 let generations = self.entities.generations_address(block);
@@ -53,8 +53,9 @@ impl Store {
     }
 
     fn validate_view(&self) -> Validity {
-        let parts =
-            |it: super::WorldView| (it.keys, it.key_factor, it.key_mask, it.blocks, it.block_count);
+        let parts = |it: super::WorldView| {
+            (it.keys, it.key_factor, it.key_mask, it.blocks, it.block_count, it.links)
+        };
         invariant(parts(self.view) == parts(self.current_view()), "the world's view is current")?;
         let is_current = |bound: &super::BoundType| {
             let is_awake =

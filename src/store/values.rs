@@ -1,7 +1,9 @@
 //! Building, moving and destroying the values of a store in use, whose callbacks may change it.
 
 use super::{Claim, Entity, Flags, Store, StoreAccess, TypeId};
-use crate::base::{Bytes, Callback, CloneFn, Error, HookFn, Move, Result, ValueOps};
+use crate::base::{
+    Bytes, Callback, CloneFn, Error, HookFn, Move, PAGE, Result, ValueDesc, ValueOps,
+};
 use crate::base::{callback_result, require};
 
 /// A value of the caller's, to be copied. It is null, or built and of the type that it comes with.
@@ -60,19 +62,16 @@ pub(crate) struct Held {
 
 impl Store {
     pub(crate) fn hold(&mut self, id: TypeId, index: usize) -> Held {
-        let column = self.column_mut(id);
+        let column = self.column(id);
         assert!(column.is_live(index) && column.claim(index).is_none());
-        column.claims_of(column.page_of(index), Claim::Held).set(index);
-        self.pending += 1;
+        self.slot(id, index).claim(Claim::Held);
         Held { id, index }
     }
 
     /// Lets a component that is still live stay.
     pub(crate) fn let_go(&mut self, Held { id, index }: Held) {
-        let column = self.column_mut(id);
-        assert!(column.is_live(index));
-        column.claims_of(column.page_of(index), Claim::Held).unset(index);
-        self.pending -= 1;
+        assert!(self.column(id).is_live(index));
+        self.slot(id, index).unclaim(Claim::Held);
     }
 
     /// Does all that can fail in adding to a packed array, and moves nothing.
@@ -244,14 +243,8 @@ impl StoreAccess<'_> {
             // SAFETY: the caller's promise.
             unsafe { self.reborrow().append_packed(id, entity) };
         }
-        let column = self.column_mut(id);
-        let page = column.page_of(index);
-        debug_assert!(column.claim(index) == Some(Claim::Held));
-        column.claims_of(page, Claim::Held).unset(index);
-        let value = column.value_in(column.page_at(page), index);
-        self.pending -= 1;
-        self.attach(id, page, index);
-        value
+        self.attach_held(id, index);
+        self.column(id).value(index)
     }
 
     /// # Safety
@@ -281,56 +274,76 @@ impl StoreAccess<'_> {
         self.give_up(id, index);
     }
 
-    /// Destroys a live component that nobody holds.
+    /// Destroys an entity's component if that is all there is to it: nothing is pending, and the type
+    /// is of the usual sort, without remove hooks or weak references. Says whether it did.
     #[inline(always)]
-    pub(crate) fn erase(&mut self, id: TypeId, index: usize) {
-        let column = self.column_mut(id);
-        let page = column.page_of(index);
-        assert!(column.page_at(page).is_live(index));
-        debug_assert!(column.claim(index).is_none());
-        if column.flags.intersects(Flags::DESTRUCTOR | Flags::PACKED) {
-            column.claims_of(page, Claim::Held).set(index);
-            self.pending += 1;
-            self.detach(id, page, index);
+    pub(crate) fn erase_at_once(&mut self, entity: Entity, id: TypeId) -> bool {
+        let (index, is_idle) = (entity.index(), self.is_idle());
+        let found = self.find_slot(id, index).and_then(|slot| slot.without(Flags::SPECIAL_ERASE));
+        let Some(mut slot) = found.filter(|slot| is_idle && slot.holds(entity)) else {
+            return false;
+        };
+        if slot.flags.contains(Flags::DESTRUCTOR) {
+            let value = slot.hold_unseen();
             // SAFETY: it was live until just now.
-            unsafe { self.reborrow().destroy_held(id, index) };
+            unsafe { self.destroy_held(id, index, value, Flags::PACKED | Flags::SANITIZED) };
+            return true;
+        }
+        slot.detach();
+        if slot.vacate() {
+            self.close_page(id, index / PAGE);
+        }
+        true
+    }
+
+    /// Destroys a live component that nobody holds.
+    pub(crate) fn erase(&mut self, id: TypeId, index: usize) {
+        if self.column(id).flags.intersects(Flags::DESTRUCTOR | Flags::PACKED) {
+            let held = self.hold(id, index);
+            self.erase_held(held);
         } else {
-            self.remove_plain(id, page, index);
+            assert!(self.column(id).is_live(index));
+            self.remove_plain(id, index);
         }
     }
 
     /// Makes a component unseen that someone holds, unless it is already.
     pub(crate) fn detach_held(&mut self, id: TypeId, index: usize) {
-        let column = self.column(id);
-        assert!(column.claim(index) == Some(Claim::Held));
-        if column.is_live(index) {
-            let page = column.page_of(index);
-            self.detach(id, page, index);
+        assert!(self.column(id).claim(index) == Some(Claim::Held));
+        if self.column(id).is_live(index) {
+            self.slot(id, index).detach();
+            self.detach_side_data(id, index);
         }
     }
 
-    /// Destroys a component that was held for its remove hooks.
-    pub(crate) fn erase_held(&mut self, held: Held) {
-        self.detach_held(held.id, held.index);
+    /// Destroys a component that is held.
+    #[inline(never)]
+    pub(crate) fn erase_held(&mut self, Held { id, index }: Held) {
+        self.detach_held(id, index);
+        let column = self.column_mut(id);
+        let value = column.value(index);
+        if column.is_packed() {
+            column.packed.punch_hole(column.slot(index));
+        }
+        self.pin(id);
         // SAFETY: it was live when it was held, and only this ends the hold.
-        unsafe { self.reborrow().destroy_held(held.id, held.index) };
+        unsafe { self.destroy_held(id, index, value, Flags::empty()) };
+        self.unpin(id);
     }
 
     /// # Safety
-    /// The slot is held and detached, and has a value.
-    #[inline(never)]
-    unsafe fn destroy_held(mut self, id: TypeId, index: usize) {
-        let column = self.column_mut(id);
-        let (ops, value, is_packed) = (column.ops, column.value(index), column.is_packed());
-        if is_packed {
-            column.packed.punch_hole(column.slot(index));
-            column.pins.all += 1;
+    /// The slot is held and detached, and has this value. A packed type is pinned.
+    #[inline(always)]
+    unsafe fn destroy_held(&mut self, id: TypeId, index: usize, value: *mut u8, ruled_out: Flags) {
+        let (ValueDesc { destroy, user, .. }, changes) = (*self.column(id).ops, self.changes());
+        if let Some(destroy) = destroy {
+            // SAFETY: the caller's promise. The hold keeps its slot, and the pin a packed one's memory.
+            self.call_out(|| unsafe { destroy(value.cast(), 1, user) });
         }
-        // SAFETY: the caller's promise. The hold keeps its slot, and the pin a packed one's memory.
-        self.call_out(|| unsafe { ops.destroy(value, 1) });
-        self.free_held(id, index);
-        if is_packed {
-            self.unpin_packed(id);
+        self.free_held(id, index, ruled_out);
+        // Its entity may have died in a hook, or in the destructor.
+        if ruled_out.is_empty() || self.changes() != changes {
+            self.release_if_orphaned(index);
         }
     }
 

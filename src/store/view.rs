@@ -43,15 +43,25 @@ pub struct Page {
     pub(super) crowded: bool,
 }
 
+/// Where a block's page is. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PageEntry {
+    /// In bytes.
+    pub(super) offset: u32,
+    /// The low half of the world's count of changes, at the last one to this type in this block.
+    pub(super) stamp: u32,
+}
+
 /// One type's components. Not part of the stable ABI.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct StorageView {
-    /// The page of index i lies `page_offsets[i / 256]` bytes after `pages`.
-    pub(super) page_offsets: *const u32,
+    /// The page of index i lies `entries[i / 256].offset` bytes after `pages`.
+    pub(super) entries: *const PageEntry,
     /// The pages. The first is empty, and stands for every block without such a component.
     pub(super) pages: *const Page,
-    /// The length of `page_offsets`.
+    /// The length of `entries`.
     pub(super) page_count: usize,
     /// As in a registry's view, for pooled values.
     pub(super) chunks: *const usize,
@@ -81,7 +91,7 @@ pub struct BoundType {
 
 impl StorageView {
     pub(super) const EMPTY: Self = Self {
-        page_offsets: ptr::null(),
+        entries: ptr::null(),
         pages: ptr::null(),
         page_count: 0,
         chunks: ptr::null(),
@@ -123,6 +133,8 @@ pub struct WorldView {
     pub(super) blocks: *const BlockView,
     /// The length of `blocks`.
     pub(super) block_count: usize,
+    /// Null, or five indices for each entity with a link. The first is its parent's, or all ones.
+    pub(super) links: *const StorageView,
 }
 
 impl Store {
@@ -170,6 +182,6 @@ impl Store {
             (keys, factor, mask) => (keys.cast(), factor, mask),
         };
         let (blocks, block_count) = (self.entities.views().start(), self.entities.views().len());
-        WorldView { keys, key_factor, key_mask, blocks, block_count }
+        WorldView { keys, key_factor, key_mask, blocks, block_count, links: self.links_view() }
     }
 }

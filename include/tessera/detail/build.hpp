@@ -11,18 +11,25 @@
 namespace tessera::detail {
 
 template <class T, class... Args>
-TESSERA_LOCAL TESSERA_NOINLINE tsr_status buildInPlace(const Binding& own, tsr_world* world,
-                                                       tsr_entity entity, tsr_type type,
-                                                       void*& value, Args&&... args) {
-    void* slot = nullptr;
+TESSERA_INLINE tsr_status buildInPlace(const Binding& own, tsr_world* world, tsr_entity entity,
+                                       tsr_type type, void*& value, Args&&... args) {
+    void* slot;
     const tsr_status status = tsr_world_reserve(world, entity, type, &slot);
-    if (status != TSR_OK) {
+    if (!TESSERA_LIKELY(status == TSR_OK)) {
         return status;
     }
     OnFailure undo([=] { tsr_world_cancel(world, entity, type); });
     construct<T>(slot, std::forward<Args>(args)...);
     undo.dismiss();
     return callDirectly(own, tsr_world_commit, world, entity, type, &value);
+}
+
+/// For the rare call, whose code is better kept out of its caller's loop.
+template <class T, class... Args>
+TESSERA_LOCAL TESSERA_NOINLINE tsr_status buildAside(const Binding& own, tsr_world* world,
+                                                     tsr_entity entity, tsr_type type, void*& value,
+                                                     Args&&... args) {
+    return buildInPlace<T>(own, world, entity, type, value, std::forward<Args>(args)...);
 }
 
 /// What follows an unset add that was `refused`.
@@ -34,10 +41,29 @@ addCopyIfAllowed(tsr_status refused, const Binding& own, tsr_world* world, tsr_e
                : callDirectly(own, tsr_world_add, world, entity, type, source, &value);
 }
 
-/// Whether building a `T` runs none of the user's code, and so can follow the add.
+/// Whether `T()` is a constant, as with most default member initialisers.
+template <class T, class = void>
+inline constexpr bool hasConstantDefault = false;
+template <class T>
+inline constexpr bool hasConstantDefault<T, std::enable_if_t<(static_cast<void>(T()), true)>> =
+    true;
+
+/// Whether building a `T` can neither fail nor look at the world, and so can follow the add.
 template <class T, class... Args>
-inline constexpr bool isInert =
-    isPlain<T> && !isPacked<T> && std::is_trivially_constructible_v<T, Args...>;
+constexpr bool buildsInertly() {
+    if constexpr (!isPlain<T> || isPacked<T>) {
+        return false;
+    } else if constexpr (std::is_trivially_constructible_v<T, Args...>) {
+        return true;
+    } else if constexpr (sizeof...(Args) == 0 && sizeof(T) <= 1024) {
+        return hasConstantDefault<T>;
+    } else {
+        return false;
+    }
+}
+
+template <class T, class... Args>
+inline constexpr bool isInert = buildsInertly<T, Args...>();
 
 /// Whether the values fit their fields, so that none is larger than what it fills.
 template <class Void, class T, class... Args>
@@ -75,8 +101,8 @@ TESSERA_INLINE tsr_status build(const Binding& own, tsr_world* world, tsr_entity
                                     value);
         } else {
             return status != TSR_ERR_NEEDS_COMMIT ? status
-                                                  : buildInPlace<T>(own, world, entity, type, value,
-                                                                    static_cast<Args&&>(args)...);
+                                                  : buildAside<T>(own, world, entity, type, value,
+                                                                  static_cast<Args&&>(args)...);
         }
     } else if constexpr (isFilledBy<T, Args...>()) {
         alignas(T) unsigned char bytes[sizeof(T)];

@@ -174,13 +174,13 @@ TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* vie
     const tsr_view_key* slot = homeOf(view, TESSERA_KEY(&typeTag<T>));
     const tsr_view_storage* storage = slot->bound.storage;
     const tsr_view_page* pages = storage->pages;
-    const std::uint32_t* offsets = storage->page_offsets;
+    const tsr_view_entry* entries = storage->entries;
     const bool atHome = slot->key == TESSERA_KEY(&typeTag<T>);
     const std::size_t pageCount = storage->page_count & (std::size_t{0} - atHome);
     const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
     if (TESSERA_LIKELY(number < pageCount)) {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
-        return valueIn(pageAt(pages, offsets[number]), storage, entity, sizeof(T));
+        return valueIn(pageAt(pages, entries[number].offset), storage, entity, sizeof(T));
     }
     return atHome ? nullptr : findValueSlowly(world, view, entity, &identityOf<T>);
 }

@@ -47,6 +47,21 @@ using Visited = uint64_t;
 inline constexpr Visited wholeSpan = ~Visited{0};
 inline constexpr Visited stopped = wholeSpan - 1;
 
+/// A handle for a cursor's calls, to which only the index matters. The generation may be gone.
+TESSERA_INLINE tsr_entity atIndex(uint64_t index) noexcept {
+    return uint64_t{1} << 32 | index;
+}
+
+/// A body may have been the first to use a type that a term excludes or allows.
+TESSERA_LOCAL inline void findNewTypes(const tsr_world* world, const TermSpec* specs,
+                                       tsr_term* terms, std::size_t count) noexcept {
+    for (std::size_t at = 0; at < count; ++at) {
+        if (terms[at].type_id == TSR_NO_TYPE) {
+            terms[at].type_id = findType(world, specs[at].tag);
+        }
+    }
+}
+
 /// Steps through a cursor's spans. It is the part of every loop that is not a template.
 class TESSERA_LOCAL Walk {
 public:
@@ -57,23 +72,36 @@ public:
     Walk(const Walk&) = delete;
     Walk& operator=(const Walk&) = delete;
 
-    /// Begins on types that the world may not have yet. `terms` is room for their ids.
-    TESSERA_NOINLINE tsr_status begin(const tsr_world* world, const TermSpec* specs,
-                                      tsr_term* terms, std::size_t count,
-                                      bool inFirstTermsOrder) noexcept {
+    /// For terms whose types the world may not have yet, and that a visit may be the first to use.
+    TESSERA_INLINE void watch(const tsr_world* world, const TermSpec* specs,
+                              tsr_term* terms) noexcept {
         world_ = world;
         specs_ = specs;
         terms_ = terms;
-        for (std::size_t at = 0; at < count; ++at) {
-            terms[at] = {findType(world, specs[at].tag), specs[at].flags};
-        }
-        const tsr_type order = inFirstTermsOrder ? terms[0].type_id : TSR_NO_TYPE;
-        return tsr_cursor_begin_ordered(&cursor, world, terms, count, order);
+    }
+
+    /// Where a call that begins the cursor puts its first batch.
+    TESSERA_INLINE tsr_batch* batch() noexcept { return &batch_; }
+
+    /// Takes the status of that call.
+    TESSERA_INLINE void began(tsr_status status) noexcept {
+        span_ = batch_.spans;
+        left_ = batch_.span_count;
+        hasMore_ = status == TSR_OK;
     }
 
     /// The next span, or null, given how the visit of the last one ended.
     TESSERA_INLINE const tsr_span* next(Visited last) noexcept {
-        return last == wholeSpan && span_ != end_ ? span_++ : nextBatch(last);
+        if (TESSERA_LIKELY(last == wholeSpan)) {
+            if (left_ != 0) {
+                --left_;
+                return span_++;
+            }
+            if (!hasMore_) {
+                return nullptr;
+            }
+        }
+        return nextBatch(last);
     }
 
 private:
@@ -82,31 +110,22 @@ private:
             return nullptr;
         }
         if (last != wholeSpan) {
-            // Only the index matters, and the entity's generation may be gone by now.
-            tsr_cursor_rewind(&cursor, Entity(static_cast<uint32_t>(last), 1).bits());
-            findNewTypes();
+            tsr_cursor_rewind(&cursor, atIndex(last));
+            findNewTypes(world_, specs_, terms_, specs_ != nullptr ? cursor.term_count : 0);
         }
         if (tsr_cursor_next_batch(&cursor, &batch_) != TSR_OK) {
             return nullptr;
         }
-        span_ = batch_.spans + 1;
-        end_ = batch_.spans + batch_.span_count;
-        return batch_.spans;
-    }
-
-    /// The body may have been the first to use a type that a term excludes or allows.
-    void findNewTypes() noexcept {
-        for (std::size_t at = 0; specs_ != nullptr && at < cursor.term_count; ++at) {
-            if (terms_[at].type_id == TSR_NO_TYPE) {
-                terms_[at].type_id = findType(world_, specs_[at].tag);
-            }
-        }
+        began(TSR_OK);
+        --left_;
+        return span_++;
     }
 
     const tsr_span* span_ = nullptr;
-    const tsr_span* end_ = nullptr;
-    const tsr_world* world_ = nullptr;
+    std::size_t left_ = 0;
+    bool hasMore_ = true;
     const TermSpec* specs_ = nullptr;
+    const tsr_world* world_ = nullptr;
     tsr_term* terms_ = nullptr;
     tsr_batch batch_;
 };
@@ -122,8 +141,8 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
     }
 }
 
-// A macro, so that an unoptimised build pays for no call and reads no entity that is not wanted.
-#define TESSERA_VISIT(entity, index, ...)                                                          \
+// Macros, so that an unoptimised build pays for no call and reads no entity that is not wanted.
+#define TESSERA_VISIT(entity, ...)                                                                 \
     if constexpr (!takesValuesAlone) {                                                             \
         if (!proceed(body, entity, __VA_ARGS__)) {                                                 \
             return stopped;                                                                        \
@@ -134,13 +153,30 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
         }                                                                                          \
     } else {                                                                                       \
         body(__VA_ARGS__);                                                                         \
-    }                                                                                              \
-    if (changes->count != seen) {                                                                  \
-        return index;                                                                              \
+    }
+
+// Runs `step`, which sets `index`, for each `at`. The inner loop has no call of its own, so with a
+// body that cannot change the world the compiler is left a plain loop.
+#define TESSERA_EACH(...)                                                                          \
+    for (std::size_t at = 0;; ++at) {                                                              \
+        const uint64_t seen = changes->count;                                                      \
+        Visited index = 0;                                                                         \
+        for (; at < count; ++at) {                                                                 \
+            __VA_ARGS__                                                                            \
+            if (changes->count != seen) {                                                          \
+                break;                                                                             \
+            }                                                                                      \
+        }                                                                                          \
+        if (TESSERA_LIKELY(at >= count)) {                                                         \
+            return wholeSpan;                                                                      \
+        }                                                                                          \
+        if (tsr_cursor_resume(cursor, atIndex(index)) != TSR_OK) {                                 \
+            return index;                                                                          \
+        }                                                                                          \
     }
 
 /// Visits one entity at a time. After each, it reads nothing of the span until it has seen that
-/// the world is unchanged.
+/// the span still holds. `cursor` is the one that gave the span, if any did.
 template <class Body, class Values, class Indices>
 struct EntityVisitor;
 
@@ -155,53 +191,48 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
 
     template <bool MayBeDense>
     static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
-                                        uint64_t seen, Body& body) {
+                                        tsr_cursor* cursor, Body& body) {
         const std::size_t count = span.count;
         if (span.shape != TSR_SPAN_ROWS) {
-            return arrays<MayBeDense>(span, changes, seen, body,
+            return arrays<MayBeDense>(span, changes, cursor, body,
                                       typename Values::Array{static_cast<typename Values::Pointer>(
                                           span.cells[K].value)}...);
         }
-        const tsr_cell* row = span.cells;
-        for (std::size_t at = 0; at < count; ++at, row += 1 + sizeof...(K)) {
-            const tsr_entity entity = row->entity;
-            TESSERA_VISIT(Entity(entity), static_cast<uint32_t>(entity),
-                          typename Values::Array{
-                              static_cast<typename Values::Pointer>(row[1 + K].value)}[0]...)
-        }
-        return wholeSpan;
+        const tsr_cell* rows = span.cells;
+        TESSERA_EACH(const tsr_cell* row = rows + at * (1 + sizeof...(K));
+                     const tsr_entity entity = row->entity; index = static_cast<uint32_t>(entity);
+                     TESSERA_VISIT(Entity(entity),
+                                   typename Values::Array{static_cast<typename Values::Pointer>(
+                                       row[1 + K].value)}[0]...))
     }
 
     template <bool MayBeDense>
     static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
-                                         uint64_t seen, Body& body,
+                                         tsr_cursor* cursor, Body& body,
                                          typename Values::Array... values) {
         const std::size_t count = span.count;
         const uint32_t first = span.first;
         [[maybe_unused]] const uint32_t* generations = span.generations;
         if (span.shape == TSR_SPAN_RUN) {
-            for (std::size_t at = 0; at < count; ++at) {
-                TESSERA_VISIT(Entity(first + static_cast<uint32_t>(at), generations[at]),
-                              first + at, values[at]...)
-            }
-        } else if (!MayBeDense || span.shape == TSR_SPAN_LIST) {
-            const uint8_t* offsets = span.offsets;
-            for (std::size_t at = 0; at < count; ++at) {
-                const std::size_t offset = offsets[at];
-                TESSERA_VISIT(Entity(first + static_cast<uint32_t>(offset), generations[offset]),
-                              first + offset, values[offset]...)
-            }
-        } else if constexpr (MayBeDense) {
-            const tsr_entity* entities = span.entities;
-            for (std::size_t at = 0; at < count; ++at) {
-                const tsr_entity entity = entities[at];
-                TESSERA_VISIT(Entity(entity), static_cast<uint32_t>(entity), values[at]...)
+            TESSERA_EACH(index = first + at; TESSERA_VISIT(
+                             Entity(static_cast<uint32_t>(index), generations[at]), values[at]...))
+        }
+        if constexpr (MayBeDense) {
+            if (span.shape == TSR_SPAN_DENSE) {
+                const tsr_entity* entities = span.entities;
+                TESSERA_EACH(const tsr_entity entity = entities[at];
+                             index = static_cast<uint32_t>(entity);
+                             TESSERA_VISIT(Entity(entity), values[at]...))
             }
         }
-        return wholeSpan;
+        const uint8_t* offsets = span.offsets;
+        TESSERA_EACH(const std::size_t offset = offsets[at]; index = first + offset;
+                     TESSERA_VISIT(Entity(static_cast<uint32_t>(index), generations[offset]),
+                                   values[offset]...))
     }
 };
 
+#undef TESSERA_EACH
 #undef TESSERA_VISIT
 
 /// Visits a run at a time. Entities that are not neighbours are runs of one.
@@ -222,30 +253,42 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         }
     }
 
+    /// Calls the body, and gives `wholeSpan` if the rest of the span is still to be visited.
+    static TESSERA_INLINE Visited step(const tsr_changes* changes, tsr_cursor* cursor, Body& body,
+                                       Visited last, EntityRun run,
+                                       typename Values::Pointer... values) {
+        const uint64_t seen = changes->count;
+        if (!call(body, run, values...)) {
+            return stopped;
+        }
+        const bool holds =
+            changes->count == seen || tsr_cursor_resume(cursor, atIndex(last)) == TSR_OK;
+        return holds ? wholeSpan : last;
+    }
+
     template <bool MayBeDense>
     static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
-                                        uint64_t seen, Body& body) {
+                                        tsr_cursor* cursor, Body& body) {
         const std::size_t count = span.count;
         if (span.shape != TSR_SPAN_ROWS) {
-            return arrays(span, changes, seen, body,
+            return arrays(span, changes, cursor, body,
                           static_cast<typename Values::Pointer>(span.cells[K].value)...);
         }
         const tsr_cell* row = span.cells;
         for (std::size_t at = 0; at < count; ++at, row += 1 + sizeof...(K)) {
             const tsr_entity entity = row->entity;
-            if (!call(body, EntityRun(1, 0, nullptr, &entity),
-                      static_cast<typename Values::Pointer>(row[1 + K].value)...)) {
-                return stopped;
-            }
-            if (changes->count != seen) {
-                return static_cast<uint32_t>(entity);
+            const Visited ended = step(changes, cursor, body, static_cast<uint32_t>(entity),
+                                       EntityRun(1, 0, nullptr, &entity),
+                                       static_cast<typename Values::Pointer>(row[1 + K].value)...);
+            if (ended != wholeSpan) {
+                return ended;
             }
         }
         return wholeSpan;
     }
 
     static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
-                                         uint64_t seen, Body& body,
+                                         tsr_cursor* cursor, Body& body,
                                          typename Values::Pointer... values) {
         const std::size_t count = span.count;
         const uint32_t first = span.first;
@@ -254,19 +297,16 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
             const EntityRun run(count, first, generations, span.entities);
             const Visited last =
                 span.entities != nullptr ? run[count - 1].index() : first + count - 1;
-            return !call(body, run, values...) ? stopped
-                   : changes->count != seen    ? last
-                                               : wholeSpan;
+            return step(changes, cursor, body, last, run, values...);
         }
         const uint8_t* offsets = span.offsets;
         for (std::size_t at = 0; at < count; ++at) {
             const uint32_t offset = offsets[at];
             const EntityRun run(1, first + offset, generations + offset, nullptr);
-            if (!call(body, run, advance<Values>(values, offset)...)) {
-                return stopped;
-            }
-            if (changes->count != seen) {
-                return first + offset;
+            const Visited ended = step(changes, cursor, body, first + offset, run,
+                                       advance<Values>(values, offset)...);
+            if (ended != wholeSpan) {
+                return ended;
             }
         }
         return wholeSpan;
@@ -292,7 +332,7 @@ TESSERA_INLINE void run(Walk& walk, Body& body) {
     Visited last = wholeSpan;
     while (const tsr_span* span = walk.next(last)) {
         last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
-                                                                            walk.cursor.seen, body);
+                                                                            &walk.cursor, body);
     }
 }
 
@@ -308,13 +348,17 @@ using Nearby =
 template <class... Terms>
 TESSERA_LOCAL inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
 
-/// Runs `body` over the matches of `Terms`, in index order or else in the first term's.
-template <template <class, class, class> class Visitor, class... Terms, class Body>
-TESSERA_INLINE void runOnWorld(const tsr_world* world, bool inFirstTermsOrder, Body&& given) {
+/// Runs `body` over the matches of `Terms` in index order. `types` are their ids, where the world
+/// has them. With `keep`, the world may keep the matches.
+template <template <class, class, class> class Visitor, class... Terms, class Body, class... Ids>
+TESSERA_INLINE void runOnWorld(const tsr_world* world, bool keep, Body&& given, Ids... types) {
     Nearby<Body> body(static_cast<Body&&>(given));
-    tsr_term terms[sizeof...(Terms) + 1];
+    tsr_term terms[sizeof...(Terms) + (sizeof...(Terms) == 0)] = {
+        {types, TermTraits<Terms>::flags}...};
     Walk walk;
-    walk.begin(world, specsOf<Terms...>, terms, sizeof...(Terms), inFirstTermsOrder);
+    walk.watch(world, specsOf<Terms...>, terms);
+    walk.began(
+        tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep, walk.batch()));
     run<Visitor, Terms...>(walk, body);
 }
 
@@ -348,7 +392,12 @@ TESSERA_LOCAL bool runInOrder(tsr_world* world, Body& body) {
     const tsr_type lead = findType(world, specOf<Lead>().tag);
     const Pin pin(world, lead);
     if (pin) {
-        runOnWorld<Visitor, Lead, Terms...>(world, true, body);
+        tsr_term terms[] = {{lead, TermTraits<Lead>::flags},
+                            {findType(world, specOf<Terms>().tag), TermTraits<Terms>::flags}...};
+        Walk walk;
+        walk.watch(world, specsOf<Lead, Terms...>, terms);
+        tsr_cursor_begin_ordered(&walk.cursor, world, terms, 1 + sizeof...(Terms), lead);
+        run<Visitor, Lead, Terms...>(walk, body);
     }
     return pin || (world != nullptr && lead == TSR_NO_TYPE);
 }

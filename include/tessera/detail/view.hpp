@@ -15,7 +15,7 @@ inline constexpr std::size_t thinSlots = 32;
 // What a handle without a view reads: every lookup misses, and falls back to a call.
 TESSERA_PER_MODULE inline constexpr tsr_view_storage noStorageView{};
 TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{0, {&noStorageView, TSR_NO_TYPE}};
-TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0, 0, nullptr, 0};
+TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0, 0, nullptr, 0, nullptr};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
 
 TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {
@@ -49,7 +49,7 @@ TESSERA_INLINE const tsr_view_page* pageAt(const tsr_view_page* pages,
 TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
                                              std::size_t index) noexcept {
     if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
-        const tsr_view_page* page = pageAt(view->pages, view->page_offsets[index / pageSize]);
+        const tsr_view_page* page = pageAt(view->pages, view->entries[index / pageSize].offset);
         if (TESSERA_LIKELY((page->live[index % pageSize / 64] >> index % 64 & 1) != 0)) {
             return page;
         }
@@ -81,6 +81,18 @@ TESSERA_INLINE const tsr_view_block* liveBlock(const tsr_view_world* view,
     const bool alive =
         number < view->block_count && hasBit(view->blocks[number].alive, index % pageSize);
     return alive ? view->blocks + number : nullptr;
+}
+
+/// The entity's parent, or the null entity.
+TESSERA_INLINE tsr_entity parentIn(const tsr_view_world* view, tsr_entity entity) noexcept {
+    const auto index = static_cast<std::uint32_t>(entity);
+    const tsr_view_page* page = view->links != nullptr ? livePage(view->links, index) : nullptr;
+    const void* links =
+        page != nullptr ? valueIn(page, view->links, entity, 5 * sizeof index) : nullptr;
+    const std::uint32_t parent = links != nullptr ? *static_cast<const std::uint32_t*>(links) : ~0U;
+    const tsr_view_block* block = liveBlock(view, parent);
+    return block != nullptr ? tsr_entity{block->generations[parent % pageSize]} << 32 | parent
+                            : TSR_NULL_ENTITY;
 }
 
 /// Where a key is, unless it collided with another or is not bound.

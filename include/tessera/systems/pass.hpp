@@ -31,6 +31,11 @@ public:
         return last != stopped ? walk_->next(last) : nullptr;
     }
 
+    /// Null while the pass's own spans are being followed.
+    TESSERA_INLINE tsr_cursor* cursor() const noexcept {
+        return walk_ != nullptr ? &walk_->cursor : nullptr;
+    }
+
 private:
     Walk* walk_ = nullptr;
     alignas(Walk) unsigned char room_[sizeof(Walk)];
@@ -92,7 +97,7 @@ TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
     }
     while (left != 0 || span != nullptr) {
         last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
-                                                                            changes->count, body);
+                                                                            walk.cursor(), body);
         if (!TESSERA_LIKELY(last == wholeSpan && left != 0)) {
             span = walk.next(pass, last);
             left = 0;

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::{MaybeUninit, transmute};
 
 use super::with_scheduler;
-use crate::base::{Error, Result, Shape, Shared, ValueOps, Why, require};
+use crate::base::{Error, Result, Shape, Shared, ValueDesc, ValueOps, Why, require};
 use crate::edit::MAX_SPAWN_TYPES;
 use crate::ffi::boundary::{Handle, contained, returning, with_handle};
 use crate::ffi::pointers::{array, borrow, check_pointer, put, sized};
@@ -209,14 +209,14 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
             with_buffer(commands, |commands, _| {
                 let desc = sized(desc)?;
                 require(desc.find.is_some(), Error::NullPointer)?;
-                let ops = ValueOps {
+                let ops = ValueOps::new(ValueDesc {
                     destroy: desc.destroy,
                     copy: desc.build,
                     relocate: desc.relocate,
                     user: desc.user_data,
                     copy_user: desc.user_data,
-                    ..ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
-                };
+                    ..*ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
+                });
                 let find = transmute::<tsr_find_type_fn, Option<_>>(desc.find);
                 let try_move = transmute::<tsr_try_move_fn, Option<_>>(desc.try_move);
                 let declared = QueuedType::declared(ops, find, try_move, desc.module.addr())?;

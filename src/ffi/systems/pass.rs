@@ -13,7 +13,7 @@ use crate::ffi::{
     TSR_MAX_TERMS, inspect_world, status_of, tsr_changes, tsr_cursor, tsr_entity, tsr_status,
     tsr_world,
 };
-use crate::query::{MAX_TERMS, Matcher, Span, Term};
+use crate::query::{MAX_TERMS, Matcher, Span, Term, Walk};
 use crate::schedule::{Pass, PassFn, Visit};
 use crate::store::Entity;
 
@@ -162,8 +162,10 @@ pub unsafe extern "C" fn tsr_pass_begin(
                 require(!pass.spans.is_null(), Error::InvalidArgument)?;
                 progress.resume_after(Entity(after));
             }
+            check_pointer(cursor)?;
             Matcher::new(state, terms)?;
-            begin(cursor, state, terms, progress, ptr::null())
+            begin(cursor, state, terms, Walk::new(progress));
+            Ok(())
         })
     }
 }

@@ -202,8 +202,7 @@ pub unsafe extern "C" fn tsr_world_find_system(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         inspect_world(world, |world| {
-            let schedule = world.schedule();
-            describe(schedule, schedule.find(required_name(name)?), info)
+            describe(world.schedule(), world.system_named(required_name(name)?), info)
         })
     }
 }

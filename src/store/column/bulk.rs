@@ -1,6 +1,6 @@
 //! Filling, copying and emptying a column a page at a time.
 
-use super::{Column, Flags, Layout, PageId};
+use super::{Column, Flags, Layout};
 use crate::base::{Mask, Move, PAGE, Result, ValueOps};
 use crate::store::{Entities, Page};
 
@@ -53,23 +53,25 @@ impl Column {
         block: usize,
         indices: Mask,
         (entities, expected): (&Entities, bool),
-    ) -> Result<PageId> {
+    ) -> Result {
         assert!(!self.is_packed() && !indices.is_empty());
         let (generations, expected) =
             (entities.generations_address(block), expected || indices.count() * 4 >= PAGE);
-        let id = self.open_page(block, generations, expected, entities.block_count())?;
-        if self.pages.page(id).values.is_null() {
-            for index in indices.indices(block) {
-                self.occupy(id, index)?;
-                self.show(id, index);
-            }
+        self.open_page(block, generations, expected, entities.block_count())?;
+        let page = self.pages.page_mut(block);
+        if !page.values.is_null() && !self.flags.contains(Flags::SANITIZED) {
+            (page.live, page.occupied) = (indices.0, indices.count() as u16);
+            self.len += indices.count();
         } else {
-            self.show_all(id, indices);
-            if self.flags.contains(Flags::SANITIZED) {
-                indices.offsets().for_each(|offset| self.sanitize(id, offset, true));
+            for index in indices.indices(block) {
+                self.make_room(block)?;
+                let mut place = self.place(index).expect("the page is open");
+                place.occupy();
+                place.show();
             }
         }
-        Ok(id)
+        self.peak = self.peak.max(self.len);
+        Ok(())
     }
 
     /// Forgets every component, and keeps the memory. They hold no values.
@@ -137,8 +139,8 @@ impl Column {
         for (block, live) in source.live_pages() {
             let original = source.page(block).expect("the page is open");
             if !keeps_slots {
-                let id = self.fill_page(block, live, (entities, false))?;
-                self.pages.page_mut(id).crowded = original.crowded;
+                self.fill_page(block, live, (entities, false))?;
+                self.pages.page_mut(block).crowded = original.crowded;
                 continue;
             }
             let Page { values, slots, slab, .. } =

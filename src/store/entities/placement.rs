@@ -55,15 +55,17 @@ impl Entities {
         self.vacancy_for(kind)
     }
 
+    /// The lowest free index in the kind's own blocks.
+    #[inline(always)]
+    pub(in crate::store) fn ready_vacancy(&self, kind: KindId) -> Option<Vacancy> {
+        let index = self.lowest_free(self.kinds.all[kind].blocks_with_room.first()?);
+        Some(Vacancy { index, owner: kind, kind, is_ready: true })
+    }
+
     #[inline(always)]
     fn vacancy_for(&mut self, kind: KindId) -> Result<Vacancy> {
-        if let Some(block) = self.kinds.all[kind].blocks_with_room.first() {
-            return Ok(Vacancy {
-                index: self.lowest_free(block),
-                owner: kind,
-                kind,
-                is_ready: true,
-            });
+        if let Some(vacancy) = self.ready_vacancy(kind) {
+            return Ok(vacancy);
         }
         let Some(counting) = &mut self.counting else { return self.vacancy_elsewhere(kind) };
         let index = counting.freed.last().map_or(counting.next, |&index| index as usize);

@@ -15,7 +15,8 @@ impl Entities {
         {
             self.blocks[number].floor = floor;
             let start = std::mem::take(&mut self.views[number].generations).cast();
-            self.generations.give_back(Piece { start, slab: self.blocks[number].slab });
+            // SAFETY: the block's own array. With nothing taken, no page of it is open.
+            unsafe { self.generations.give_back(Piece { start, slab: self.blocks[number].slab }) };
         }
     }
 
@@ -99,8 +100,8 @@ impl Entities {
             invariant((alive & !block.taken).is_empty(), "a living entity's index is taken")?;
             invariant(alive.offsets().all(|it| generation(it) != 0), "an entity has a generation")?;
             invariant(
-                (block.dying & !(alive & block.cleanup)).is_empty(),
-                "a dying entity is alive",
+                (block.dying & !(alive & block.cleanup | block.taken & !alive)).is_empty(),
+                "a dying entity is being cleaned up, or has kept its index",
             )?;
             // A dead entity whose generations ran out is in use until its last slot is freed.
             let possible = in_use..=block.taken.count();

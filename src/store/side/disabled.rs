@@ -120,16 +120,16 @@ impl Store {
             _ => return Ok(()),
         }
         self.update_side_flag(id);
-        self.touch(id);
+        self.touch_at(id, entity.index());
         Ok(())
     }
 
     /// Disables the component at an occupied index, which may have yet to be attached.
     pub(crate) fn disable(&mut self, id: TypeId, index: usize) -> Result {
         self.side.disabled.insert(id, index)?;
-        self.column_mut(id).flags.insert(Flags::SIDE_DATA);
+        self.update_side_flag(id);
         self.mark_for_cleanup(index);
-        self.touch(id);
+        self.touch_at(id, index);
         Ok(())
     }
 }

@@ -3,13 +3,17 @@
 use std::iter::successors;
 
 use super::{Copying, Output, Section, SideTable, SideTables};
-use crate::base::{Boxed, Heap, PAGE, Result, Shape, ValueOps};
-use crate::store::{Column, Entities, Entity, Flags, Layout, Store, Validity, invariant};
+use crate::base::{Boxed, Heap, Mask, PAGE, Result, Shape, ValueOps};
+use crate::store::{
+    Column, Entities, Entity, Flags, Layout, StorageView, Store, Validity, invariant,
+};
 
 const NONE: u32 = u32::MAX;
 
-/// Entity indices, or `NONE`.
+/// Entity indices, or `NONE`. The published view says that the parent comes first, of five.
+/// cbindgen:ignore
 #[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
 struct Record {
     parent: u32,
     first_child: u32,
@@ -27,11 +31,18 @@ pub(super) struct Links {
     /// Made for the first link.
     records: Option<Boxed<Column>>,
     heap: Heap,
+    /// Goes up with each change.
+    version: u64,
 }
 
 impl Links {
     pub(super) fn new(heap: &Heap) -> Self {
-        Self { records: None, heap: heap.clone() }
+        Self { records: None, heap: heap.clone(), version: 0 }
+    }
+
+    /// Null while there are no records.
+    fn view(&self) -> *const StorageView {
+        self.records.as_ref().map_or(std::ptr::null(), |column| column.as_ptr().cast_const().cast())
     }
 
     fn column(&mut self) -> Result<&mut Column> {
@@ -43,7 +54,7 @@ impl Links {
         Ok(self.records.as_mut().expect("it was just made"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn address(&self, index: usize) -> Option<*mut Record> {
         let column = self.records.as_deref()?;
         let page = column.page(index / PAGE).filter(|page| page.is_live(index))?;
@@ -66,17 +77,15 @@ impl Links {
         if column.is_live(index) {
             return Ok(());
         }
-        let page = match column.open_page_in(block) {
-            Some(page) => page,
-            None => {
-                let generations = entities.generations_address(block);
-                column.open_page(block, generations, false, entities.block_count())?
-            }
-        };
-        let room = column.occupy(page, index).inspect_err(|_| close_if_empty(column, block))?;
+        if !column.open_pages().has(block) {
+            let generations = entities.generations_address(block);
+            column.open_page(block, generations, false, entities.block_count())?;
+        }
+        column.make_room(block).inspect_err(|_| close_if_empty(column, block))?;
+        let mut place = column.place(index).expect("the page is open");
         // SAFETY: a fresh slot of the column.
-        unsafe { room.cast::<Record>().write(UNLINKED) };
-        column.show(page, index);
+        unsafe { place.occupy().cast::<Record>().write(UNLINKED) };
+        place.show();
         Ok(())
     }
 
@@ -84,11 +93,19 @@ impl Links {
         if self.record(index) == UNLINKED
             && let Some(column) = self.records.as_deref_mut().filter(|it| it.is_live(index))
         {
-            let page = column.page_of(index);
-            column.hide(page, index);
-            column.vacate(page, index);
+            let mut place = column.place(index).expect("the page is open");
+            place.hide();
+            place.vacate();
             close_if_empty(column, index / PAGE);
         }
+    }
+
+    #[inline(never)]
+    fn take_from_parent(&mut self, index: usize) {
+        self.version += 1;
+        let parent = self.take_from_siblings(index);
+        self.drop_unused_record(index);
+        self.drop_unused_record(parent as usize);
     }
 
     /// The link that leads to whatever follows `sibling`; `NONE` stands for the start of the list.
@@ -149,12 +166,10 @@ fn close_if_empty(column: &mut Column, block: usize) {
 
 impl SideTable for Links {
     /// Takes the entity from its parent.
-    #[inline]
+    #[inline(always)]
     fn erase(&mut self, index: usize) {
-        if self.address(index).is_some() {
-            let parent = self.take_from_siblings(index);
-            self.drop_unused_record(index);
-            self.drop_unused_record(parent as usize);
+        if self.records.as_ref().is_some_and(|column| column.is_live(index)) {
+            self.take_from_parent(index);
         }
     }
 
@@ -216,6 +231,24 @@ impl Store {
         self.entities.at(self.side.links.record(entity.index()).parent as usize)
     }
 
+    /// It is the same only while the links are.
+    pub(crate) fn links_version(&self) -> (u64, u64) {
+        (self.epoch, self.side.links.version)
+    }
+
+    pub(crate) fn linked_in(&self, block: usize) -> Mask {
+        self.side.links.records.as_ref().map_or(Mask::EMPTY, |column| column.live_in(block))
+    }
+
+    pub(in crate::store) fn links_view(&self) -> *const StorageView {
+        self.side.links.view()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_linked(&self, entity: Entity) -> bool {
+        self.side.links.records.as_ref().is_some_and(|column| column.is_live(entity.index()))
+    }
+
     #[inline]
     pub(crate) fn first_child_of(&self, entity: Entity) -> Option<Entity> {
         self.entities.at(self.side.links.record(entity.index()).first_child as usize)
@@ -239,9 +272,16 @@ impl Store {
     /// cycle. A failure changes nothing.
     pub(crate) fn link(&mut self, child: Entity, parent: Entity, before: Option<Entity>) -> Result {
         let (links, entities) = (&mut self.side.links, &self.entities);
-        links.add_record(child.index(), entities)?;
-        let added = links.add_record(parent.index(), entities);
+        let added = links
+            .add_record(child.index(), entities)
+            .and_then(|()| links.add_record(parent.index(), entities));
+        if self.view.links != self.side.links.view() {
+            self.publish_tables();
+        }
+        let links = &mut self.side.links;
         added.inspect_err(|_| links.drop_unused_record(child.index()))?;
+        links.version += 1;
+        self.changes.note_at(child.index());
         let old_parent = links.take_from_siblings(child.index());
         let [child, parent] = [child, parent].map(|entity| entity.index() as u32);
         let next = before.map_or(NONE, |before| before.index() as u32);
@@ -258,5 +298,6 @@ impl Store {
     /// Takes an entity from its parent, if it has one.
     pub(crate) fn unlink(&mut self, entity: Entity) {
         self.side.links.erase(entity.index());
+        self.changes.note_at(entity.index());
     }
 }

@@ -85,13 +85,10 @@ impl SideTables {
     }
 
     #[inline(always)]
-    pub(super) fn attach(&mut self, id: TypeId, index: usize) {
-        self.all_mut().iter_mut().for_each(|table| table.attach(id, index));
-    }
-
-    #[inline(always)]
     pub(super) fn erase(&mut self, index: usize) {
-        self.all_mut().iter_mut().for_each(|table| table.erase(index));
+        let Self { disabled, links } = self;
+        disabled.erase(index);
+        links.erase(index);
     }
 
     pub(super) fn copy_from(&mut self, source: &Self, copy: &Copying) -> Result {
@@ -108,16 +105,24 @@ impl SideTables {
 }
 
 impl Store {
-    #[inline(never)]
+    #[inline(always)]
+    pub(super) fn attach_side_data(&mut self, id: TypeId, index: usize) {
+        if self.column(id).flags.contains(Flags::SIDE_DATA) {
+            self.side.all_mut().iter_mut().for_each(|table| table.attach(id, index));
+        }
+    }
+
+    #[inline]
     pub(super) fn detach_side_data(&mut self, id: TypeId, index: usize) {
-        self.side.all_mut().iter_mut().for_each(|table| table.detach(id, index));
-        self.update_side_flag(id);
+        if self.column(id).flags.contains(Flags::SIDE_DATA) {
+            self.side.all_mut().iter_mut().for_each(|table| table.detach(id, index));
+            self.update_side_flag(id);
+        }
     }
 
     /// To be called when a table starts or stops covering a type.
     pub(super) fn update_side_flag(&mut self, id: TypeId) {
-        let is_covered = self.side.covers(id);
-        self.column_mut(id).flags.set(Flags::SIDE_DATA, is_covered);
+        self.change_flag(id, Flags::SIDE_DATA, self.side.covers(id));
     }
 
     pub(crate) fn save_side_tables(&self, section: Section, out: Output) -> Result {

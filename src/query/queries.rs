@@ -1,0 +1,53 @@
+//! The host's queries: terms that have been checked, and that know when their world has gone.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use super::{Matcher, Term};
+use crate::base::{Buf, Error, Heap, Result, Shared, Tracked};
+use crate::store::Store;
+
+pub(crate) struct Query {
+    /// Null once the world has gone.
+    world: AtomicPtr<c_void>,
+    terms: Buf<Term>,
+}
+
+impl Query {
+    #[inline(always)]
+    pub(crate) fn world(&self) -> Result<*mut c_void> {
+        Some(self.world.load(Ordering::Acquire)).filter(|it| !it.is_null()).ok_or(Error::Stale)
+    }
+
+    #[inline(always)]
+    pub(crate) fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+}
+
+/// A world's queries.
+pub(crate) struct Queries(Tracked<Query>);
+
+impl Queries {
+    pub(crate) fn new(heap: &Heap) -> Self {
+        Self(Tracked::new(heap))
+    }
+
+    pub(crate) fn add(&mut self, store: &Store, terms: &[Term]) -> Result<Shared<Query>> {
+        Matcher::new(store, terms)?;
+        self.0.add(Query {
+            world: store.handle().into(),
+            terms: Buf::from_slice(store.heap(), terms)?,
+        })
+    }
+
+    pub(crate) fn shrink(&mut self) {
+        self.0.shrink();
+    }
+}
+
+impl Drop for Queries {
+    fn drop(&mut self) {
+        self.0.all().iter().for_each(|it| it.world.store(std::ptr::null_mut(), Ordering::Release));
+    }
+}

@@ -1,0 +1,155 @@
+//! A loop in progress: over kept matches while they hold, and else matching as it goes.
+
+#![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
+
+use super::{Batch, Cache, Cell, Keep, Loan, Matcher, Progress, Span, Term};
+use super::{SPAN_DENSE, SPAN_LIST, SPAN_RUN};
+use crate::base::{Error, Result, require};
+use crate::store::{Entity, Store};
+
+/// It belongs to the caller. All zeros is a valid one. Every step is given the same terms.
+#[derive(Clone, Copy)]
+pub(crate) struct Walk {
+    progress: Progress,
+    /// Its spans are those that have yet to be handed out.
+    loan: Loan,
+}
+
+impl Walk {
+    /// One that matches as it goes.
+    #[inline(always)]
+    pub(crate) fn new(progress: Progress) -> Self {
+        Self { progress, loan: Loan::NONE }
+    }
+
+    /// The start of a loop in index order.
+    #[inline(always)]
+    pub(crate) fn begin(
+        store: &Store,
+        cache: &Cache,
+        terms: &[Term],
+        keep: impl FnOnce() -> Keep,
+    ) -> Result<Self> {
+        let loan = match cache.lend(store, terms) {
+            Some(loan) => loan,
+            None => Self::check_and_borrow(store, cache, terms, keep())?,
+        };
+        Ok(Self { progress: Progress::by_index(store), loan })
+    }
+
+    #[inline(never)]
+    fn check_and_borrow(store: &Store, cache: &Cache, terms: &[Term], keep: Keep) -> Result<Loan> {
+        Ok(cache.update_and_lend(&Matcher::new(store, terms)?, keep).unwrap_or(Loan::NONE))
+    }
+
+    /// For any use but to go on with its kept matches.
+    #[inline(always)]
+    pub(crate) fn progress(&mut self) -> &mut Progress {
+        self.loan = Loan::NONE;
+        &mut self.progress
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_over(&self, store: &Store) -> bool {
+        self.progress.is_over(store)
+    }
+
+    /// Whether all that was handed out after `last`, and has yet to be, still holds after the changes
+    /// since the count was `seen`.
+    #[inline(always)]
+    pub(crate) fn outlasts<'a>(
+        &self,
+        store: &Store,
+        terms: impl Fn() -> &'a [Term],
+        seen: u64,
+        last: Entity,
+    ) -> bool {
+        let changes = store.latest_changes();
+        let is_behind = |index: usize| {
+            index == last.index()
+                || index < last.index() && !self.progress.follows_array()
+                || store.spawn_ticks().is_newer(index, self.progress.began_at)
+        };
+        let is_unchanged =
+            |term: &Term| store.find_column(term.type_id).is_none_or(|it| it.changed_at() <= seen);
+        changes.are_specific(seen)
+            && (changes.only_index(seen).is_some_and(is_behind)
+                || terms().iter().all(is_unchanged) && terms().iter().any(|term| term.is_required()))
+            // SAFETY: a shrink is not a specific change.
+            && unsafe { self.loan.lasts() }
+    }
+
+    /// The next spans, of which there may be none.
+    ///
+    /// # Safety
+    /// `scratch` is valid for writes, and the world has not changed since the last step.
+    #[inline(always)]
+    pub(crate) unsafe fn next_batch(
+        &mut self,
+        store: &Store,
+        terms: &[Term],
+        scratch: *mut Batch,
+    ) -> Result<(*const Span, usize)> {
+        if self.loan.is_some() {
+            self.progress.position = self.progress.end;
+            return Ok((self.loan.spans, std::mem::take(&mut self.loan.span_count)));
+        }
+        // SAFETY: the caller's promise.
+        Ok((Batch::spans(scratch), unsafe {
+            Self::match_batch(&mut self.progress, store, terms, scratch)
+        }?))
+    }
+
+    /// # Safety
+    /// `scratch` is valid for writes.
+    #[inline(never)]
+    unsafe fn match_batch(
+        progress: &mut Progress,
+        store: &Store,
+        terms: &[Term],
+        scratch: *mut Batch,
+    ) -> Result<usize> {
+        // SAFETY: the caller's promise.
+        match unsafe { Matcher::new(store, terms)?.next_batch(progress, scratch) } {
+            Err(Error::Done) => Ok(0),
+            outcome => outcome,
+        }
+    }
+
+    /// The next span. If that is not a kept one it is a run, whose values go to `cells`.
+    ///
+    /// # Safety
+    /// `cells` has room for each term, and the world has not changed since the last step.
+    pub(crate) unsafe fn next_span(
+        &mut self,
+        store: &Store,
+        terms: &[Term],
+        cells: *mut Cell,
+    ) -> Result<Span> {
+        if !self.loan.is_some() {
+            let matcher = Matcher::new(store, terms)?;
+            let run = matcher.next_run(&mut self.progress, usize::MAX)?;
+            for (at, value) in matcher.values_at(run.entity(0).index()).enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe { cells.add(at).write(Cell { value: value.cast() }) };
+            }
+            return Ok(Span { cells, ..run.span() });
+        }
+        require(self.loan.span_count != 0, Error::Done)?;
+        let width = 1 + terms.iter().filter(|term| term.has_value()).count();
+        // SAFETY: the caller's promise, so the loan's spans are in place and as their shapes say.
+        unsafe {
+            let span = self.loan.spans.read();
+            (self.loan.spans, self.loan.span_count) =
+                (self.loan.spans.add(1), self.loan.span_count - 1);
+            let last = span.count - 1;
+            self.progress.position = 1 + match span.shape {
+                SPAN_RUN => span.first as usize + last,
+                SPAN_LIST => span.first as usize + usize::from(*span.offsets.add(last)),
+                SPAN_DENSE => Entity(*span.entities.add(last)).index(),
+                _ => Entity((*span.cells.add(last * width)).entity).index(),
+            };
+            Ok(span)
+        }
+    }
+}

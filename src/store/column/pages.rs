@@ -1,0 +1,195 @@
+//! Opening a column's pages, and making room in them.
+
+use super::page::THIN_SLOTS;
+use super::{Claim, Column, Layout, MAX_INDEXED_SIZE};
+use crate::base::{Bytes, Mask, Move, PAGE, Piece, Result};
+use crate::store::validate::{Validity, invariant};
+use crate::store::{Entity, Page};
+
+/// No larger than the ticket that would point at it.
+const ALWAYS_INDEXED_SIZE: usize = 4;
+/// Up to this size, a type is indexed in a world of one block.
+const FIRST_BLOCK_SIZE: usize = 64;
+/// Between these, a type is indexed once it fills a quarter of its pages.
+const SMALL_SIZE: usize = 16;
+const LARGE_SIZE: usize = 128;
+/// The indexed pages that a type may have on the strength of its kinds alone, however empty.
+const TRUSTED_BYTES: usize = 1 << 20;
+
+impl Column {
+    /// Whether a new page should be indexed. `expected` says that its block's kind has this type.
+    fn prefers_indexed(&self, expected: bool, block_count: usize) -> bool {
+        // What a page leaves empty costs more, the larger its values are.
+        let share = match self.size() {
+            ..=SMALL_SIZE => 8,
+            LARGE_SIZE.. => 2,
+            _ => 4,
+        };
+        let fills = |count: usize, pages: usize| pages != 0 && count * share >= pages * PAGE;
+        let is_cheap = self.size() <= ALWAYS_INDEXED_SIZE
+            || block_count <= 1 && self.size() <= FIRST_BLOCK_SIZE;
+        self.size() <= MAX_INDEXED_SIZE
+            && (is_cheap
+                || expected && self.size() < LARGE_SIZE
+                || fills(self.len, self.open_pages().len())
+                || fills(self.peak, block_count))
+    }
+
+    #[cold]
+    pub(in crate::store) fn open_page(
+        &mut self,
+        block: usize,
+        generations: *const u32,
+        expected: bool,
+        block_count: usize,
+    ) -> Result {
+        assert!(!generations.is_null(), "the block was prepared");
+        let reserved = self.pages.reserve(1, block + 1);
+        self.publish();
+        reserved?;
+        self.peak = self.peak.max(self.len);
+        // Thousands of small kinds would each leave a page all but empty.
+        let room = self.indexed_pages.taken() * PAGE;
+        let expected = expected && (room <= 2 * self.peak || room * self.size() <= TRUSTED_BYTES);
+        let indexed = match self.layout {
+            Layout::Indexed | Layout::Tag => true,
+            Layout::Auto => self.prefers_indexed(expected, block_count),
+            Layout::Pooled | Layout::Ticketed | Layout::Packed => false,
+        };
+        let page = self.allocate_page(indexed, !expected && self.layout != Layout::Ticketed)?;
+        self.pages.insert(block, Page { generations, ..page });
+        Ok(())
+    }
+
+    pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<Page> {
+        let mut page = Page::CLOSED;
+        if self.layout == Layout::Tag {
+            if self.tag_page.is_none() {
+                self.tag_page = Some(self.ops.shape.allocate(self.heap(), PAGE)?);
+            }
+            page.values = self.tag_page.as_ref().map_or(page.values, Bytes::as_ptr);
+        } else if indexed {
+            Piece { start: page.values, slab: page.slab } = self.indexed_pages.take()?;
+        } else {
+            let piece = if thin { self.thin_maps.take()? } else { self.wide_maps.take()? };
+            // SAFETY: the piece was just cut from the slabs of that form.
+            unsafe { page.attach_map(piece, thin) };
+        }
+        Ok(page)
+    }
+
+    /// For a page that has just been taken out of the table.
+    fn free_page(&mut self, page: Page) {
+        if page.values.is_null() {
+            let maps = if page.thin { &mut self.thin_maps } else { &mut self.wide_maps };
+            // SAFETY: the page's own map, to which nothing leads any more.
+            unsafe { maps.give_back(Piece { start: page.slots.cast(), slab: page.slab }) };
+        } else if self.layout != Layout::Tag {
+            // SAFETY: likewise.
+            unsafe { self.indexed_pages.give_back(Piece { start: page.values, slab: page.slab }) };
+        }
+    }
+
+    pub(in crate::store) fn close_page(&mut self, block: usize) {
+        debug_assert!(self.occupied_in(block).is_empty());
+        let page = self.pages.remove(block);
+        self.free_page(page);
+    }
+
+    pub(in crate::store) fn mark_crowded(&mut self, block: usize) {
+        self.pages.page_mut(block).crowded = true;
+    }
+
+    /// Allocates what an open page needs for one more index to be occupied.
+    pub(in crate::store) fn make_room(&mut self, block: usize) -> Result {
+        let page = self.pages.page_mut(block);
+        if !page.values.is_null() {
+            return Ok(());
+        }
+        if page.thin && usize::from(page.occupied) == THIN_SLOTS {
+            self.widen(block)?;
+        }
+        let made = self.tickets.make_room();
+        self.view.chunks = self.tickets.chunk_origins();
+        made
+    }
+
+    #[cold]
+    fn widen(&mut self, block: usize) -> Result {
+        let thin = *self.pages.page_mut(block);
+        let Page { slots, slab, .. } = self.allocate_page(false, false)?;
+        let mut wide = Page { slots, slab, thin: false, ..thin };
+        self.occupied_in(block).offsets().for_each(|offset| wide.map(offset, thin.slot(offset)));
+        *self.pages.page_mut(block) = wide;
+        self.free_page(thin);
+        Ok(())
+    }
+
+    /// Who is working on an index, which may be any number.
+    #[inline(always)]
+    pub(crate) fn claim(&self, index: usize) -> Option<Claim> {
+        self.pages.record(index / PAGE)?.claim(index)
+    }
+
+    pub(in crate::store) fn claimed_in(&self, block: usize) -> Mask {
+        self.pages.record(block).map_or(Mask::EMPTY, |record| record.held | record.reserved)
+    }
+
+    pub(in crate::store) fn occupied_in(&self, block: usize) -> Mask {
+        self.live_in(block) | self.claimed_in(block)
+    }
+
+    /// Appends a built packed value to the array, which has room. Its ticket is to be released
+    /// once the move has been carried out.
+    pub(in crate::store) fn append_packed(&mut self, entity: Entity) -> (Move, usize) {
+        let ticket = self.slot(entity.index());
+        let moved = Move::one(self.tickets.slot(ticket), self.packed.upcoming_slot());
+        let position = self.packed.push(entity);
+        self.set_position(entity, position);
+        (moved, ticket)
+    }
+
+    pub(in crate::store) fn set_position(&mut self, entity: Entity, position: usize) {
+        self.packed.set_entity(position, entity);
+        self.pages.page_mut(entity.block()).set_slot(entity.index(), position);
+    }
+
+    pub(in crate::store) fn validate(&self) -> Validity {
+        let (published, view) = (self.view, self.current_view());
+        let parts = |it: super::StorageView| (it.entries, it.pages, it.page_count, it.packed);
+        invariant(parts(published) == parts(view), "a column's view is current")?;
+        invariant(self.tickets.end() == 0 || published.chunks == view.chunks, "so are its chunks")?;
+        let (mut live, mut pooled, mut indexed) = (0, 0, 0);
+        for block in 0..view.page_count {
+            let (page, occupied) = (self.page(block).expect("in range"), self.occupied_in(block));
+            invariant(page.is_open() == self.open_pages().has(block), "open pages are listed")?;
+            invariant(page.is_open() != occupied.is_empty(), "a page is open while it is used")?;
+            invariant(occupied.count() == page.occupied.into(), "a page counts its slots")?;
+            live += page.live().count();
+            if !page.values.is_null() {
+                indexed += usize::from(self.layout != Layout::Tag);
+                continue;
+            }
+            pooled += occupied.count();
+            let is_mapped = |index: usize| match self.is_packed() {
+                true => self
+                    .packed
+                    .entities()
+                    .get(page.slot(index))
+                    .is_some_and(|entity| entity.index() == index && page.holds(*entity)),
+                false => self.tickets.is_live(page.slot(index)),
+            };
+            invariant(page.live().indices(block).all(is_mapped), "a live index has its slot")?;
+        }
+        invariant(live == self.len, "the count of components is that of their bits")?;
+        invariant(indexed == self.indexed_pages.taken(), "no indexed page is lost")?;
+        if self.is_packed() {
+            invariant(
+                self.is_pinned() || self.packed.entities().len() == live,
+                "only a pin keeps holes",
+            )
+        } else {
+            self.tickets.validate(pooled.saturating_sub(self.tickets.len()))
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Entities come and go.
+
+use super::entities::BARE;
+use super::{Entity, Receipt, Store, TypeId, Vacancy};
+use crate::base::{Error, PAGE, Result, require};
+
+impl Store {
+    /// Picks the index for an entity with these types, and changes nothing that can be seen.
+    #[inline(always)]
+    pub(crate) fn find_vacancy(&mut self, types: &[TypeId]) -> Result<Vacancy> {
+        let found = self.entities.find_vacancy(types);
+        if !found.is_ok_and(Vacancy::is_ready)
+            && self.view.block_count != self.entities.views().len()
+        {
+            self.publish_tables();
+        }
+        let vacancy = found?;
+        // The lab has no loops, so nobody asks when its entities were created.
+        if vacancy.is_ready() || !self.entities.is_counting() {
+            self.spawn_ticks.prepare(vacancy.index / PAGE)?;
+        }
+        Ok(vacancy)
+    }
+
+    #[inline(always)]
+    pub(crate) fn create_at(&mut self, vacancy: Vacancy) -> Entity {
+        if vacancy.is_ready() || !self.entities.is_counting() {
+            self.spawn_ticks.record(vacancy.index);
+        }
+        self.changes.end_streak();
+        self.entities.take(vacancy)
+    }
+
+    /// Creates an entity without components if that is all there is to it: nothing is pending, and a
+    /// block is ready.
+    #[inline(always)]
+    pub(crate) fn create_at_once(&mut self) -> Option<Entity> {
+        let vacancy = self.entities.ready_vacancy(BARE)?;
+        (self.is_idle() && self.spawn_ticks.is_prepared(vacancy.index)).then(
+            #[inline(always)]
+            || self.create_at(vacancy),
+        )
+    }
+
+    /// Undoes the creation of the newest entity, which nobody has seen. Its slots are only held.
+    #[cold]
+    pub(crate) fn take_back(&mut self, entity: Entity, receipt: Receipt) {
+        while let Some(id) = self.first_claimed(entity.index()) {
+            self.give_up(id, entity.index());
+        }
+        self.entities.take_back(receipt);
+    }
+
+    pub(super) fn prepare_entities(&mut self, count: usize) -> Result {
+        let (ticks, is_counting) = (&mut self.spawn_ticks, self.entities.is_counting());
+        let prepare = |block| if is_counting { Ok(()) } else { ticks.prepare(block) };
+        let reserved = self.entities.reserve(count, prepare);
+        self.publish_tables();
+        reserved
+    }
+
+    /// After this, `count` bare entities need no allocation. A failure keeps nothing that it took.
+    pub(crate) fn reserve_entities(&mut self, count: usize) -> Result {
+        self.prepare_entities(count).inspect_err(|_| self.trim_entities())
+    }
+
+    /// Makes room for `total` entities in all.
+    pub(crate) fn hint_capacity(&mut self, total: usize) -> Result {
+        self.reserve_entities(total.saturating_sub(self.entities.len()))?;
+        self.capacity_hint = self.capacity_hint.max(total);
+        Ok(())
+    }
+
+    /// Ends a living entity that has no components. Its index stays taken, and its end pending, while
+    /// any of its slots is claimed.
+    #[inline(always)]
+    pub(crate) fn kill(&mut self, index: usize) {
+        debug_assert!(!self.entities.needs_cleanup(index) && self.types_at(index).next().is_none());
+        let is_claimed = self.pending != 0 && self.first_claimed(index).is_some();
+        self.entities.kill(index, !is_claimed);
+        if is_claimed {
+            self.pending += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn needs_cleanup(&self, index: usize) -> bool {
+        self.entities.needs_cleanup(index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn mark_for_cleanup(&mut self, index: usize) {
+        self.entities.cleanup_in(index / PAGE).set(index);
+    }
+
+    /// Until `end_cleanup`, the entity refuses changes.
+    #[inline(always)]
+    pub(crate) fn begin_cleanup(&mut self, index: usize) {
+        debug_assert!(!self.entities.is_dying(index));
+        self.entities.set_cleaning(index, true);
+        self.pending += 1;
+    }
+
+    /// Says that the entity has no components left, and takes it out of the side tables.
+    #[inline(always)]
+    pub(crate) fn end_cleanup(&mut self, index: usize) {
+        self.side.erase(index);
+        self.entities.set_cleaning(index, false);
+        self.pending -= 1;
+    }
+
+    /// Checks that `entity` is alive, and that nothing is taking it apart.
+    #[inline(always)]
+    pub(crate) fn check_changeable(&self, entity: Entity) -> Result {
+        self.entities.check(entity)?;
+        require(self.pending == 0 || !self.entities.is_dying(entity.index()), Error::Busy)
+    }
+}
