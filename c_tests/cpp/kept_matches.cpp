@@ -1,0 +1,230 @@
+// The matches that a world keeps, and range-for over them.
+#include <set>
+#include <vector>
+
+#include "world_values.hpp"
+
+namespace {
+
+using Lead = Plain<Layout::Indexed>;
+using Entities = std::vector<Entity>;
+
+/// Of 1,500 entities, every `stride`th has an A and a B that hold its index. It returns those.
+template <class A, class B>
+Entities populate(World& world, int stride) {
+    Entities all(1500);
+    Entities matches;
+    CHECK(world.create(all.data(), all.size()));
+    for (std::size_t at = 0; at < all.size(); at += stride) {
+        CHECK(world.emplace<A>(all[at], all[at].index()));
+        CHECK(world.emplace<B>(all[at], all[at].index()));
+        matches.push_back(all[at]);
+    }
+    return matches;
+}
+
+struct Other {
+    long long number;
+};
+
+template <class Query>
+Entities ranged(const World& world, Query& query) {
+    Entities seen;
+    for (auto [entity, a, b] : query) {
+        CHECK(&a == world.get<std::decay_t<decltype(a)>>(entity));
+        CHECK(&b == world.get<std::decay_t<decltype(b)>>(entity));
+        seen.push_back(entity);
+    }
+    return seen;
+}
+
+template <class AnyWorld>
+Entities visited(AnyWorld& world) {
+    Entities seen;
+    world.template each<Lead, Other>([&](Entity entity, const Lead& lead, const Other& other) {
+        CHECK(lead.number == entity.index() && other.number == entity.index());
+        seen.push_back(entity);
+    });
+    return seen;
+}
+
+void addShapes(const tsr_query* query, std::set<uint32_t>& shapes) {
+    tsr_cursor cursor;
+    tsr_span span;
+    tsr_cell cells[2];
+    CHECK(tsr_query_begin(query, &cursor) == TSR_OK);
+    while (tsr_cursor_next_span(&cursor, &span, cells) == TSR_OK) {
+        shapes.insert(span.shape);
+    }
+}
+
+} // namespace
+
+TEST(range_for_reads_every_shape_of_span) {
+    std::set<uint32_t> shapes;
+    for (const int stride : {1, 2, 3, 100}) {
+        forLayoutsOf<Plain>([&](World& world, auto named) {
+            using A = TYPE_OF(named);
+            using B = Owner<tessera::ComponentTraits<A>::layout>;
+            const Entities matches = populate<A, B>(world, stride);
+            auto query = world.query<A, const B>();
+            CHECK(ranged(world, std::as_const(query)) == matches);
+            CHECK(ranged(world, query) == matches);
+            addShapes(query.native(), shapes);
+            if constexpr (isPacked<A>) {
+                CHECK(world.remove<B>(matches[0]) && world.arrange<A, B>());
+                const Entities seen = ranged(world, query);
+                CHECK(seen == Entities(matches.begin() + 1, matches.end()));
+                addShapes(query.native(), shapes);
+            }
+        });
+    }
+    CHECK(shapes == std::set<uint32_t>{TSR_SPAN_RUN, TSR_SPAN_DENSE, TSR_SPAN_LIST, TSR_SPAN_ROWS});
+}
+
+TEST(range_for_gives_null_for_a_missing_optional_value) {
+    for (const int stride : {1, 2, 100}) {
+        World world;
+        const Entities matches = populate<Lead, Other>(world, stride);
+        for (const Entity entity : matches) {
+            CHECK((entity.index() > 400 && entity.index() != 1000) || world.remove<Other>(entity));
+        }
+        Entities seen;
+        for (auto [entity, lead, other] : world.query<Lead, tessera::Optional<Other>>()) {
+            CHECK(other == world.get<Other>(entity) && lead.number == entity.index());
+            seen.push_back(entity);
+        }
+        CHECK(seen == matches);
+    }
+}
+
+TEST(a_copy_of_an_iterator_goes_on_by_itself) {
+    World world;
+    const Entities matches = populate<Lead, Other>(world, 2);
+    auto query = world.query<Lead, Other>();
+    for (auto first : {std::as_const(query).begin(), query.begin()}) {
+        auto copy = ++first;
+        while (first != query.end()) {
+            ++first;
+        }
+        for (std::size_t at = 1; at < matches.size(); ++at, ++copy) {
+            CHECK(copy != query.end() && std::get<0>(*copy) == matches[at]);
+            CHECK(&std::get<2>(*copy) == world.get<Other>(matches[at]));
+        }
+        CHECK(copy == query.end());
+    }
+}
+
+TEST(a_range_for_body_may_change_the_world) {
+    for (const int stride : {1, 2, 50}) {
+        forLayoutsOf<Plain>([&](World& world, auto named) {
+            using T = TYPE_OF(named);
+            const Entities matches = populate<T, Other>(world, stride);
+            std::size_t at = 0;
+            for (auto [entity, value, other] : world.query<T, Other>()) {
+                CHECK(entity == matches.at(at) && value.number == entity.index());
+                CHECK(&other == world.get<Other>(entity));
+                switch (at++ % 7) {
+                case 0:
+                    CHECK(world.destroy(entity));
+                    break;
+                case 1:
+                    CHECK(world.spawn(T{-1}, Other{-1}));
+                    break;
+                case 2:
+                    CHECK(at == matches.size() || world.remove<T>(matches[at++]));
+                    break;
+                case 4:
+                    CHECK(world.disable<Other>(entity));
+                    break;
+                case 5:
+                    CHECK(at > 20 || world.shrink());
+                    break;
+                default:
+                    break;
+                }
+            }
+            CHECK(at == matches.size() && world.validate());
+        });
+    }
+}
+
+TEST(a_body_may_change_its_entity_and_nest_loops_over_the_same_terms) {
+    for (const int stride : {1, 7, 50}) {
+        World world;
+        const Entities matches = populate<Lead, Other>(world, stride);
+        auto query = world.query<Lead, Other>();
+        auto next = matches.begin();
+        const auto body = [&](Entity entity, Lead& lead, Other&) {
+            CHECK(next != matches.end() && entity == *next++ && lead.number == entity.index());
+            if (entity.index() % 100 != 0) {
+                return;
+            }
+            // Each update writes one of two buffers, so the second reaches the outer loop's.
+            for (int round = 0; round < 2; ++round) {
+                CHECK(world.remove<Other>(entity));
+                CHECK(visited(world).size() == matches.size() - 1);
+                CHECK(world.emplace<Other>(entity, entity.index()));
+                CHECK(ranged(world, query) == matches);
+            }
+            CHECK(world.disable<Other>(entity) && visited(world).size() == matches.size() - 1);
+            CHECK(world.enable<Other>(entity));
+        };
+        query.each(body);
+        CHECK(std::exchange(next, matches.begin()) == matches.end());
+        for (auto [entity, lead, other] : query) {
+            body(entity, lead, other);
+        }
+        CHECK(next == matches.end());
+    }
+}
+
+TEST(kept_matches_count_as_memory_and_go_with_a_shrink) {
+    HostMemory memory;
+    World world(memory.options());
+    const Entities matches = populate<Lead, Other>(world, 3);
+    CHECK(world.shrink());
+    const std::size_t bare = world.memoryUse();
+    CHECK(visited(world) == matches);
+    const std::size_t noted = world.memoryUse();
+    CHECK(visited(world) == matches && world.memoryUse() > noted);
+    const long calls = memory.calls;
+    CHECK(visited(world) == matches && memory.calls == calls);
+    CHECK(world.memoryUse() == memory.liveBytes);
+    CHECK(world.shrink() && world.memoryUse() == bare);
+}
+
+TEST(a_loop_runs_although_its_matches_cannot_be_kept) {
+    for (long allowance = 0; allowance < 12; ++allowance) {
+        HostMemory memory;
+        World world(memory.options());
+        Entities matches = populate<Lead, Other>(world, 3);
+        auto query = world.query<Lead, Other>();
+        memory.allowance = allowance;
+        for (int round = 0; round < 4; ++round) {
+            CHECK(visited(world) == matches && ranged(world, query) == matches);
+            CHECK(world.destroy(matches.back()));
+            matches.pop_back();
+        }
+        memory.allowance = -1;
+        CHECK(visited(world) == matches && world.memoryUse() == memory.liveBytes);
+    }
+}
+
+TEST(const_loops_and_those_in_a_parallel_section_allocate_nothing) {
+    HostMemory memory;
+    World world(memory.options());
+    const Entities matches = populate<Lead, Other>(world, 3);
+    auto query = world.query<Lead, Other>();
+    long calls = memory.calls;
+    for (int round = 0; round < 3; ++round) {
+        CHECK(visited(std::as_const(world)) == matches);
+        CHECK(ranged(world, std::as_const(query)) == matches && memory.calls == calls);
+    }
+    const tessera::ParallelSection section = world.beginParallel(2);
+    calls = memory.calls;
+    for (int round = 0; round < 3; ++round) {
+        CHECK(visited(world) == matches && ranged(world, query) == matches);
+    }
+    CHECK(memory.calls == calls);
+}
