@@ -2,6 +2,7 @@
 //!
 //! - `world`: `subject` makes calls on a real world, from inside loops and callbacks too, and
 //!   records them as a `script`; `oracle` replays that on maps and sets.
+//! - `kept`: loops over kept matches, and tree loops, against a plain cursor.
 //! - `properties` and `releases`: `scenario` drives all features together, systems and saves
 //!   included, and the traces of two runs must be the same.
 //!
@@ -13,6 +14,7 @@ mod support;
 
 mod catalog;
 mod containers;
+mod kept;
 mod library;
 mod misuse_coverage;
 mod oracle;

@@ -2,9 +2,11 @@
 
 use tessera::ffi::*;
 
+use crate::kept;
 use crate::library::with_shared;
 use crate::properties::{Reached, plans};
 use crate::scenario::{Plan, run};
+use crate::support::seeds;
 
 /// Everything that the comparison with a release leaves out. Besides the settings below:
 ///
@@ -58,4 +60,18 @@ fn the_same_seeds_give_the_same_trace() {
     reached.expect(TSR_ERR_CALLBACK, "spawn add destroy");
     reached.expect(TSR_ERR_VETOED, "remove");
     println!("same as {reference}");
+}
+
+/// A release has only the plain cursor, which is what loops over kept matches must agree with.
+#[test]
+fn kept_matches_give_the_visits_of_a_release() {
+    let Ok(release) = std::env::var("TESSERA_RELEASE") else { return };
+    let plan = kept::Plan { disturbed: false, ..kept::SEVERAL_BLOCKS };
+    for seed in seeds(4).take(16) {
+        let visits = kept::run(plan, seed).0;
+        let expected = with_shared(&release, || kept::run(plan, seed).0);
+        let difference = visits.iter().zip(&expected).find(|(found, wanted)| found != wanted);
+        assert_eq!(difference, None, "TESSERA_SEED={seed} against {release}");
+        assert_eq!(visits.len(), expected.len(), "TESSERA_SEED={seed} against {release}");
+    }
 }
