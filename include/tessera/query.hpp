@@ -221,8 +221,8 @@ private:
     TESSERA_INLINE void run(bool keep, Body&& given) const {
         detail::Nearby<Body> body(static_cast<Body&&>(given));
         detail::Walk walk;
-        walk.began(tsr_query_first_batch(handle_, &walk.cursor, keep, walk.batch()));
-        detail::run<Visitor, Terms...>(walk, body);
+        const tsr_status status = tsr_query_first_batch(handle_, &walk.cursor, keep, &walk.batch);
+        detail::run<Visitor, Terms...>(walk, status, body);
     }
 
     tsr_query* handle_ = nullptr;

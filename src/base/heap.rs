@@ -266,6 +266,18 @@ impl Heap {
     }
 }
 
+/// A hint that any address, valid or not, will soon be used.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has the instruction, which never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Owned, uninitialised memory that never moves.
 pub(crate) struct Bytes {
     start: NonNull<u8>,

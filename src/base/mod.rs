@@ -23,7 +23,7 @@ pub(crate) use buf::Buf;
 pub(crate) use callback::{Callback, CloneFn, HookFn, LessFn, Release};
 pub(crate) use cell::{Access, Layer, ReentrancyCell, layer};
 pub(crate) use error::{Quoted, Result, Why, callback_result, require};
-pub(crate) use heap::{Allocator, Bytes, Heap, NewHeap, Sanitizer, array_layout};
+pub(crate) use heap::{Allocator, Bytes, Heap, NewHeap, Sanitizer, array_layout, prefetch};
 pub(crate) use slabs::{Piece, Slabs};
 pub(crate) use sort::{merge_sort, sort_by_key};
 pub(crate) use status::Error;

@@ -148,10 +148,17 @@ pub(super) unsafe fn first_batch(
     keep: Keep,
     batch: *mut tsr_batch,
 ) -> Result {
-    check_pointer(cursor).and(check_pointer(batch))?;
+    check_pointer(cursor)?;
+    check_pointer(batch)?;
     // SAFETY: the caller's promise. A `Batch` fits in `scratch`, and is written without being read.
     unsafe {
-        begin(cursor, state, terms, begin_walk(state, terms, keep)?);
+        let mut walk = begin_walk(state, terms, keep)?;
+        if let Some(spans) = walk.take_kept() {
+            ((*batch).spans, (*batch).span_count) = spans;
+            begin(cursor, state, terms, walk);
+            return Err(Error::Done);
+        }
+        begin(cursor, state, terms, walk);
         let walk = &mut (*(&raw mut (*cursor).state).cast::<Private>()).walk;
         ((*batch).spans, (*batch).span_count) =
             walk.next_batch(state, terms, (&raw mut (*batch).scratch).cast())?;

@@ -88,12 +88,6 @@ impl Loan {
 }
 
 impl Matches {
-    #[inline(always)]
-    fn has_terms(&self, terms: &[Term]) -> bool {
-        self.terms.len() == terms.len()
-            && self.terms.iter().zip(terms).all(|(a, b)| a.bits() == b.bits())
-    }
-
     /// The matches, if they are current.
     #[inline(always)]
     fn lend(&self, store: &Store) -> Option<Loan> {
@@ -101,7 +95,7 @@ impl Matches {
         let holds = |term: &Term| {
             store.find_column(term.type_id).is_none_or(|it| it.changed_at() < stale_from)
         };
-        if !self.terms.iter().all(holds) {
+        if stale_from <= store.changes() && !self.terms.iter().all(holds) {
             return None;
         }
         let version = self.version.load(Ordering::Relaxed);
@@ -170,8 +164,10 @@ impl Cache {
 
     #[inline(always)]
     fn bucket(&self, terms: &[Term]) -> &AtomicPtr<Matches> {
+        // The ends tell most lists apart, and take no loop.
+        let bits = |term: Option<&Term>| term.map_or(0, |term| u64::from(term.type_id));
         let hash =
-            terms.iter().fold(0, |hash, term| (hash ^ term.bits()).wrapping_mul(HASH_FACTOR));
+            (bits(terms.first()) ^ bits(terms.last()).rotate_left(16)).wrapping_mul(HASH_FACTOR);
         &self.buckets[(hash >> (64 - BUCKET_BITS)) as usize]
     }
 
@@ -184,7 +180,7 @@ impl Cache {
 
     #[inline(always)]
     fn find(&self, terms: &[Term]) -> Option<&Matches> {
-        Self::entries(self.bucket(terms)).find(|entry| entry.has_terms(terms))
+        Self::entries(self.bucket(terms)).find(|entry| Term::are_same(&entry.terms, terms))
     }
 
     /// The matches of any terms, if they are kept and current. It writes nothing.

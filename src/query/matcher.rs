@@ -37,9 +37,12 @@ impl Term {
         (self.type_id != 0).then_some(self.type_id)
     }
 
+    /// Whether two lists are equal. It reads field by field, as the caller has just written them: a
+    /// wider read would wait for those writes.
     #[inline(always)]
-    pub(super) fn bits(self) -> u64 {
-        u64::from(self.flags) << 32 | u64::from(self.type_id)
+    pub(super) fn are_same(a: &[Self], b: &[Self]) -> bool {
+        a.len() == b.len()
+            && a.iter().zip(b).all(|(a, b)| (a.type_id ^ b.type_id) | (a.flags ^ b.flags) == 0)
     }
 
     #[inline(always)]

@@ -61,9 +61,7 @@ impl Trees {
     /// The rows, which it keeps for the next call.
     pub(super) fn rows(&mut self, matcher: &Matcher) -> Result<Rows> {
         let (Matcher { store, terms, .. }, heap) = (*matcher, matcher.store.heap());
-        let found = self.kept.iter().position(|it| {
-            it.terms.iter().map(|it| it.bits()).eq(terms.iter().map(|it| it.bits()))
-        });
+        let found = self.kept.iter().position(|it| Term::are_same(&it.terms, terms));
         let mut last = found.map(|position| self.kept.remove(position));
         let is_current = |it: &mut KeptRows| {
             it.links_version == store.links_version() && matcher.is_unchanged_since(it.matched_at)

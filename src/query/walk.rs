@@ -79,6 +79,15 @@ impl Walk {
             && unsafe { self.loan.lasts() }
     }
 
+    /// All that is left of the kept spans, if it has those.
+    #[inline(always)]
+    pub(crate) fn take_kept(&mut self) -> Option<(*const Span, usize)> {
+        self.loan.is_some().then(|| {
+            self.progress.position = self.progress.end;
+            (self.loan.spans, std::mem::take(&mut self.loan.span_count))
+        })
+    }
+
     /// The next spans, of which there may be none.
     ///
     /// # Safety
@@ -90,9 +99,8 @@ impl Walk {
         terms: &[Term],
         scratch: *mut Batch,
     ) -> Result<(*const Span, usize)> {
-        if self.loan.is_some() {
-            self.progress.position = self.progress.end;
-            return Ok((self.loan.spans, std::mem::take(&mut self.loan.span_count)));
+        if let Some(spans) = self.take_kept() {
+            return Ok(spans);
         }
         // SAFETY: the caller's promise.
         Ok((Batch::spans(scratch), unsafe {

@@ -66,6 +66,7 @@ TESSERA_LOCAL inline void findNewTypes(const tsr_world* world, const TermSpec* s
 class TESSERA_LOCAL Walk {
 public:
     tsr_cursor cursor;
+    tsr_batch batch;
 
     /// The cursor is for the caller to begin. The batch needs no initialising.
     Walk() noexcept {} // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
@@ -80,54 +81,23 @@ public:
         terms_ = terms;
     }
 
-    /// Where a call that begins the cursor puts its first batch.
-    TESSERA_INLINE tsr_batch* batch() noexcept { return &batch_; }
-
-    /// Takes the status of that call.
-    TESSERA_INLINE void began(tsr_status status) noexcept {
-        span_ = batch_.spans;
-        left_ = batch_.span_count;
-        hasMore_ = status == TSR_OK;
-    }
-
-    /// The next span, or null, given how the visit of the last one ended.
-    TESSERA_INLINE const tsr_span* next(Visited last) noexcept {
-        if (TESSERA_LIKELY(last == wholeSpan)) {
-            if (left_ != 0) {
-                --left_;
-                return span_++;
-            }
-            if (!hasMore_) {
-                return nullptr;
-            }
-        }
-        return nextBatch(last);
-    }
-
-private:
-    TESSERA_NOINLINE const tsr_span* nextBatch(Visited last) noexcept {
+    /// Has `batch` hold the spans that follow, given how the visit of the last one ended. Says
+    /// whether there are any.
+    TESSERA_NOINLINE bool advance(Visited last) noexcept {
         if (last == stopped) {
-            return nullptr;
+            return false;
         }
         if (last != wholeSpan) {
             tsr_cursor_rewind(&cursor, atIndex(last));
             findNewTypes(world_, specs_, terms_, specs_ != nullptr ? cursor.term_count : 0);
         }
-        if (tsr_cursor_next_batch(&cursor, &batch_) != TSR_OK) {
-            return nullptr;
-        }
-        began(TSR_OK);
-        --left_;
-        return span_++;
+        return tsr_cursor_next_batch(&cursor, &batch) == TSR_OK;
     }
 
-    const tsr_span* span_ = nullptr;
-    std::size_t left_ = 0;
-    bool hasMore_ = true;
+private:
     const TermSpec* specs_ = nullptr;
     const tsr_world* world_ = nullptr;
     tsr_term* terms_ = nullptr;
-    tsr_batch batch_;
 };
 
 /// Calls a body, and says whether the loop goes on: a body stops it by returning false.
@@ -322,17 +292,23 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
 template <class... Values>
 std::index_sequence_for<Values...> indicesOf(List<Values...>);
 
-/// Runs `body` over a walk that has begun on `Terms`.
+/// Runs `body` over a walk on `Terms`, whose first batch was got with this `status`.
 template <template <class, class, class> class Visitor, class... Terms, class Body>
-TESSERA_INLINE void run(Walk& walk, Body& body) {
+TESSERA_INLINE void run(Walk& walk, tsr_status status, Body& body) {
     static_assert(sizeof...(Terms) <= TSR_MAX_TERMS, "a loop has at most 32 terms");
     using Values = ValueTerms<Terms...>;
     using Spans = Visitor<Body, Values, decltype(indicesOf(Values{}))>;
     const tsr_changes* changes = walk.cursor.changes;
-    Visited last = wholeSpan;
-    while (const tsr_span* span = walk.next(last)) {
-        last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
-                                                                            &walk.cursor, body);
+    for (bool hasMore = status == TSR_OK;; hasMore = true) {
+        const tsr_span* span = walk.batch.spans;
+        Visited last = wholeSpan;
+        for (std::size_t left = walk.batch.span_count; left != 0 && last == wholeSpan; --left) {
+            last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span++, changes,
+                                                                                &walk.cursor, body);
+        }
+        if (TESSERA_LIKELY(last == wholeSpan && !hasMore) || !walk.advance(last)) {
+            return;
+        }
     }
 }
 
@@ -357,9 +333,9 @@ TESSERA_INLINE void runOnWorld(const tsr_world* world, bool keep, Body&& given, 
         {types, TermTraits<Terms>::flags}...};
     Walk walk;
     walk.watch(world, specsOf<Terms...>, terms);
-    walk.began(
-        tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep, walk.batch()));
-    run<Visitor, Terms...>(walk, body);
+    const tsr_status status =
+        tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep, &walk.batch);
+    run<Visitor, Terms...>(walk, status, body);
 }
 
 /// Holds a packed type's order still while it lives.
@@ -397,7 +373,9 @@ TESSERA_LOCAL bool runInOrder(tsr_world* world, Body& body) {
         Walk walk;
         walk.watch(world, specsOf<Lead, Terms...>, terms);
         tsr_cursor_begin_ordered(&walk.cursor, world, terms, 1 + sizeof...(Terms), lead);
-        run<Visitor, Lead, Terms...>(walk, body);
+        if (walk.advance(wholeSpan)) {
+            run<Visitor, Lead, Terms...>(walk, TSR_OK, body);
+        }
     }
     return pin || (world != nullptr && lead == TSR_NO_TYPE);
 }

@@ -19,7 +19,8 @@ class TESSERA_LOCAL PassWalk {
 public:
     PassWalk() noexcept {} // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
 
-    /// As `Walk::next`. The first call follows the pass's own spans, if it has any.
+    /// The next span or null, given how the visit of the last one ended. The first call follows the
+    /// pass's own spans, if it has any.
     TESSERA_NOINLINE const tsr_span* next(const tsr_pass& pass, Visited last) noexcept {
         if (walk_ == nullptr && last != stopped) {
             const Entity after =
@@ -27,8 +28,15 @@ public:
             walk_ = ::new (static_cast<void*>(room_)) Walk;
             tsr_pass_begin(&walk_->cursor, &pass, after.bits());
             last = wholeSpan;
+            left_ = 0;
         }
-        return last != stopped ? walk_->next(last) : nullptr;
+        if (last != wholeSpan || left_ == 0) {
+            if (last == stopped || !walk_->advance(last)) {
+                return nullptr;
+            }
+            left_ = walk_->batch.span_count;
+        }
+        return walk_->batch.spans + (walk_->batch.span_count - left_--);
     }
 
     /// Null while the pass's own spans are being followed.
@@ -38,6 +46,8 @@ public:
 
 private:
     Walk* walk_ = nullptr;
+    /// The spans of its batch that are still to come.
+    std::size_t left_;
     alignas(Walk) unsigned char room_[sizeof(Walk)];
 };
 

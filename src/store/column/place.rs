@@ -3,8 +3,10 @@
 use super::page::THIN_SLOTS;
 use super::page_table::{PageRecord, PageTable};
 use super::{Column, Flags};
-use crate::base::{Mask, PAGE, ValueOps};
+use crate::base::{Mask, PAGE, ValueOps, prefetch};
 use crate::store::{Entity, Page, Tickets};
+
+const PREFETCH_DISTANCE: usize = 384;
 
 /// Who is working on a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,6 +141,8 @@ impl Place<'_> {
     pub(in crate::store) fn occupy(&mut self) -> *mut u8 {
         debug_assert!(!self.is_live() && self.record.claim(self.index).is_none());
         let value = if self.is_indexed() {
+            // Entities are mostly built in order, in memory that is in no cache yet.
+            prefetch(self.value().wrapping_add(PREFETCH_DISTANCE));
             self.value()
         } else {
             let ticket = self.tickets.take();
