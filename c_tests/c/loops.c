@@ -43,9 +43,7 @@ TEST(hundreds_of_different_loops_stay_within_the_bound) {
             OK(tsr_world_set_enabled(world, entities[0], types[t], true));
         }
     }
-    /* The record of each list of terms takes a little that the bound leaves out. */
-    const size_t records = (size_t)24 * TYPES * TYPES;
-    CHECK(most > bare + BOUND / 2 && most <= bare + BOUND + records);
+    CHECK(most > bare + BOUND / 2 && most <= bare + BOUND);
     OK(tsr_world_shrink(world));
     CHECK(counter.held == bare);
     free(entities);
