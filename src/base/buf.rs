@@ -180,6 +180,7 @@ impl<T> Buf<T> {
 impl<T: Copy> Buf<T> {
     pub(crate) fn from_slice(heap: &Heap, items: &[T]) -> Result<Self> {
         let mut buf = Self::new(heap);
+        buf.reserve_total(items.len())?;
         buf.extend(items)?;
         Ok(buf)
     }

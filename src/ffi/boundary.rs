@@ -41,7 +41,8 @@ pub(crate) unsafe fn with_handle<H: Handle>(
 }
 
 /// # Safety
-/// As for `with_handle`; other threads only read the object, and `call` runs no foreign code.
+/// As for `with_handle`; other threads only read the object, and `call` runs no foreign code
+/// but the allocator.
 #[inline(always)]
 pub(crate) unsafe fn inspect<H: Handle>(
     handle: *const H,

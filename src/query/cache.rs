@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 use super::kept::Kept;
 use super::tree::Trees;
 use super::{Matcher, Rows, Span, Term};
-use crate::base::{Boxed, Buf, Error, HASH_FACTOR, Result, require};
+use crate::base::{Boxed, Buf, Error, HASH_FACTOR, Heap, Result, require};
 use crate::store::Store;
 
 const BUCKET_BITS: u32 = 6;
@@ -219,7 +219,7 @@ impl Cache {
             Some(entry) if entry.lend(store).is_some() => return Ok(()),
             Some(entry) => entry,
             None => {
-                let bytes = size_of::<Matches>() + size_of_val(terms);
+                let bytes = size_of::<(Matches, Heap)>() + size_of_val(terms);
                 require(usage.bytes + bytes <= limit, Error::Limit)?;
                 let entry = self.add(store, terms).inspect(|_| usage.bytes += bytes)?;
                 require(keep == Keep::Always, Error::Done).map(|()| entry)?

@@ -42,8 +42,14 @@ impl Trees {
     }
 
     pub(super) fn allocated_bytes(&self) -> usize {
+        let bytes = |it: &KeptRows| {
+            it.rows.allocated_bytes()
+                + it.terms.allocated_bytes()
+                + size_of::<(Buf<Cell>, usize, Heap)>()
+        };
         self.order.allocated_bytes()
-            + self.kept.iter().map(|it| it.rows.allocated_bytes()).sum::<usize>()
+            + self.kept.allocated_bytes()
+            + self.kept.iter().map(bytes).sum::<usize>()
     }
 
     fn update_order(&mut self, store: &Store) -> Result {

@@ -144,7 +144,10 @@ impl StoreAccess<'_> {
             if sources[start] as usize == start {
                 continue;
             }
-            moved_any = true;
+            // First, so that a loop in a move callback is not lent the old addresses.
+            if !std::mem::replace(&mut moved_any, true) {
+                self.touch(id);
+            }
             let displaced = self.column(id).packed.entities()[start];
             // SAFETY: a value of an array without holes, and the free room in transit.
             unsafe { self.relocate(id, Move::one(slot(start), transit.as_ptr())) };
@@ -163,9 +166,6 @@ impl StoreAccess<'_> {
                 }
                 position = source;
             }
-        }
-        if moved_any {
-            self.touch(id);
         }
         moved_any
     }

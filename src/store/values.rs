@@ -126,13 +126,13 @@ impl StoreAccess<'_> {
         column.packed.free_outgrown();
         if column.packed.has_holes() {
             let old_len = column.packed.entities().len();
+            self.touch(id);
             while let Some((entity, position, moved)) = self.column_mut(id).packed.fill_hole() {
                 self.column_mut(id).set_position(entity, position);
                 // SAFETY: the last value, and a hole.
                 unsafe { self.relocate(id, moved) };
             }
             self.column(id).packed.poison_tail(old_len);
-            self.touch(id);
         }
     }
 

@@ -51,14 +51,12 @@ inline constexpr bool hasConstantDefault<T, std::enable_if_t<(static_cast<void>(
 /// Whether building a `T` can neither fail nor look at the world, and so can follow the add.
 template <class T, class... Args>
 constexpr bool buildsInertly() {
-    if constexpr (!isPlain<T> || isPacked<T>) {
-        return false;
-    } else if constexpr (std::is_trivially_constructible_v<T, Args...>) {
-        return true;
-    } else if constexpr (sizeof...(Args) == 0 && sizeof(T) <= 1024) {
+    constexpr bool canBeUnset = isPlain<T> && !isPacked<T>;
+    constexpr bool isTrivial = std::is_trivially_constructible_v<T, Args...>;
+    if constexpr (canBeUnset && !isTrivial && sizeof...(Args) == 0 && sizeof(T) <= 1024) {
         return hasConstantDefault<T>;
     } else {
-        return false;
+        return canBeUnset && isTrivial;
     }
 }
 
