@@ -190,6 +190,15 @@ impl State {
         }
     }
 
+    /// As `create`, and faster for a manager.
+    #[inline(always)]
+    pub(crate) fn create_counted(&mut self) -> Result<Entity> {
+        match self.store.create_counted_at_once() {
+            Some(entity) => Ok(entity),
+            None => self.check_and_create(),
+        }
+    }
+
     #[inline(never)]
     fn check_and_create(&mut self) -> Result<Entity> {
         self.hold(Target::New, &[])

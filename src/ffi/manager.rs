@@ -109,7 +109,7 @@ pub unsafe extern "C" fn tsr_manager_create(
     id: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(manager, id, |world| Ok(world.create()?.index())) }
+    unsafe { change_into(manager, id, |world| Ok(world.create_counted()?.index())) }
 }
 
 /// Destroys an entity and its components. It never allocates.

@@ -175,13 +175,19 @@ impl Scheduler<'_> {
         let commands = self.system_commands().expect("it was made for the first system");
         loop {
             let schedule = &mut self.schedule;
-            let Some(&slot) = schedule.in_order.get(schedule.next) else { return Halt::Finished };
-            schedule.next += 1;
-            let dispatch = &mut schedule.dispatches[slot as usize];
-            if dispatch.holds_at != now {
-                return Halt::Before(slot);
-            }
-            let Some(run) = dispatch.run else { continue };
+            let (in_order, dispatches) = (&schedule.in_order[..], &mut schedule.dispatches[..]);
+            // Idle systems are passed over without going back to the schedule for each.
+            let (slot, dispatch, run) = loop {
+                let Some(&slot) = in_order.get(schedule.next) else { return Halt::Finished };
+                schedule.next += 1;
+                let dispatch = &mut dispatches[slot as usize];
+                if dispatch.holds_at != now {
+                    return Halt::Before(slot);
+                }
+                if let Some(run) = dispatch.run {
+                    break (slot, dispatch, run);
+                }
+            };
             dispatch.fill(pass);
             dispatch.run_count += 1;
             schedule.dispatched = Some(slot);

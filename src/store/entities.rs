@@ -42,6 +42,13 @@ struct Counting {
     freed: Buf<u32>,
 }
 
+impl Counting {
+    #[inline(always)]
+    fn upcoming(&self) -> usize {
+        self.freed.last().map_or(self.next, |&index| index as usize)
+    }
+}
+
 pub(crate) struct Entities {
     views: Buf<BlockView>,
     blocks: Buf<Block>,

@@ -42,6 +42,16 @@ impl Store {
         )
     }
 
+    /// The same, where indices go in the lab's order.
+    #[inline(always)]
+    pub(crate) fn create_counted_at_once(&mut self) -> Option<Entity> {
+        let vacancy = self.entities.counted_vacancy()?;
+        self.is_idle().then(
+            #[inline(always)]
+            || self.create_at(vacancy),
+        )
+    }
+
     /// Undoes the creation of the newest entity, which nobody has seen. Its slots are only held.
     #[cold]
     pub(crate) fn take_back(&mut self, entity: Entity, receipt: Receipt) {

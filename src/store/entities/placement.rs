@@ -62,16 +62,26 @@ impl Entities {
         Some(Vacancy { index, owner: kind, kind, is_ready: true })
     }
 
+    /// The next index in the lab's order, if nothing has to be allocated for it.
+    #[inline(always)]
+    pub(in crate::store) fn counted_vacancy(&self) -> Option<Vacancy> {
+        let counting = self.counting.as_ref()?;
+        let index = counting.upcoming();
+        let has_room = index < counting.freed.capacity()
+            && !self.views.get(index / PAGE)?.generations.is_null();
+        has_room.then_some(Vacancy { index, owner: BARE, kind: BARE, is_ready: false })
+    }
+
     #[inline(always)]
     fn vacancy_for(&mut self, kind: KindId) -> Result<Vacancy> {
         if let Some(vacancy) = self.ready_vacancy(kind) {
             return Ok(vacancy);
         }
         let Some(counting) = &mut self.counting else { return self.vacancy_elsewhere(kind) };
-        let index = counting.freed.last().map_or(counting.next, |&index| index as usize);
+        let index = counting.upcoming();
         counting.freed.reserve((index + 1).saturating_sub(counting.freed.len()))?;
         self.prepare_block(index / PAGE)?;
-        Ok(Vacancy { index, owner: BARE, kind: BARE, is_ready: false })
+        Ok(self.counted_vacancy().expect("room was made"))
     }
 
     #[inline(always)]
