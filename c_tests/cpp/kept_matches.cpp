@@ -15,7 +15,7 @@ Entities populate(World& world, int stride) {
     Entities all(1500);
     Entities matches;
     CHECK(world.create(all.data(), all.size()));
-    for (std::size_t at = 0; at < all.size(); at += stride) {
+    for (std::size_t at = 0; at < all.size(); at += static_cast<std::size_t>(stride)) {
         CHECK(world.emplace<A>(all[at], all[at].index()));
         CHECK(world.emplace<B>(all[at], all[at].index()));
         matches.push_back(all[at]);

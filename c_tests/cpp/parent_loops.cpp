@@ -169,8 +169,9 @@ TEST(packed_values_are_found_again_after_they_move) {
     World world;
     std::vector<Entity> chain(1);
     for (int number = 1; number <= 50; ++number) {
+        const Entity parent = chain.back();
         chain.push_back(world.spawn(T(number)));
-        CHECK(world.setParent(chain[number], chain[number - 1]));
+        CHECK(world.setParent(chain.back(), parent));
     }
     int visits = 0;
     CHECK(world.eachWithParent<T>([&](const T* parent, T& own) {

@@ -44,7 +44,7 @@ TEST(threads_bring_stale_matches_up_to_date_at_once) {
     auto query = world.query<const Weight, const Counter>();
     int expected = 0;
     for (int round = 1; round <= 40; ++round) {
-        for (std::size_t at = round; at < entities.size(); at += 97) {
+        for (auto at = static_cast<std::size_t>(round); at < entities.size(); at += 97) {
             CHECK(world.emplace<Weight>(entities[at], round));
             CHECK(world.setParent(entities[at], entities[at - 1]));
             expected += round;

@@ -55,7 +55,7 @@ struct TreeVisitor<Parent, List<Values...>, std::index_sequence<K...>> {
 template <class Lead, class... Terms, class Body, class... Ids>
 TESSERA_INLINE bool runWithParents(const tsr_world* world, bool keep, Body&& given, tsr_type lead,
                                    Ids... types) {
-    static_assert((TermTraits<Lead>::flags & ~TSR_TERM_INCLUDE_DISABLED) == 0,
+    static_assert((TermTraits<Lead>::flags & ~uint32_t{TSR_TERM_INCLUDE_DISABLED}) == 0,
                   "the first term of eachWithParent must be required, and have a value");
     using Visitor = TreeVisitor<ComponentOf<Lead>, ValueTerms<Lead, Terms...>>;
     Nearby<Body> body(static_cast<Body&&>(given));
