@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 use super::kept::Kept;
 use super::tree::Trees;
 use super::{Matcher, Rows, Span, Term};
-use crate::base::{Boxed, Buf, Error, HASH_FACTOR, Heap, Result, require};
+use crate::base::{Boxed, Buf, Error, HASH_FACTOR, Heap, Result, note_acquire, note_release, require};
 use crate::store::Store;
 
 const BUCKET_BITS: u32 = 6;
@@ -98,6 +98,7 @@ impl Matches {
         if stale_from <= store.changes() && !self.terms.iter().all(holds) {
             return None;
         }
+        note_acquire(self);
         let version = self.version.load(Ordering::Relaxed);
         // SAFETY: current matches are not written.
         let spans = unsafe { &*self.buffers[version as usize % 2].get() }.spans();
@@ -162,6 +163,17 @@ impl Cache {
         }
     }
 
+    fn try_lock(&self) -> bool {
+        let is_taken = !self.is_locked.swap(true, Ordering::Acquire);
+        note_acquire(self);
+        is_taken
+    }
+
+    fn unlock(&self) {
+        note_release(self);
+        self.is_locked.store(false, Ordering::Release);
+    }
+
     #[inline(always)]
     fn bucket(&self, terms: &[Term]) -> &AtomicPtr<Matches> {
         // The ends tell most lists apart, and take no loop.
@@ -198,12 +210,12 @@ impl Cache {
             && required.peek().is_some()
             && required.all(|term| term.component().is_some());
         let current = self.lend(store, terms);
-        if current.is_some() || !can_keep || self.is_locked.swap(true, Ordering::Acquire) {
+        if current.is_some() || !can_keep || !self.try_lock() {
             return current;
         }
         // SAFETY: the lock was just taken.
         let _ = unsafe { self.update(matcher, keep) };
-        self.is_locked.store(false, Ordering::Release);
+        self.unlock();
         self.lend(store, terms)
     }
 
@@ -241,6 +253,7 @@ impl Cache {
                 (*entry.history.get()).pause = 63;
                 self.evict(store, usage);
             }
+            note_release(entry);
             outcome.map(|()| entry.stale_from.store(now + 1, Ordering::Release))
         }
     }
@@ -249,7 +262,7 @@ impl Cache {
     pub(crate) fn tree_rows(&self, matcher: &Matcher, keep: bool) -> Result<Rows> {
         let store = matcher.store;
         matcher.check_for_tree()?;
-        if !keep || self.is_locked.swap(true, Ordering::Acquire) {
+        if !keep || !self.try_lock() {
             return Trees::new(store.heap()).rows(matcher);
         }
         // SAFETY: the lock was just taken.
@@ -261,7 +274,7 @@ impl Cache {
             usage.bytes += trees.allocated_bytes();
             usage.trees = Some(trees);
         }
-        self.is_locked.store(false, Ordering::Release);
+        self.unlock();
         rows
     }
 
