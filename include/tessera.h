@@ -45,6 +45,11 @@
 #endif
 
 /**
+ * The removals that a reader keeps by default, beyond one for each component.
+ */
+#define TSR_DEFAULT_BACKLOG (1 << 20)
+
+/**
  * The most terms in one loop.
  */
 #define TSR_MAX_TERMS 32
@@ -73,6 +78,22 @@
  * A disabled component counts as present. Without this flag it counts as absent.
  */
 #define TSR_TERM_INCLUDE_DISABLED 8
+
+/**
+ * The component must have been added or marked as changed since the term's reader last saw it. Only a
+ * query or a system gives a term a reader, and names it in the upper 16 bits of its own copy's flags.
+ */
+#define TSR_TERM_CHANGED 16
+
+/**
+ * Likewise, for a component that must have been added.
+ */
+#define TSR_TERM_ADDED 32
+
+/**
+ * The whole loop takes in inactive entities, which it would skip otherwise.
+ */
+#define TSR_TERM_INCLUDE_INACTIVE 64
 
 /**
  * Neighbouring indices, and arrays of values.
@@ -141,9 +162,20 @@
 #define TSR_TYPE_LOCAL 16
 
 /**
+ * Readers of the type's changes keep a copy of each value that they see, and so find any write. The type
+ * must be copyable, and needs `equal` unless it is trivially so.
+ */
+#define TSR_TYPE_COMPARE_CHANGES 32
+
+/**
  * The most component types in one spawn or commit.
  */
 #define TSR_MAX_SPAWN_TYPES 256
+
+/**
+ * What a world's `tsr_world_set_index_limit` starts at.
+ */
+#define TSR_DEFAULT_INDEX_LIMIT (1 << 24)
 
 /**
  * A `bool` of one byte.
@@ -258,21 +290,6 @@
 #define TSR_SKIPPED_SYSTEM 4
 
 /**
- * A call that changes the world is waiting for a callback.
- */
-#define TSR_ACTIVITY_CALLBACK 1
-
-/**
- * The world refuses changes, as in a parallel section or a comparator.
- */
-#define TSR_ACTIVITY_FROZEN 2
-
-/**
- * A type's `copy` callback is recording a command, which several threads may do at once.
- */
-#define TSR_ACTIVITY_RECORDING 4
-
-/**
  * The most slices that the library cuts a parallel loop into.
  */
 #define TSR_MAX_SLICES 64
@@ -281,6 +298,11 @@
  * Leaves out the matches of the terms' own types, for a caller that has been through those.
  */
 #define TSR_VISIT_CHILDREN_ONLY 1
+
+/**
+ * Leaves the changes that it visits unread.
+ */
+#define TSR_VISIT_PEEK 2
 
 /**
  * `run` is called once for each slice of the matches, as by `tsr_pass_run_parallel`.
@@ -296,6 +318,12 @@
  * The host can add the system again, given only its name. Saves record that.
  */
 #define TSR_SYSTEM_REGISTERED 4
+
+/**
+ * It runs once for each fixed step, which is its `delta_time`. The steps of an update run where the
+ * first such system's order is, and each runs them all in order.
+ */
+#define TSR_SYSTEM_FIXED 8
 
 /**
  * The phase of default systems that runs at order -1000.
@@ -348,6 +376,21 @@
 #define TSR_VIEW_VERSION 2
 
 /**
+ * A call that changes the world is waiting for a callback.
+ */
+#define TSR_ACTIVITY_CALLBACK 1
+
+/**
+ * The world refuses changes, as in a parallel section or a comparator.
+ */
+#define TSR_ACTIVITY_FROZEN 2
+
+/**
+ * A type's `copy` callback is recording a command, which several threads may do at once.
+ */
+#define TSR_ACTIVITY_RECORDING 4
+
+/**
  * Changes to make to a world later, in the order recorded. One thread uses a buffer at a time, and
  * recording counts as reading the world. It may outlive that, and then answers `TSR_ERR_STALE`.
  */
@@ -383,6 +426,12 @@ typedef struct tsr_reference tsr_reference;
  * It holds up to 2^31 - 4.
  */
 typedef struct tsr_registry tsr_registry;
+
+/**
+ * A reader of one type's removals, those by `tsr_world_destroy` included. It may outlive its world,
+ * and then answers `TSR_ERR_STALE`.
+ */
+typedef struct tsr_removals tsr_removals;
 
 /**
  * A world's entities, components, singletons and system timers at one moment. A call on a
@@ -427,7 +476,7 @@ typedef uint32_t tsr_type;
  */
 typedef struct tsr_changes {
     /**
-     * Goes up when an entity is destroyed or gets another parent, or a component is added, removed,
+     * Goes up when an entity is destroyed or gets another parent or another activity, or a component is added, removed,
      * moved or disabled.
      */
     uint64_t count;
@@ -707,6 +756,15 @@ typedef struct tsr_type_desc {
      * both give one of up to 65,535 bytes, it is compared in place of the spelling. It is not saved.
      */
     const char *mangled_name;
+    /**
+     * For `TSR_TYPE_COMPARE_CHANGES`. It must not call the library, and several threads may call it at
+     * once. Without it, bytes are compared.
+     */
+    bool (*equal)(const void *left, const void *right, void *user_data);
+    /**
+     * As in `tsr_save_desc`: it finds the bits that a comparison of bytes leaves out.
+     */
+    bool (*find_padding)(void *bytes, void *user_data);
 } tsr_type_desc;
 
 /**
@@ -757,7 +815,7 @@ typedef struct tsr_container_options {
 typedef void (*tsr_release_fn)(void *user_data);
 
 /**
- * An observer. It needs at least one hook.
+ * An observer. It needs at least one hook: of a type's components, or else of entities.
  */
 typedef struct tsr_observer_desc {
     /**
@@ -777,13 +835,26 @@ typedef struct tsr_observer_desc {
      */
     tsr_release_fn release;
     /**
-     * Passed to all three.
+     * Passed to every callback.
      */
     void *user_data;
     /**
      * The module that holds the callbacks, as in `tsr_type_desc`.
      */
     const void *module;
+    /**
+     * Runs after a component has been replaced, or marked as written or changed.
+     */
+    tsr_hook_fn on_update;
+    /**
+     * Runs before an entity is destroyed, after its children and ahead of its remove hooks. It gets no
+     * value.
+     */
+    tsr_hook_fn on_destroy;
+    /**
+     * Runs after an entity has got another parent, or none. It gets no value.
+     */
+    tsr_hook_fn on_reparent;
 } tsr_observer_desc;
 
 /**
@@ -1088,6 +1159,11 @@ typedef struct tsr_command_type_desc {
      * Takes the place of `relocate`, for a move that may fail. A failure skips the command.
      */
     tsr_try_move_fn try_move;
+    /**
+     * For `tsr_commands_set`: as `try_move`, but onto a component, and it may change the world. Without
+     * it, the value is copied as by `tsr_world_replace`.
+     */
+    tsr_try_move_fn assign;
 } tsr_command_type_desc;
 
 /**
@@ -1103,6 +1179,44 @@ typedef struct tsr_command_report {
      */
     uint64_t skipped;
 } tsr_command_report;
+
+/**
+ * The clock of the fixed systems. Set `struct_size` before asking.
+ */
+typedef struct tsr_fixed_clock {
+    /**
+     * `sizeof(tsr_fixed_clock)`.
+     */
+    size_t struct_size;
+    /**
+     * The seconds of one step.
+     */
+    float step;
+    /**
+     * The most steps in one update.
+     */
+    uint32_t max_steps;
+    /**
+     * The steps that have begun.
+     */
+    uint64_t step_count;
+    /**
+     * The seconds of all the steps that were left out, because an update had too many.
+     */
+    double dropped;
+    /**
+     * Those of the last update that ran the clock.
+     */
+    double last_dropped;
+    /**
+     * How far the present lies between the last step and the next: at least 0, and below 1.
+     */
+    float alpha;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} tsr_fixed_clock;
 
 /**
  * One task of a parallel loop.
@@ -1216,7 +1330,8 @@ typedef uint64_t tsr_section;
 
 /**
  * A loop over a pass, an entity at a time: first the matches of the terms' own types, then those
- * with child types in their place. Its body may change the world freely.
+ * with child types in their place. Its body may change the world freely. Each step consumes the
+ * changes of the entity before, as `tsr_cursor_consume` does.
  */
 typedef struct tsr_visit {
     /**
@@ -1779,6 +1894,11 @@ typedef struct tsr_world_options {
 #define TSR_ERR_MISMATCH 29
 
 /**
+ * A term that asks for changes is in a loop that could not remember what it has seen.
+ */
+#define TSR_ERR_NEEDS_READER 30
+
+/**
  * The handle that is never an entity.
  */
 #define TSR_NULL_ENTITY 0
@@ -1796,6 +1916,66 @@ typedef struct tsr_world_options {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Says that the caller has written to a component: marks it as changed, and calls the observers of
+ * its updates. With `TSR_TYPE_COMPARE_CHANGES`, readers see a change only if the value differs.
+ *
+ * Any threads may call it in a parallel section. Readers and observers hear of it when that ends.
+ */
+TSR_API
+tsr_status tsr_world_mark_written(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  tsr_type type_id);
+
+/**
+ * As `tsr_world_mark_written`, but readers see a change whatever the value is.
+ */
+TSR_API
+tsr_status tsr_world_mark_changed(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  tsr_type type_id);
+
+/**
+ * Makes a reader of the removals from now on. It holds `backlog` unread ones, plus one for each of the
+ * most components that there have been at once since it was last empty, and counts the rest as lost.
+ * Zero stands for `TSR_DEFAULT_BACKLOG`.
+ */
+TSR_API
+tsr_status tsr_removals_new(struct tsr_world *world,
+                            tsr_type type_id,
+                            size_t backlog,
+                            struct tsr_removals **removals);
+
+/**
+ * Frees the reader and all that it holds. It needs its world to itself, unless that refuses changes.
+ */
+TSR_API
+tsr_status tsr_removals_free(struct tsr_removals *removals);
+
+/**
+ * Takes the entity of the oldest unread removal, which may be dead or have the component again. With
+ * none left it returns `TSR_DONE`, or once `TSR_ERR_FULL` if any were lost. It changes the world.
+ */
+TSR_API
+tsr_status tsr_removals_next(struct tsr_removals *removals,
+                             tsr_entity *entity);
+
+/**
+ * Gets the entity of an unread removal, which stays unread. The oldest is at position zero.
+ */
+TSR_API
+tsr_status tsr_removals_at(const struct tsr_removals *removals,
+                           size_t position,
+                           tsr_entity *entity);
+
+/**
+ * Counts the unread removals. `lost`, which may be null, gets the number that did not fit.
+ */
+TSR_API
+tsr_status tsr_removals_count(const struct tsr_removals *removals,
+                              size_t *count,
+                              uint64_t *lost);
 
 /**
  * Adds a copy of `source`, which may be another component, or null for a type of size zero.
@@ -1817,6 +1997,16 @@ tsr_status tsr_world_add_or_get(struct tsr_world *world,
                                 tsr_type type_id,
                                 const void *source,
                                 void **value);
+
+/**
+ * As `tsr_world_replace` if the entity has the component, and else as `tsr_world_add`.
+ */
+TSR_API
+tsr_status tsr_world_set(struct tsr_world *world,
+                         tsr_entity entity,
+                         tsr_type type_id,
+                         const void *source,
+                         void **value);
 
 /**
  * The fastest add: the component is there at once, and the caller writes its bytes before any
@@ -1856,8 +2046,8 @@ tsr_status tsr_world_commit(struct tsr_world *world,
 TSR_API tsr_status tsr_world_cancel(struct tsr_world *world, tsr_entity entity, tsr_type type_id);
 
 /**
- * Gives a component a copy of `source` as its value, at the same address and without hooks. A
- * type that is not trivially copyable needs its `copy` and `relocate` callbacks.
+ * Gives a component a copy of `source` as its value, at the same address, and then does as
+ * `tsr_world_mark_written`. A type that is not trivially copyable needs its `copy` and `relocate` callbacks.
  */
 TSR_API
 tsr_status tsr_world_replace(struct tsr_world *world,
@@ -1887,6 +2077,11 @@ tsr_status tsr_world_has(const struct tsr_world *world,
  * Runs a component's remove hooks, and destroys it. It never allocates.
  */
 TSR_API tsr_status tsr_world_remove(struct tsr_world *world, tsr_entity entity, tsr_type type_id);
+
+/**
+ * Removes every component of a type, with its hooks and no veto. It never allocates.
+ */
+TSR_API tsr_status tsr_world_remove_all(struct tsr_world *world, tsr_type type_id);
 
 /**
  * Enables or disables a component. A disabled one keeps its value, and is absent only to loops.
@@ -1970,6 +2165,15 @@ tsr_status tsr_cursor_next_span(struct tsr_cursor *cursor,
 TSR_API tsr_status tsr_cursor_resume(struct tsr_cursor *cursor, tsr_entity last);
 
 /**
+ * Ends the visit of an entity, which may be dead by now: the readers of the loop's terms have seen it as
+ * it is. Without this call a cursor only peeks. It needs the world to itself, except in a parallel
+ * section, where it takes effect when that succeeds. After a failure, the entity is still unread.
+ */
+TSR_API
+tsr_status tsr_cursor_consume(const struct tsr_cursor *cursor,
+                              tsr_entity entity);
+
+/**
  * Takes back what the last step handed out after the entity `last`, which may be dead by now, so
  * that the next step matches it again.
  */
@@ -1990,6 +2194,28 @@ TSR_API tsr_status tsr_cursor_count(const struct tsr_cursor *cursor, size_t *cou
  * Creates an entity without components.
  */
 TSR_API tsr_status tsr_world_create(struct tsr_world *world, tsr_entity *entity);
+
+/**
+ * Creates an entity with this very handle, which may be one that was destroyed. Later creates still
+ * never repeat a handle. A living entity at its index gives `TSR_ERR_ALREADY_PRESENT`, and an index
+ * that is past the limit, or retired, `TSR_ERR_LIMIT`.
+ */
+TSR_API tsr_status tsr_world_create_at(struct tsr_world *world, uint64_t handle);
+
+/**
+ * Keeps `count` indices from `first` on for `tsr_world_create_at`: no other call gives them to a new
+ * entity. Entities that have one already stay.
+ */
+TSR_API
+tsr_status tsr_world_reserve_indices(struct tsr_world *world,
+                                     size_t first,
+                                     size_t count);
+
+/**
+ * Has those two calls refuse indices from `limit` up, unless the world has grown that far. It is at
+ * most 2^31. A world takes about two bytes for each index below the highest that it has used.
+ */
+TSR_API tsr_status tsr_world_set_index_limit(struct tsr_world *world, size_t limit);
 
 /**
  * Creates `count` entities without components, or none.
@@ -2161,6 +2387,27 @@ tsr_status tsr_world_parents_first(const struct tsr_world *world,
                                    size_t *count);
 
 /**
+ * Activates or deactivates an entity. Loops skip one that is deactivated, and its descendants.
+ */
+TSR_API tsr_status tsr_world_set_active(struct tsr_world *world, tsr_entity entity, bool active);
+
+/**
+ * Says whether neither the entity nor any of its ancestors is deactivated.
+ */
+TSR_API
+tsr_status tsr_world_is_active(const struct tsr_world *world,
+                               tsr_entity entity,
+                               bool *active);
+
+/**
+ * Says whether the entity itself is not deactivated, whatever its ancestors are.
+ */
+TSR_API
+tsr_status tsr_world_is_active_self(const struct tsr_world *world,
+                                    tsr_entity entity,
+                                    bool *active);
+
+/**
  * Makes a manager without entities for an array of types. `options` may be null.
  */
 TSR_API
@@ -2327,7 +2574,7 @@ tsr_status tsr_world_detach_module(struct tsr_world *world,
                                    struct tsr_error *error);
 
 /**
- * Attaches an observer to a type. Observers run in the order in which they were attached.
+ * Attaches an observer to a type, or with `TSR_NO_TYPE` to entities. Observers run in the order in which they were attached.
  */
 TSR_API
 tsr_status tsr_world_observe(struct tsr_world *world,
@@ -2339,6 +2586,14 @@ tsr_status tsr_world_observe(struct tsr_world *world,
  * Detaches an observer, which may be the one that is running.
  */
 TSR_API tsr_status tsr_world_unobserve(struct tsr_world *world, tsr_observer observer);
+
+/**
+ * As `tsr_world_unobserve`, for a destructor, which cannot wait. Even if the world refuses changes, the
+ * observer is never called again; it is then released at some later time.
+ */
+TSR_API
+tsr_status tsr_world_abandon_observer(struct tsr_world *world,
+                                      tsr_observer observer);
 
 /**
  * Makes a pool for `capacity` values, of entities whose index is below `index_count`; each is at
@@ -2397,7 +2652,7 @@ TSR_API tsr_status tsr_pool_remove(struct tsr_pool *pool, tsr_entity entity);
 TSR_API tsr_status tsr_pool_arrays(const struct tsr_pool *pool, struct tsr_packed_arrays *arrays);
 
 /**
- * Makes a query from a copy of `terms`.
+ * Makes a query from a copy of `terms`. Each that asks for changes gets a reader of its own.
  */
 TSR_API
 tsr_status tsr_query_new(struct tsr_world *world,
@@ -2406,7 +2661,8 @@ tsr_status tsr_query_new(struct tsr_world *world,
                          struct tsr_query **query);
 
 /**
- * Frees a query. Its loops must not be continued.
+ * Frees a query. Its loops must not be continued. One that reads changes needs its world to itself,
+ * unless that refuses changes.
  */
 TSR_API tsr_status tsr_query_free(struct tsr_query *query);
 
@@ -2434,6 +2690,28 @@ tsr_status tsr_query_first_batch(const struct tsr_query *query,
  * Counts the entities that match.
  */
 TSR_API tsr_status tsr_query_count(const struct tsr_query *query, size_t *count);
+
+/**
+ * Gets the match with the lowest index, or the null entity.
+ */
+TSR_API tsr_status tsr_query_first(const struct tsr_query *query, tsr_entity *entity);
+
+/**
+ * Says whether a living entity matches.
+ */
+TSR_API
+tsr_status tsr_query_contains(const struct tsr_query *query,
+                              tsr_entity entity,
+                              bool *matches);
+
+/**
+ * Gets the query's own terms, which are good for as long as it is. Any loop, pass or slice on them
+ * reads the changes that the query does.
+ */
+TSR_API
+tsr_status tsr_query_terms(const struct tsr_query *query,
+                           const struct tsr_term **terms,
+                           size_t *term_count);
 
 /**
  * Gets the query's world.
@@ -2888,7 +3166,8 @@ tsr_status tsr_commands_declare_type(struct tsr_commands *commands,
 
 /**
  * Queues a new entity with a copy of each value. `stand_in`, which may be null, gets a handle that
- * means that entity in this buffer's later commands, and nothing anywhere else.
+ * means that entity in this buffer's later commands, and wherever a merge would remap it in their
+ * values. It means nothing anywhere else.
  */
 TSR_API
 tsr_status tsr_commands_spawn(struct tsr_commands *commands,
@@ -2902,6 +3181,15 @@ tsr_status tsr_commands_spawn(struct tsr_commands *commands,
  */
 TSR_API
 tsr_status tsr_commands_add(struct tsr_commands *commands,
+                            tsr_entity entity,
+                            tsr_type type_id,
+                            const void *value);
+
+/**
+ * Queues a `tsr_world_set` with a copy of `value`.
+ */
+TSR_API
+tsr_status tsr_commands_set(struct tsr_commands *commands,
                             tsr_entity entity,
                             tsr_type type_id,
                             const void *value);
@@ -2922,6 +3210,14 @@ tsr_status tsr_commands_set_enabled(struct tsr_commands *commands,
                                     tsr_entity entity,
                                     tsr_type type_id,
                                     bool enabled);
+
+/**
+ * Queues the activation or deactivation of an entity.
+ */
+TSR_API
+tsr_status tsr_commands_set_active(struct tsr_commands *commands,
+                                   tsr_entity entity,
+                                   bool active);
 
 /**
  * Queues the destruction of an entity and its descendants.
@@ -2947,17 +3243,28 @@ tsr_status tsr_world_apply(struct tsr_world *world,
                            struct tsr_command_report *report);
 
 /**
- * Gets the `TSR_ACTIVITY_` flags that hold now. They tell a language binding whether an outer call
- * or another thread may be using what it keeps for the world, such as a callback's exception.
- */
-TSR_API tsr_status tsr_world_activity(const struct tsr_world *world, uint32_t *activity);
-
-/**
  * Gets what became of all the commands applied to this world, those of systems included.
  */
 TSR_API
 tsr_status tsr_world_command_totals(const struct tsr_world *world,
                                     struct tsr_command_report *totals);
+
+/**
+ * Sets the seconds of a step, and the most steps in one update: from 1 to 65,536. They start as 1/60
+ * and 8. Saves and snapshots keep both, with the rest of the clock.
+ */
+TSR_API
+tsr_status tsr_world_set_fixed_step(struct tsr_world *world,
+                                    float step,
+                                    uint32_t max_steps,
+                                    struct tsr_error *error);
+
+/**
+ * Gets the clock.
+ */
+TSR_API
+tsr_status tsr_world_fixed_clock(const struct tsr_world *world,
+                                 struct tsr_fixed_clock *clock);
 
 /**
  * Says that a `child` holds a `base` at `offset`, so that systems over `base`, and over its own
@@ -3070,13 +3377,25 @@ tsr_status tsr_pass_begin(struct tsr_cursor *cursor,
                           tsr_entity after);
 
 /**
- * Starts a visit. `flags` is zero or `TSR_VISIT_CHILDREN_ONLY`. Only required terms take child
+ * As `tsr_cursor_consume`, for any loop over the pass's own types.
+ */
+TSR_API tsr_status tsr_pass_consume(const struct tsr_pass *pass, tsr_entity entity);
+
+/**
+ * Starts a visit. `flags` combines the `TSR_VISIT_` flags. Only required terms take child
  * types, in up to 65,536 combinations, and an entity is visited once for each that it matches.
  */
 TSR_API
 tsr_status tsr_visit_begin(struct tsr_visit *visit,
                            const struct tsr_pass *pass,
                            uint32_t flags);
+
+/**
+ * Consumes the changes of the present entity, for a loop that is left early. Without this call, that
+ * entity is visited again the next time.
+ */
+TSR_API
+tsr_status tsr_visit_consume(struct tsr_visit *visit);
 
 /**
  * Moves on to the next entity, or returns `TSR_DONE`.
@@ -3128,13 +3447,25 @@ tsr_status tsr_world_system_at(const struct tsr_world *world,
 TSR_API tsr_status tsr_world_set_profiling(struct tsr_world *world, bool enabled);
 
 /**
- * Sorts the types that have a comparator, then runs each system that is due, once at most.
- * From inside a system or any other callback it returns `TSR_ERR_BUSY`.
+ * Sorts the types that have a comparator, then runs each system that is due: once at most, unless
+ * it is fixed. From inside a system or any other callback it returns `TSR_ERR_BUSY`.
  */
 TSR_API
 tsr_status tsr_world_update(struct tsr_world *world,
                             float delta_time,
                             struct tsr_error *error);
+
+/**
+ * As `tsr_world_update`, for the systems with orders from `first_order` to `last_order`. No time goes by
+ * for the others. The range has all the fixed systems or none, and their clock runs only with them;
+ * while there are none, it counts as being at order zero.
+ */
+TSR_API
+tsr_status tsr_world_update_range(struct tsr_world *world,
+                                  float delta_time,
+                                  int32_t first_order,
+                                  int32_t last_order,
+                                  struct tsr_error *error);
 
 /**
  * Says whether an update is in progress.
@@ -3365,6 +3696,12 @@ tsr_status tsr_world_deallocate(const struct tsr_world *world,
                                 void *memory,
                                 size_t size,
                                 size_t alignment);
+
+/**
+ * Gets the `TSR_ACTIVITY_` flags that hold now. They tell a language binding whether an outer call
+ * or another thread may be using what it keeps for the world, such as a callback's exception.
+ */
+TSR_API tsr_status tsr_world_activity(const struct tsr_world *world, uint32_t *activity);
 
 #ifdef __cplusplus
 }  // extern "C"

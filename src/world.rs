@@ -1,7 +1,7 @@
 //! A world: the owner of the store, the schedule and persistence, and what concerns them all.
 
 use crate::base::{Access, Error, Heap, Result, Shared, Why, layer};
-use crate::edit::State;
+use crate::edit::{BoundTerms, State};
 use crate::persist::{Snapshot, Snapshots};
 use crate::query::{Queries, Query, Term};
 use crate::schedule::{Scheduler, Simulation};
@@ -27,10 +27,6 @@ impl World {
         Ok(Self { simulation, queries: Queries::new(heap), snapshots: Snapshots::new(heap) })
     }
 
-    pub(crate) fn new_query(&mut self, terms: &[Term]) -> Result<Shared<Query>> {
-        self.queries.add(&self.simulation, terms)
-    }
-
     pub(crate) fn new_snapshot(&mut self) -> Result<Shared<Snapshot>> {
         self.snapshots.add(self.simulation.handle())
     }
@@ -48,6 +44,22 @@ impl WorldAccess<'_> {
     #[inline(always)]
     pub(crate) fn scheduler(&mut self) -> Scheduler<'_> {
         self.below()
+    }
+
+    pub(crate) fn new_query(&mut self, terms: &[Term]) -> Result<Shared<Query>> {
+        let bound = self.scheduler().editor().bind_terms(terms)?;
+        self.add_query(bound)
+    }
+
+    pub(crate) fn new_removals(&mut self, id: TypeId, backlog: usize) -> Result<Shared<Query>> {
+        let bound = self.scheduler().editor().bind_removals(id, backlog)?;
+        self.add_query(bound)
+    }
+
+    fn add_query(&mut self, (terms, subscription): BoundTerms) -> Result<Shared<Query>> {
+        let World { simulation, queries, .. } = &mut **self;
+        let added = queries.add(simulation, terms, subscription);
+        added.inspect_err(|_| self.scheduler().editor().store().sweep_readers())
     }
 
     pub(crate) fn take_snapshot(&mut self, snapshot: &Shared<Snapshot>, why: &mut Why) -> Result {

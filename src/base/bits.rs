@@ -27,6 +27,13 @@ impl Mask {
     pub(crate) const EMPTY: Self = Self([0; 4]);
     pub(crate) const FULL: Self = Self([u64::MAX; 4]);
 
+    /// Only that of one index.
+    pub(crate) fn of(index: usize) -> Self {
+        let mut mask = Self::EMPTY;
+        mask.set(index);
+        mask
+    }
+
     /// The offsets from `start` up, where `start` may lie past the page.
     #[inline]
     pub(crate) fn starting_at(start: usize) -> Self {

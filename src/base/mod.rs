@@ -34,4 +34,5 @@ pub(crate) use table::{HASH_FACTOR, Table, hash_bytes};
 pub(crate) use threads::FloatMode;
 #[cfg(feature = "threads")]
 pub(crate) use threads::ThreadPool;
-pub(crate) use value::{MAX_VALUE_SIZE, Move, MoveFn, Shape, ValueDesc, ValueOps};
+pub(crate) use value::{Comparison, FindPaddingFn, MAX_VALUE_SIZE, Move, MoveFn, Shape};
+pub(crate) use value::{ValueDesc, ValueOps, assume_written};

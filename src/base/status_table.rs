@@ -59,4 +59,6 @@ statuses! {
     28 NotSavable TSR_ERR_NOT_SAVABLE c"a type cannot be saved"
     /// Saved data does not fit the type, or the world, that it is meant for.
     29 Mismatch TSR_ERR_MISMATCH c"the data does not fit its destination"
+    /// A term that asks for changes is in a loop that could not remember what it has seen.
+    30 NeedsReader TSR_ERR_NEEDS_READER c"a changed or added term works only in a query or a system"
 }

@@ -12,6 +12,17 @@ pub(crate) type DestroyFn = unsafe extern "C" fn(*mut c_void, usize, *mut c_void
 pub(crate) type CopyFn =
     unsafe extern "C" fn(*mut c_void, *const c_void, usize, *mut c_void) -> i32;
 pub(crate) type MoveFn = unsafe extern "C" fn(*mut c_void, *mut c_void, usize, *mut c_void);
+/// Left, right, user data.
+pub(crate) type EqualFn = unsafe extern "C" fn(*const c_void, *const c_void, *mut c_void) -> bool;
+/// Bytes, user data. False if it cannot tell.
+pub(crate) type FindPaddingFn = unsafe extern "C" fn(*mut c_void, *mut c_void) -> bool;
+
+/// How a write to a value is found. These callbacks do not call the library.
+#[derive(Clone, Copy)]
+pub(crate) enum Comparison {
+    Bytes(Option<FindPaddingFn>),
+    With(EqualFn),
+}
 
 /// A size and an alignment that are within the limits, and fit each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +108,7 @@ pub(crate) struct ValueDesc {
     pub(crate) user: *mut c_void,
     /// The same as `user`, unless `copy` is a stand-in.
     pub(crate) copy_user: *mut c_void,
+    pub(crate) comparison: Option<Comparison>,
 }
 
 impl ValueOps {
@@ -116,6 +128,7 @@ impl ValueOps {
             forbids_copy: false,
             user,
             copy_user: user,
+            comparison: None,
         })
     }
 
@@ -195,4 +208,17 @@ impl ValueOps {
             }
         }
     }
+}
+
+/// Makes bytes that may never have been written, such as padding, count as arbitrary numbers.
+/// Reading them would otherwise be undefined.
+#[inline(always)]
+pub(crate) fn assume_written(bytes: *mut u8) {
+    // SAFETY: it does nothing, but the compiler must assume that it wrote through the pointer.
+    #[cfg(all(not(miri), not(target_family = "wasm")))]
+    unsafe {
+        std::arch::asm!("/* {0} */", in(reg) bytes, options(nostack, preserves_flags));
+    }
+    #[cfg(any(miri, target_family = "wasm"))]
+    std::hint::black_box(bytes);
 }

@@ -38,13 +38,19 @@ impl PutOff {
 }
 
 impl Editor<'_> {
+    /// Whether destroying an entity may take more than clearing its bits.
+    #[inline(always)]
+    fn calls_back(&self, entity: Entity) -> bool {
+        self.needs_cleanup(entity.index()) || self.observes_destruction()
+    }
+
     /// Destroys an entity and its descendants, children first. A hook's failure is reported, and
     /// stops nothing.
     #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
         let editor = self.reborrow();
-        if editor.needs_cleanup(entity.index()) {
+        if editor.calls_back(entity) {
             editor.clean_up(entity)
         } else {
             editor.destroy_plain(entity.index())
@@ -162,7 +168,7 @@ impl Editor<'_> {
         let (mut start, mut outcome) = (0, Ok(()));
         while let Some(entity) = self.entities().next_alive(start) {
             // Only cleanup runs callbacks, and a world with nothing pending destroys the rest faster.
-            let calls_back = self.needs_cleanup(entity.index());
+            let calls_back = self.calls_back(entity);
             if calls_back {
                 self.set_clearing(true);
             }
@@ -211,18 +217,10 @@ impl Editor<'_> {
     pub(crate) fn remove_module_values(&mut self, module: usize) -> Result {
         self.detach_observers(|_, owner| owner == module);
         let outcome = self.each_type(|editor, id| {
-            let (mut start, mut outcome) = (0, Ok(()));
-            while editor.info(id).goes_with(module)
-                && let Some(index) = editor.column(id).next_live(start)
-            {
-                let entity = editor.entities().at(index).expect("a component's entity is alive");
-                outcome = outcome.and(editor.remove(entity, id, false));
-                start = index + 1;
-            }
-            outcome
+            if editor.info(id).goes_with(module) { editor.remove_all(id) } else { Ok(()) }
         });
         self.remove_singletons(|info| info.goes_with(module));
-        self.detach_observers(|info, _| info.goes_with(module));
+        self.detach_observers(|info, _| info.is_some_and(|it| it.goes_with(module)));
         outcome
     }
 }

@@ -49,9 +49,24 @@ impl Editor<'_> {
             self.store().let_go(held);
             return own;
         }
-        let outcome = ignoring_veto(own).and(self.announce_removal(entity, id));
+        let outcome = ignoring(Error::Vetoed, own).and(self.announce_removal(entity, id));
         self.end_weak_references(Some(id), entity.index());
         self.store().erase_held(held);
+        outcome
+    }
+
+    /// Removes every component of a type, with no veto. Entities that callbacks create keep theirs.
+    pub(crate) fn remove_all(&mut self, id: TypeId) -> Result {
+        self.checked_column(id)?;
+        let (began_at, mut start, mut outcome) = (self.spawn_ticks().now(), 0, Ok(()));
+        while let Some(index) = self.column(id).next_live(start) {
+            let entity = self.entities().at(index).expect("a component's entity is alive");
+            if !self.spawn_ticks().is_newer(index, began_at) {
+                // One that is busy is being removed already.
+                outcome = outcome.and(ignoring(Error::Busy, self.remove(entity, id, false)));
+            }
+            start = index + 1;
+        }
         outcome
     }
 
@@ -69,17 +84,20 @@ impl Editor<'_> {
     #[inline(always)]
     pub(super) fn erase_entity(&mut self, entity: Entity) -> Result {
         let (index, mut outcome) = (entity.index(), Ok(()));
+        if self.observes_destruction() {
+            outcome = self.reborrow().announce_destruction(entity);
+        }
         let has_claims = self.pending() > 1 && self.first_claimed(index).is_some();
         let progress =
             if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
         if progress != Erased::All {
-            outcome = self.reborrow().erase_one_by_one(entity, progress == Erased::None);
+            outcome =
+                outcome.and(self.reborrow().erase_one_by_one(entity, progress == Erased::None));
         }
         if self.has_weak_references() {
             self.end_weak_references(None, index);
         }
         self.store().end_cleanup(index);
-        self.store().kill(index);
         outcome
     }
 
@@ -94,7 +112,7 @@ impl Editor<'_> {
         let (index, mut outcome) = (entity.index(), Ok(()));
         self.each_component(index, |editor, id, flags| {
             if runs_hooks && flags.contains(Flags::REMOVE_HOOKS) && !editor.is_held(id, index) {
-                let own = ignoring_veto(editor.ask_own_remove_hook(entity, id));
+                let own = ignoring(Error::Vetoed, editor.ask_own_remove_hook(entity, id));
                 outcome = outcome.and(own).and(editor.announce_removal(entity, id));
             }
         });
@@ -116,6 +134,6 @@ impl Editor<'_> {
     }
 }
 
-fn ignoring_veto(outcome: Result) -> Result {
-    outcome.or_else(|error| require(error == Error::Vetoed, error))
+fn ignoring(harmless: Error, outcome: Result) -> Result {
+    outcome.or_else(|error| require(error == harmless, error))
 }

@@ -2,7 +2,8 @@
 
 use std::iter::successors;
 
-use super::State;
+use super::observers::{ENTITIES, Event};
+use super::{Editor, State};
 use crate::base::{Error, Result, require};
 use crate::store::Entity;
 
@@ -14,9 +15,13 @@ impl State {
         ancestry.zip(self.subtree(root)).any(|(ancestor, _)| ancestor == root)
     }
 
-    /// Makes `child` a child of `parent`, ahead of `before` or else last. Without a parent, it has
-    /// none from then on.
-    pub(crate) fn set_parent(
+    /// Loops skip an entity that is deactivated, and its descendants.
+    pub(crate) fn set_active(&mut self, entity: Entity, active: bool) -> Result {
+        self.check_changeable(entity)?;
+        self.store.set_active(entity.index(), active)
+    }
+
+    fn move_in_tree(
         &mut self,
         child: Entity,
         parent: Option<Entity>,
@@ -39,5 +44,21 @@ impl State {
         }
         require(!self.is_within(parent, child), Error::Cycle)?;
         self.store.link(child, parent, before)
+    }
+}
+
+impl Editor<'_> {
+    /// Makes `child` a child of `parent`, ahead of `before` or else last. Without a parent, it has
+    /// none from then on.
+    pub(crate) fn set_parent(
+        &mut self,
+        child: Entity,
+        parent: Option<Entity>,
+        before: Option<Entity>,
+    ) -> Result {
+        let is_news =
+            self.observers.hear(ENTITIES, Event::Reparent) && self.parent_of(child) != parent;
+        self.move_in_tree(child, parent, before)?;
+        if is_news { self.announce_reparent(child) } else { Ok(()) }
     }
 }

@@ -204,6 +204,12 @@ impl State {
         self.hold(Target::New, &[])
     }
 
+    /// Creates an entity with this very handle.
+    pub(crate) fn create_at(&mut self, entity: Entity) -> Result {
+        self.check_not_clearing()?;
+        self.store.create_chosen(entity)
+    }
+
     /// Creates `count` entities, or none.
     pub(crate) fn create_many(&mut self, count: usize, mut made: impl FnMut(Entity)) -> Result {
         self.check_not_clearing()?;
@@ -351,7 +357,9 @@ impl Editor<'_> {
     fn abandon(&mut self, target: Target, entity: Entity, error: Error) -> Error {
         if target == Target::New {
             // A callback may have destroyed it already, and `error` matters more than a hook's.
+            let outer = std::mem::replace(&mut self.observers.unannounced, entity);
             let _ = self.destroy(entity);
+            self.observers.unannounced = outer;
         }
         error
     }

@@ -3,6 +3,7 @@
 //! Methods of [`State`] never run foreign code. Methods of [`Editor`] may, and afterwards assume
 //! only what they have claimed or pinned.
 
+mod changes;
 mod destroy;
 mod erase;
 mod hierarchy;
@@ -12,6 +13,7 @@ mod replace;
 mod sources;
 mod weak;
 
+pub(crate) use changes::BoundTerms;
 use destroy::PutOff;
 pub(crate) use insert::{MAX_SPAWN_TYPES, Target};
 pub(crate) use observers::ObserverSpec;
@@ -94,6 +96,9 @@ impl State {
         offset: usize,
         why: &mut Why,
     ) -> Result {
+        self.schema.check_child_type(&self.store, types, offset, why)?;
+        // If the link then fails, these readers only go unread.
+        self.extend_readers(types.0, types.1)?;
         self.schema.add_child_type(&self.store, types, offset, why)?;
         self.store.note_change();
         Ok(())
@@ -178,6 +183,7 @@ impl Editor<'_> {
     pub(crate) fn shrink(&mut self) -> Result {
         self.store().shrink()?;
         self.cache.clear();
+        self.detach_observers(|_, _| false);
         self.shrink_weak_references();
         self.observers.shrink();
         Ok(())

@@ -1,13 +1,29 @@
 //! Running a type's own hooks, and the observers that outside code attaches to it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::{Editor, State};
 use crate::base::{Buf, Callback, Error, Heap, HookFn, Release, Result, callback_result, require};
 use crate::schema::TypeInfo;
-use crate::store::{Entity, Flags, TypeId, Validity, invariant};
+use crate::store::{Entity, Flags, Interest, ReaderId, Subscription, TypeId, Validity, invariant};
+
+/// The first three happen to a type's components, and the others to entities.
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    Add,
+    Remove,
+    Update,
+    Destroy,
+    Reparent,
+}
+
+const EVENTS: usize = 5;
+/// What the observers of entities are listed under.
+pub(super) const ENTITIES: TypeId = 0;
 
 pub(crate) struct ObserverSpec {
-    pub(crate) on_add: Option<Callback<HookFn>>,
-    pub(crate) on_remove: Option<Callback<HookFn>>,
+    /// By event.
+    pub(crate) hooks: [Option<Callback<HookFn>>; EVENTS],
     pub(crate) release: Release,
     pub(crate) module: usize,
 }
@@ -15,12 +31,18 @@ pub(crate) struct ObserverSpec {
 /// An id is a serial number above the type's id, so a type's observers are sorted by it.
 const TYPE_BITS: u32 = 16;
 
+fn type_of(observer: u64) -> TypeId {
+    (observer % (1 << TYPE_BITS)) as TypeId
+}
+
 struct Observer {
     id: u64,
     spec: ObserverSpec,
     /// Calls in progress. A detached observer is released when the last returns.
     running: u32,
     detached: bool,
+    /// It was let go of while the world was frozen, and is detached in place of its next call.
+    is_abandoned: AtomicBool,
 }
 
 /// One type's observers. Those that have been released stay until they are half of the list, so
@@ -28,9 +50,10 @@ struct Observer {
 struct List {
     all: Buf<Observer>,
     released: usize,
-    /// How many attached ones hear of adds, and of removals.
-    of_adds: usize,
-    of_removals: usize,
+    /// How many attached ones hear of each event.
+    counts: [usize; EVENTS],
+    /// While any hears of updates, the reader that keeps those of a frozen world for them.
+    deferred: Option<(ReaderId, Subscription)>,
 }
 
 impl List {
@@ -48,11 +71,28 @@ pub(super) struct Observers {
     /// By type id.
     lists: Buf<List>,
     last_serial: u64,
+    /// As in the list of entities' observers, where every `destroy` can see it at once.
+    of_destruction: usize,
+    /// An entity that is going before anyone has heard of it.
+    pub(super) unannounced: Entity,
 }
 
 impl Observers {
     pub(super) fn new(heap: &Heap) -> Self {
-        Self { lists: Buf::new(heap), last_serial: 0 }
+        Self { lists: Buf::new(heap), last_serial: 0, of_destruction: 0, unannounced: Entity::NULL }
+    }
+
+    #[inline(always)]
+    pub(super) fn hear(&self, id: TypeId, event: Event) -> bool {
+        self.lists.get(id as usize).is_some_and(|list| list.counts[event as usize] != 0)
+    }
+
+    /// Each type with observers of its updates, and their reader, from `start` on.
+    pub(super) fn next_deferred(&self, start: TypeId) -> Option<(TypeId, ReaderId)> {
+        (0..)
+            .zip(self.lists.iter())
+            .skip(start as usize)
+            .find_map(|(id, list)| Some((id, list.deferred.as_ref()?.0)))
     }
 
     /// The type's first attached observer whose id is above `after`.
@@ -74,30 +114,25 @@ impl Observers {
 }
 
 impl State {
-    pub(crate) fn observe(&mut self, id: TypeId, spec: ObserverSpec) -> Result<u64> {
-        self.checked_column(id)?;
-        let (of_adds, of_removals) = (spec.on_add.is_some(), spec.on_remove.is_some());
-        require(of_adds || of_removals, Error::NullPointer)?;
-        self.check_not_clearing()?;
-        let (Observers { lists, last_serial }, heap) = (&mut self.observers, self.store.heap());
-        let empty = || List { all: Buf::new(heap), released: 0, of_adds: 0, of_removals: 0 };
-        lists.grow_to(id as usize + 1, empty)?;
-        let (list, observer) =
-            (&mut lists[id as usize], (*last_serial + 1) << TYPE_BITS | u64::from(id));
-        list.all.push(Observer { id: observer, spec, running: 0, detached: false })?;
-        list.of_adds += usize::from(of_adds);
-        list.of_removals += usize::from(of_removals);
-        *last_serial += 1;
-        self.update_hook_flags(id);
-        Ok(observer)
+    #[inline(always)]
+    pub(super) fn observes_destruction(&self) -> bool {
+        self.observers.of_destruction != 0
+    }
+
+    /// Keeps an observer from being called again. It is for a world that is frozen.
+    pub(crate) fn abandon_observer(&self, observer: u64) -> Result {
+        let list = self.observers.lists.get(type_of(observer) as usize).ok_or(Error::Stale)?;
+        let found = list.position(observer).map(|it| &list.all[it]).filter(|it| !it.detached);
+        found.map(|it| it.is_abandoned.store(true, Ordering::Relaxed)).ok_or(Error::Stale)
     }
 
     /// Whether anyone hears of the type's adds, and of its removals.
     fn hook_flags(&self, id: TypeId) -> [(Flags, bool); 2] {
-        let (hooks, list) = (self.info(id).hooks(), self.observers.lists.get(id as usize));
-        let of_adds = hooks.on_add.is_some() || list.is_some_and(|it| it.of_adds != 0);
-        let of_removals = hooks.on_remove.is_some() || list.is_some_and(|it| it.of_removals != 0);
-        [(Flags::ADD_HOOKS, of_adds), (Flags::REMOVE_HOOKS, of_removals)]
+        let (hooks, hear) = (self.info(id).hooks(), |event| self.observers.hear(id, event));
+        [
+            (Flags::ADD_HOOKS, hooks.on_add.is_some() || hear(Event::Add)),
+            (Flags::REMOVE_HOOKS, hooks.on_remove.is_some() || hear(Event::Remove)),
+        ]
     }
 
     pub(super) fn update_hook_flags(&mut self, id: TypeId) {
@@ -107,11 +142,14 @@ impl State {
     pub(super) fn validate_observers(&self) -> Validity {
         for list in self.observers.lists.iter() {
             let attached = || list.all.iter().filter(|it| !it.detached).map(|it| &it.spec);
-            let of_adds = attached().filter(|it| it.on_add.is_some()).count();
-            let of_removals = attached().filter(|it| it.on_remove.is_some()).count();
+            let counts = std::array::from_fn(|event| {
+                attached().filter(|it| it.hooks[event].is_some()).count()
+            });
+            invariant(counts == list.counts, "observers are counted")?;
+            let hears_updates = counts[Event::Update as usize] != 0;
             invariant(
-                (of_adds, of_removals) == (list.of_adds, list.of_removals),
-                "observers are counted",
+                hears_updates == list.deferred.is_some(),
+                "observers of updates have a reader",
             )?;
             invariant(list.all.is_sorted_by_key(|it| it.id), "observers are in order")?;
         }
@@ -125,27 +163,81 @@ impl State {
 }
 
 impl Editor<'_> {
+    /// `id` is `ENTITIES` for an observer of those.
+    pub(crate) fn observe(&mut self, id: TypeId, spec: ObserverSpec) -> Result<u64> {
+        let hears = spec.hooks.map(|hook| hook.is_some());
+        let (of_components, of_entities) = hears.split_at(Event::Destroy as usize);
+        if id != ENTITIES || !of_entities.contains(&true) || of_components.contains(&true) {
+            self.checked_column(id)?;
+            require(!of_entities.contains(&true), Error::InvalidArgument)?;
+        }
+        require(hears.contains(&true), Error::NullPointer)?;
+        self.check_not_clearing()?;
+        let (heap, lists) = (self.heap().clone(), &mut self.observers.lists);
+        lists.grow_to(id as usize + 1, || List {
+            all: Buf::new(&heap),
+            released: 0,
+            counts: [0; _],
+            deferred: None,
+        })?;
+        lists[id as usize].all.reserve(1)?;
+        if hears[Event::Update as usize] && lists[id as usize].deferred.is_none() {
+            let subscription = self.subscribe()?;
+            let reader = self.store.add_reader(&subscription, id, Interest::DeferredUpdates, 0)?;
+            self.observers.lists[id as usize].deferred = Some((reader, subscription));
+        }
+        self.observers.last_serial += 1;
+        let observer = self.observers.last_serial << TYPE_BITS | u64::from(id);
+        let attached = Observer {
+            id: observer,
+            spec,
+            running: 0,
+            detached: false,
+            is_abandoned: false.into(),
+        };
+        self.observers.lists[id as usize].all.push_reserved(attached);
+        self.count_observer(id, hears, 1);
+        Ok(observer)
+    }
+
+    fn count_observer(&mut self, id: TypeId, hears: [bool; EVENTS], step: isize) {
+        let List { counts, deferred, .. } = &mut self.observers.lists[id as usize];
+        for (count, _) in counts.iter_mut().zip(hears).filter(|(_, hears)| *hears) {
+            *count = count.wrapping_add_signed(step);
+        }
+        let (counts, has_lost_reader) =
+            (*counts, counts[Event::Update as usize] == 0 && deferred.take().is_some());
+        match id {
+            ENTITIES => self.observers.of_destruction = counts[Event::Destroy as usize],
+            _ => self.update_hook_flags(id),
+        }
+        if has_lost_reader {
+            self.store().sweep_readers();
+        }
+    }
+
     pub(crate) fn unobserve(&mut self, observer: u64) -> Result {
-        let id = (observer % (1 << TYPE_BITS)) as TypeId;
+        let id = type_of(observer);
         let list = self.observers.lists.get_mut(id as usize).ok_or(Error::Stale)?;
         let position = list.position(observer).ok_or(Error::Stale)?;
         let Observer { spec, detached, .. } = &mut list.all[position];
         require(!std::mem::replace(detached, true), Error::Stale)?;
-        list.of_adds -= usize::from(spec.on_add.is_some());
-        list.of_removals -= usize::from(spec.on_remove.is_some());
-        self.update_hook_flags(id);
+        let hears = spec.hooks.map(|hook| hook.is_some());
+        self.count_observer(id, hears, -1);
         self.release_if_idle(id, position);
         Ok(())
     }
 
-    /// `chosen` is given the observed type, and the observer's module.
-    pub(super) fn detach_observers(&mut self, chosen: impl Fn(&TypeInfo, usize) -> bool) {
-        for id in 1..self.observers.lists.len() as TypeId {
+    /// Detaches the chosen observers, and those that were abandoned. `chosen` is given the observed
+    /// type, if there is one, and the observer's module.
+    pub(super) fn detach_observers(&mut self, chosen: impl Fn(Option<&TypeInfo>, usize) -> bool) {
+        for id in 0..self.observers.lists.len() as TypeId {
             let mut after = 0;
             while let Some(observer) = self.observers.next(id, after) {
-                let module = observer.spec.module;
+                let (module, is_abandoned) =
+                    (observer.spec.module, *observer.is_abandoned.get_mut());
                 after = observer.id;
-                if chosen(self.info(id), module) {
+                if is_abandoned || chosen((id != ENTITIES).then(|| self.info(id)), module) {
                     self.unobserve(after).expect("the observer is attached");
                 }
             }
@@ -166,11 +258,11 @@ impl Editor<'_> {
     }
 
     /// Calls the observers that were attached before this began, for as long as `applies` holds.
-    fn tell_observers(
+    pub(super) fn tell_observers(
         &mut self,
         entity: Entity,
         id: TypeId,
-        hook_of: fn(&ObserverSpec) -> Option<Callback<HookFn>>,
+        event: Event,
         applies: impl Fn(&State) -> bool,
     ) -> Result {
         let newest = (self.observers.last_serial + 1) << TYPE_BITS;
@@ -179,9 +271,16 @@ impl Editor<'_> {
             && let Some(observer) = self.observers.next(id, after).filter(|it| it.id < newest)
         {
             after = observer.id;
-            let Some(hook) = hook_of(&observer.spec) else { continue };
+            let Some(hook) = observer.spec.hooks[event as usize] else { continue };
+            if *observer.is_abandoned.get_mut() {
+                self.unobserve(after).expect("the observer is attached");
+                continue;
+            }
             observer.running += 1;
-            outcome = outcome.and(callback_result(self.store().call_hook(hook, entity, id)));
+            outcome = outcome.and(callback_result(match id {
+                ENTITIES => self.store().call_entity_hook(hook, entity),
+                _ => self.store().call_hook(hook, entity, id),
+            }));
             let list = &mut self.observers.lists[id as usize];
             let position = list.position(after).expect("a running observer is kept");
             list.all[position].running -= 1;
@@ -220,7 +319,7 @@ impl Editor<'_> {
         let own = self.info(id).hooks().on_add.filter(|_| is_there(&self));
         let outcome =
             own.map_or(Ok(()), |hook| callback_result(self.store().call_hook(hook, entity, id)));
-        outcome.and(self.tell_observers(entity, id, |it| it.on_add, is_there))
+        outcome.and(self.tell_observers(entity, id, Event::Add, is_there))
     }
 
     pub(super) fn ask_own_remove_hook(&mut self, entity: Entity, id: TypeId) -> Result {
@@ -231,6 +330,18 @@ impl Editor<'_> {
     }
 
     pub(super) fn announce_removal(&mut self, entity: Entity, id: TypeId) -> Result {
-        self.tell_observers(entity, id, |it| it.on_remove, |_| true)
+        self.tell_observers(entity, id, Event::Remove, |_| true)
+    }
+
+    #[inline(never)]
+    pub(super) fn announce_destruction(mut self, entity: Entity) -> Result {
+        let is_known = self.observers.unannounced != entity;
+        self.tell_observers(entity, ENTITIES, Event::Destroy, |_| is_known)
+    }
+
+    pub(crate) fn announce_reparent(&mut self, child: Entity) -> Result {
+        self.tell_observers(child, ENTITIES, Event::Reparent, |state| {
+            state.entities().is_alive(child)
+        })
     }
 }

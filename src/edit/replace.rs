@@ -5,21 +5,25 @@ use crate::base::Result;
 use crate::store::{Flags, Store};
 
 impl Editor<'_> {
-    /// Does all that `replace_data` could fail at. `vacant` never has an entity.
+    /// Does all that `replace_data` could fail at. `vacant` never has an entity. `continues` says that
+    /// `new` is of this world's own past.
     pub(crate) fn prepare_replacement(
         &mut self,
         new: &mut Store,
         vacant: &mut Store,
-        weak: &WeakList,
+        (weak, continues): (&WeakList, bool),
     ) -> Result {
+        self.store().sweep_readers();
         self.store().prepare_replacement(new, vacant)?;
+        self.read_frozen(|state| new.take_readers_of(state, continues))?;
         self.reserve_weak_targets(weak.len())
     }
 
     /// Runs the remove hooks of every component, which may read the world but not change it.
     /// This leaves the world fit only for a replacement that has been prepared.
     pub(crate) fn announce_replacement(&mut self) -> Result {
-        let has_hooks = self.has_components_with(Flags::REMOVE_HOOKS);
+        let has_hooks =
+            self.has_components_with(Flags::REMOVE_HOOKS) || self.observes_destruction();
         if has_hooks { self.cell().while_frozen(|| self.clear()) } else { Ok(()) }
     }
 

@@ -67,6 +67,10 @@ impl Editor<'_> {
             types.push(id)?;
             enabled.push(self.is_enabled(source, id)?)?;
         }
+        let deactivates = self.is_deactivated(source.index());
+        if deactivates {
+            self.store.prepare_deactivation()?;
+        }
         self.insert(Target::Existing(target), (&types, false), |editor, position, site| {
             let (id, hooks) = (types[position], editor.info(types[position]).hooks());
             if !enabled[position] {
@@ -74,6 +78,9 @@ impl Editor<'_> {
             }
             editor.store().clone_into(site, source, hooks.on_clone)
         })?;
-        self.announce_adds(target, &types)
+        // It fails only if a callback has used up the room, and then memory has run out.
+        let deactivated =
+            if deactivates { self.store.set_active(target.index(), false) } else { Ok(()) };
+        deactivated.and(self.announce_adds(target, &types))
     }
 }

@@ -63,6 +63,25 @@ pub(crate) unsafe fn change<H: Handle>(
     unsafe { with_handle(handle, |handle| call(&mut handle.cell().enter()?)) }
 }
 
+/// As `change`, for a call that a frozen object can still note: `defer` then runs in its place.
+///
+/// # Safety
+/// As for `change`, and `defer` runs no foreign code.
+#[inline(always)]
+pub(crate) unsafe fn change_or_defer<H: Handle>(
+    handle: *mut H,
+    call: impl FnOnce(&mut Access<H::Object>) -> Result,
+    defer: impl FnOnce(&H::Object) -> Result,
+) -> tsr_status {
+    // SAFETY: the caller's promise, as in `change`. Nothing changes an object that is frozen.
+    unsafe {
+        with_handle(handle, |handle| match handle.cell().enter() {
+            Ok(mut object) => call(&mut object),
+            Err(_) => defer(handle.cell().read()?),
+        })
+    }
+}
+
 /// Gives `call` a place for its result, which reaches `out`; without one, zero does.
 ///
 /// # Safety

@@ -66,6 +66,23 @@ pub unsafe extern "C" fn tsr_world_add_or_get(
     }
 }
 
+/// As `tsr_world_replace` if the entity has the component, and else as `tsr_world_add`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_set(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    type_id: tsr_type,
+    source: *const c_void,
+    value: *mut *mut c_void,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        adding(world, value, |world, found| {
+            world.set(Entity(entity), type_id, Original::new(source), found)
+        })
+    }
+}
+
 /// The fastest add: the component is there at once, and the caller writes its bytes before any
 /// other call. A type that is packed, not trivially copyable, or has an add hook or observer gets
 /// `TSR_ERR_NEEDS_COMMIT`.
@@ -130,8 +147,8 @@ pub unsafe extern "C" fn tsr_world_cancel(
     unsafe { change(world, |world| world.cancel(Target::Existing(entity), entity, &[type_id])) }
 }
 
-/// Gives a component a copy of `source` as its value, at the same address and without hooks. A
-/// type that is not trivially copyable needs its `copy` and `relocate` callbacks.
+/// Gives a component a copy of `source` as its value, at the same address, and then does as
+/// `tsr_world_mark_written`. A type that is not trivially copyable needs its `copy` and `relocate` callbacks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_replace(
     world: *mut tsr_world,
@@ -140,9 +157,7 @@ pub unsafe extern "C" fn tsr_world_replace(
     source: *const c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change(world, |world| world.store().replace(Entity(entity), type_id, Original::new(source)))
-    }
+    unsafe { change(world, |world| world.replace(Entity(entity), type_id, Original::new(source))) }
 }
 
 /// Gets a component's address, which is good until it is removed, unless the type is packed.
@@ -178,6 +193,16 @@ pub unsafe extern "C" fn tsr_world_remove(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe { change(world, |world| world.remove(Entity(entity), type_id, true)) }
+}
+
+/// Removes every component of a type, with its hooks and no veto. It never allocates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_remove_all(
+    world: *mut tsr_world,
+    type_id: tsr_type,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.remove_all(type_id)) }
 }
 
 /// Enables or disables a component. A disabled one keeps its value, and is absent only to loops.

@@ -5,7 +5,8 @@ use std::num::NonZeroU32;
 use std::ptr;
 
 use super::boundary::{Handle, inspect, returning};
-use super::pointers::{array, borrow_mut, check_pointer};
+use super::changes::consume;
+use super::pointers::{array, borrow, borrow_mut, check_pointer};
 use super::{
     TSR_DONE, TSR_NO_TYPE, TSR_OK, status_of, tsr_entity, tsr_status, tsr_type, tsr_world,
 };
@@ -29,6 +30,13 @@ pub const TSR_TERM_OPTIONAL: u32 = 2;
 pub const TSR_TERM_NO_VALUE: u32 = 4;
 /// A disabled component counts as present. Without this flag it counts as absent.
 pub const TSR_TERM_INCLUDE_DISABLED: u32 = 8;
+/// The component must have been added or marked as changed since the term's reader last saw it. Only a
+/// query or a system gives a term a reader, and names it in the upper 16 bits of its own copy's flags.
+pub const TSR_TERM_CHANGED: u32 = 16;
+/// Likewise, for a component that must have been added.
+pub const TSR_TERM_ADDED: u32 = 32;
+/// The whole loop takes in inactive entities, which it would skip otherwise.
+pub const TSR_TERM_INCLUDE_INACTIVE: u32 = 64;
 
 /// Neighbouring indices, and arrays of values.
 pub const TSR_SPAN_RUN: u32 = 0;
@@ -45,6 +53,10 @@ const _: () = {
     assert!(TSR_TERM_OPTIONAL == TermFlags::OPTIONAL.bits());
     assert!(TSR_TERM_NO_VALUE == TermFlags::NO_VALUE.bits());
     assert!(TSR_TERM_INCLUDE_DISABLED == TermFlags::INCLUDE_DISABLED.bits());
+    assert!(
+        TSR_TERM_CHANGED == TermFlags::CHANGED.bits() && TSR_TERM_ADDED == TermFlags::ADDED.bits()
+    );
+    assert!(TSR_TERM_INCLUDE_INACTIVE == TermFlags::INCLUDE_INACTIVE.bits());
     assert!(TSR_SPAN_RUN == query::SPAN_RUN && TSR_SPAN_DENSE == query::SPAN_DENSE);
     assert!(TSR_SPAN_LIST == query::SPAN_LIST && TSR_SPAN_ROWS == query::SPAN_ROWS);
     assert!(size_of::<Private>() <= size_of::<[u64; 12]>());
@@ -55,7 +67,7 @@ const _: () = {
 /// writing to components leaves it alone.
 #[repr(C)]
 pub struct tsr_changes {
-    /// Goes up when an entity is destroyed or gets another parent, or a component is added, removed,
+    /// Goes up when an entity is destroyed or gets another parent or another activity, or a component is added, removed,
     /// moved or disabled.
     pub count: u64,
 }
@@ -371,6 +383,26 @@ pub unsafe extern "C" fn tsr_cursor_resume(
             cursor.seen = state.changes();
             Ok(())
         })
+    }
+}
+
+/// Ends the visit of an entity, which may be dead by now: the readers of the loop's terms have seen it as
+/// it is. Without this call a cursor only peeks. It needs the world to itself, except in a parallel
+/// section, where it takes effect when that succeeds. After a failure, the entity is still unread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_cursor_consume(
+    cursor: *const tsr_cursor,
+    entity: tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, as in `step`.
+    unsafe {
+        match borrow(cursor).and_then(|it| Ok((it, array(it.terms, it.term_count, MAX_TERMS)?))) {
+            Ok((cursor, terms)) => {
+                let Private { world, walk } = &*(&raw const cursor.state).cast();
+                consume(*world, terms, walk.peek_progress(), Entity(entity))
+            }
+            Err(error) => status_of(Err(error)),
+        }
     }
 }
 

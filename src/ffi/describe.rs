@@ -6,7 +6,7 @@ use std::mem::transmute;
 use super::pointers::{name, options, sized};
 use super::{tsr_entity, tsr_status, tsr_world};
 use crate::base::{Allocator, Callback, CloneFn, Error, HookFn, LessFn, NewHeap, Result};
-use crate::base::{Sanitizer, Shape, ValueDesc, ValueOps, Why, require};
+use crate::base::{Comparison, Sanitizer, Shape, ValueDesc, ValueOps, Why, require};
 use crate::schema::{Hooks, Provider, TypeSpec};
 use crate::store::Layout;
 
@@ -30,6 +30,9 @@ pub const TSR_TYPE_TRANSIENT: u32 = 4;
 pub const TSR_TYPE_PERSISTENT: u32 = 8;
 /// The spelling is only for messages: other modules' types of that spelling are different ones.
 pub const TSR_TYPE_LOCAL: u32 = 16;
+/// Readers of the type's changes keep a copy of each value that they see, and so find any write. The type
+/// must be copyable, and needs `equal` unless it is trivially so.
+pub const TSR_TYPE_COMPARE_CHANGES: u32 = 32;
 
 /// Destroys `count` values that lie side by side.
 pub type tsr_destroy_fn =
@@ -125,6 +128,18 @@ pub struct tsr_type_desc {
     /// The type's name for the linker, or any other text that only this type has. Where two modules
     /// both give one of up to 65,535 bytes, it is compared in place of the spelling. It is not saved.
     pub mangled_name: *const c_char,
+    /// For `TSR_TYPE_COMPARE_CHANGES`. It must not call the library, and several threads may call it at
+    /// once. Without it, bytes are compared.
+    pub equal: Option<
+        unsafe extern "C" fn(
+            left: *const c_void,
+            right: *const c_void,
+            user_data: *mut c_void,
+        ) -> bool,
+    >,
+    /// As in `tsr_save_desc`: it finds the bits that a comparison of bytes leaves out.
+    pub find_padding:
+        Option<unsafe extern "C" fn(bytes: *mut c_void, user_data: *mut c_void) -> bool>,
 }
 
 /// Where memory comes from. All zeros means the system's allocator.
@@ -211,7 +226,7 @@ impl tsr_type_desc {
     /// # Safety
     /// The callbacks are as described.
     unsafe fn ops(&self, why: &mut Why) -> Result<ValueOps> {
-        if self.flags >= TSR_TYPE_LOCAL * 2 || self.layout > TSR_LAYOUT_PACKED {
+        if self.flags >= TSR_TYPE_COMPARE_CHANGES * 2 || self.layout > TSR_LAYOUT_PACKED {
             let explanation =
                 format_args!("unknown flags {} or layout {}", self.flags, self.layout);
             return Err(why.because(Error::InvalidArgument, explanation));
@@ -224,6 +239,8 @@ impl tsr_type_desc {
             forbids_copy: self.flags & TSR_TYPE_NOT_COPYABLE != 0,
             user: self.user_data,
             copy_user: self.user_data,
+            comparison: (self.flags & TSR_TYPE_COMPARE_CHANGES != 0)
+                .then(|| self.equal.map_or(Comparison::Bytes(self.find_padding), Comparison::With)),
         };
         // SAFETY: the caller's promise.
         Ok(unsafe { ValueOps::new(desc) })

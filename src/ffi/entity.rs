@@ -7,7 +7,7 @@ use super::pointers::{array, check_array, put};
 use super::{explaining, tsr_error, tsr_status, tsr_type, tsr_world};
 use crate::base::{Error, Result};
 use crate::edit::{MAX_SPAWN_TYPES, State, Target};
-use crate::store::{Entity, MAX_ENTITIES};
+use crate::store::{DEFAULT_INDEX_LIMIT, Entity, MAX_ENTITIES};
 
 /// An entity: its index in the low 32 bits, and its generation in the high 32.
 pub type tsr_entity = u64;
@@ -27,6 +27,42 @@ pub unsafe extern "C" fn tsr_world_create(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
+}
+
+/// What a world's `tsr_world_set_index_limit` starts at.
+pub const TSR_DEFAULT_INDEX_LIMIT: usize = 1 << 24;
+const _: () = assert!(TSR_DEFAULT_INDEX_LIMIT == DEFAULT_INDEX_LIMIT);
+
+/// Creates an entity with this very handle, which may be one that was destroyed. Later creates still
+/// never repeat a handle. A living entity at its index gives `TSR_ERR_ALREADY_PRESENT`, and an index
+/// that is past the limit, or retired, `TSR_ERR_LIMIT`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_create_at(world: *mut tsr_world, handle: u64) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.create_at(Entity(handle))) }
+}
+
+/// Keeps `count` indices from `first` on for `tsr_world_create_at`: no other call gives them to a new
+/// entity. Entities that have one already stay.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_reserve_indices(
+    world: *mut tsr_world,
+    first: usize,
+    count: usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.store().reserve_indices(first, count)) }
+}
+
+/// Has those two calls refuse indices from `limit` up, unless the world has grown that far. It is at
+/// most 2^31. A world takes about two bytes for each index below the highest that it has used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_set_index_limit(
+    world: *mut tsr_world,
+    limit: usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.store().set_index_limit(limit)) }
 }
 
 /// Creates `count` entities without components, or none.

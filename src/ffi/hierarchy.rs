@@ -119,3 +119,52 @@ pub unsafe extern "C" fn tsr_world_parents_first(
         })
     }
 }
+
+/// Activates or deactivates an entity. Loops skip one that is deactivated, and its descendants.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_set_active(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    active: bool,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { change(world, |world| world.set_active(Entity(entity), active)) }
+}
+
+/// # Safety
+/// As for `inspect_into`.
+unsafe fn lacks(
+    world: *const tsr_world,
+    entity: Entity,
+    out: *mut bool,
+    flag: fn(&Store, usize) -> bool,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        inspect_into(world, out, |state| {
+            state.entities().check(entity).map(|()| !flag(state, entity.index()))
+        })
+    }
+}
+
+/// Says whether neither the entity nor any of its ancestors is deactivated.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_is_active(
+    world: *const tsr_world,
+    entity: tsr_entity,
+    active: *mut bool,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { lacks(world, Entity(entity), active, Store::is_inactive) }
+}
+
+/// Says whether the entity itself is not deactivated, whatever its ancestors are.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_is_active_self(
+    world: *const tsr_world,
+    entity: tsr_entity,
+    active: *mut bool,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { lacks(world, Entity(entity), active, Store::is_deactivated) }
+}

@@ -10,6 +10,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the module states the contract for all")]
 
 mod boundary;
+mod changes;
 mod component;
 mod cursor;
 mod describe;
@@ -34,6 +35,7 @@ mod version;
 mod view;
 mod world;
 
+pub use changes::*;
 pub use component::*;
 pub use cursor::*;
 pub use describe::*;

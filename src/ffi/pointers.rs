@@ -114,6 +114,18 @@ pub(crate) unsafe fn put<T>(out: *mut T, value: T) {
     }
 }
 
+/// Writes as much of a struct as the caller's version of it has.
+///
+/// # Safety
+/// `out` is valid for writing `size` bytes.
+pub(crate) unsafe fn put_sized<T>(out: *mut T, value: &T, size: usize) {
+    // SAFETY: both have at least that many bytes.
+    unsafe {
+        out.cast::<u8>()
+            .copy_from_nonoverlapping(std::ptr::from_ref(value).cast(), size.min(size_of::<T>()))
+    };
+}
+
 /// Writes the first `capacity` items, and how many there are in all.
 ///
 /// # Safety

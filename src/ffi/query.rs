@@ -1,38 +1,76 @@
 //! Reusable queries.
 
-use super::boundary::{contained, inspect, returning};
+use super::boundary::{change, contained, inspect, returning};
 use super::cursor::{begin, begin_walk, first_batch, reset, unless_refused};
 use super::pointers::{array, borrow, check_pointer};
-use super::{change_world, status_of, tsr_batch, tsr_cursor, tsr_status, tsr_world};
+use super::{change_world, status_of, tsr_batch, tsr_cursor, tsr_entity, tsr_status, tsr_world};
 use crate::base::{Result, Shared};
 use crate::edit::State;
 use crate::query::{Keep, MAX_TERMS, Matcher, Progress, Query, Term};
+use crate::store::Entity;
 
 /// Terms to loop over again and again. Its world keeps its matches. It may outlive that,
 /// and then answers `TSR_ERR_STALE`.
 pub struct tsr_query(());
 
-/// Runs `call` on the query's world.
+/// Runs `call` on a query whose world still exists.
 ///
 /// # Safety
-/// `query` is null, misaligned or a live query, and other threads only read its world.
+/// `query` is null, misaligned or a live query.
+#[inline(always)]
+pub(super) unsafe fn with_query(
+    query: *const Query,
+    call: impl FnOnce(&Query, *mut tsr_world) -> tsr_status,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    match unsafe { borrow(query) }.and_then(|query| Ok((query, query.world()?))) {
+        Ok((query, world)) => call(query, world.cast()),
+        Err(error) => status_of(Err(error)),
+    }
+}
+
+/// # Safety
+/// As for `with_query`, and other threads only read its world.
+#[inline(always)]
+pub(super) unsafe fn on_query(
+    query: *const Query,
+    call: impl FnOnce(&State, &Query) -> Result,
+) -> tsr_status {
+    // SAFETY: the caller's promise; a world lets go of its queries before it goes.
+    unsafe { with_query(query, |query, world| inspect(world, |state| call(state, query))) }
+}
+
+/// # Safety
+/// As for `on_query`.
 #[inline(always)]
 unsafe fn on_world(
     query: *const tsr_query,
     call: impl FnOnce(&State, &[Term]) -> Result,
 ) -> tsr_status {
-    // SAFETY: the caller's promise; a world lets go of its queries before it goes.
-    unsafe {
-        match borrow(query.cast::<Query>()).and_then(|query| Ok((query, query.world()?))) {
-            Ok((query, world)) => {
-                inspect(world.cast::<tsr_world>(), |state| call(state, query.terms()))
-            }
-            Err(error) => status_of(Err(error)),
-        }
-    }
+    // SAFETY: the caller's promise.
+    unsafe { on_query(query.cast(), |state, query| call(state, query.terms())) }
 }
 
-/// Makes a query from a copy of `terms`.
+/// # Safety
+/// As for `with_query`, and the caller gives it up. If it has readers, no other thread uses its world
+/// unless that is frozen.
+pub(super) unsafe fn free_query(query: *mut Query) -> tsr_status {
+    // SAFETY: the caller's promise.
+    contained(|| unsafe {
+        check_pointer(query)?;
+        let query = Shared::from_raw(query);
+        if let (true, Ok(world)) = (query.close(), query.world()) {
+            // A world that refuses this frees the readers at a later sweep.
+            change(world.cast::<tsr_world>(), |world| {
+                world.store().sweep_readers();
+                Ok(())
+            });
+        }
+        Ok(())
+    })
+}
+
+/// Makes a query from a copy of `terms`. Each that asks for changes gets a reader of its own.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_query_new(
     world: *mut tsr_world,
@@ -52,12 +90,12 @@ pub unsafe extern "C" fn tsr_query_new(
     }
 }
 
-/// Frees a query. Its loops must not be continued.
+/// Frees a query. Its loops must not be continued. One that reads changes needs its world to itself,
+/// unless that refuses changes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_query_free(query: *mut tsr_query) -> tsr_status {
-    let query = query.cast::<Query>();
     // SAFETY: the caller keeps the header's conventions, and gives the query up.
-    contained(|| check_pointer(query).map(|()| drop(unsafe { Shared::from_raw(query) })))
+    unsafe { free_query(query.cast()) }
 }
 
 /// Has the world keep the query's matches, and brings them up to date. Call it before each loop.
@@ -114,6 +152,61 @@ pub unsafe extern "C" fn tsr_query_count(query: *const tsr_query, count: *mut us
         returning(count, |count| {
             on_world(query, |state, terms| {
                 Matcher::new(state, terms)?.count(Progress::by_index(state)).map(|it| *count = it)
+            })
+        })
+    }
+}
+
+/// Gets the match with the lowest index, or the null entity.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_query_first(
+    query: *const tsr_query,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(entity, |out| {
+            on_world(query, |state, terms| {
+                Matcher::new(state, terms).map(|it| *out = it.first().unwrap_or_default().0)
+            })
+        })
+    }
+}
+
+/// Says whether a living entity matches.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_query_contains(
+    query: *const tsr_query,
+    entity: tsr_entity,
+    matches: *mut bool,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(matches, |out| {
+            on_world(query, |state, terms| {
+                state.entities().check(Entity(entity))?;
+                Matcher::new(state, terms).map(|it| *out = it.matches(Entity(entity)))
+            })
+        })
+    }
+}
+
+/// Gets the query's own terms, which are good for as long as it is. Any loop, pass or slice on them
+/// reads the changes that the query does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_query_terms(
+    query: *const tsr_query,
+    terms: *mut *const Term,
+    term_count: *mut usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        returning(terms, |terms| {
+            returning(term_count, |count| {
+                on_world(query, |_, own| {
+                    (*terms, *count) = (own.as_ptr(), own.len());
+                    Ok(())
+                })
             })
         })
     }

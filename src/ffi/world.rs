@@ -261,3 +261,33 @@ pub unsafe extern "C" fn tsr_world_deallocate(
         })
     }
 }
+
+/// A call that changes the world is waiting for a callback.
+pub const TSR_ACTIVITY_CALLBACK: u32 = 1;
+/// The world refuses changes, as in a parallel section or a comparator.
+pub const TSR_ACTIVITY_FROZEN: u32 = 2;
+/// A type's `copy` callback is recording a command, which several threads may do at once.
+pub const TSR_ACTIVITY_RECORDING: u32 = 4;
+
+/// Gets the `TSR_ACTIVITY_` flags that hold now. They tell a language binding whether an outer call
+/// or another thread may be using what it keeps for the world, such as a callback's exception.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_activity(
+    world: *const tsr_world,
+    activity: *mut u32,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, so other threads only read the world.
+    unsafe {
+        returning(activity, |out| {
+            with_handle(world, |world| {
+                let flags = [
+                    (TSR_ACTIVITY_CALLBACK, world.cell().is_in_callback()),
+                    (TSR_ACTIVITY_FROZEN, world.cell().is_frozen()),
+                    (TSR_ACTIVITY_RECORDING, world.world.read().is_ok_and(|it| it.is_recording())),
+                ];
+                *out = flags.iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).sum();
+                Ok(())
+            })
+        })
+    }
+}

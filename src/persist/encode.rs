@@ -6,7 +6,8 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::format::{AS_BYTES, AS_CUSTOM, AS_FIELDS};
-use super::frames::{Sink, assume_written};
+use super::frames::Sink;
+use crate::base::assume_written;
 use crate::base::{Buf, Bytes, Error, Heap, Quoted, Result, Why, callback_result, require};
 use crate::edit::State;
 use crate::schema::{Description, GetTextFn, Padding, SerializeFn, TypeInfo};

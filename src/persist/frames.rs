@@ -9,6 +9,7 @@ use std::slice;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::format::{LAST_FRAME, MAGIC, MAX_FRAME, VERSION};
+use crate::base::assume_written;
 use crate::base::{Buf, Bytes, Heap, Mask};
 use crate::base::{Error, Result, Why, require};
 use crate::schema::MAX_NAME_LEN;
@@ -52,29 +53,16 @@ impl FrameBuffer {
     }
 }
 
-/// Makes bytes that may never have been written, such as padding, count as arbitrary numbers.
-/// Reading them would otherwise be undefined.
-#[inline(always)]
-pub(super) fn assume_written(bytes: *mut u8) {
-    // SAFETY: it does nothing, but the compiler must assume that it wrote through the pointer.
-    #[cfg(all(not(miri), not(target_family = "wasm")))]
-    unsafe {
-        std::arch::asm!("/* {0} */", in(reg) bytes, options(nostack, preserves_flags));
-    }
-    #[cfg(any(miri, target_family = "wasm"))]
-    std::hint::black_box(bytes);
-}
-
 fn check_byte_order(why: &mut Why) -> Result {
     require(cfg!(target_endian = "little"), Error::Unsupported)
         .map_err(|error| why.because(error, format_args!("saves need a little-endian processor")))
 }
 
-fn header() -> [u8; HEADER] {
+fn header(version: u32) -> [u8; HEADER] {
     let mut header = [0; HEADER];
     header[..8].copy_from_slice(&MAGIC);
-    header[8..12].copy_from_slice(&VERSION.to_le_bytes());
-    header[12..].copy_from_slice(&(!VERSION).to_le_bytes());
+    header[8..12].copy_from_slice(&version.to_le_bytes());
+    header[12..].copy_from_slice(&(!version).to_le_bytes());
     header
 }
 
@@ -92,9 +80,9 @@ impl<'a> Sink<'a> {
         Ok(Self { output, frame: FrameBuffer::new(heap)?, used: 0, chain: 0, written: 0 })
     }
 
-    pub(super) fn begin_file(&mut self, why: &mut Why) -> Result {
+    pub(super) fn begin_file(&mut self, version: u32, why: &mut Why) -> Result {
         check_byte_order(why)?;
-        (self.output)(&header())?;
+        (self.output)(&header(version))?;
         self.written += HEADER as u64;
         Ok(())
     }
@@ -173,6 +161,7 @@ pub(super) struct Source<'a> {
     /// Where in the file the frame starts, and how much of the file has been read.
     frame_at: u64,
     read: u64,
+    pub(super) version: u32,
     pub(super) heap: Heap,
     pub(super) why: &'a mut Why,
 }
@@ -191,6 +180,7 @@ impl<'a> Source<'a> {
             chain: 0,
             frame_at: 0,
             read: 0,
+            version: 0,
             heap,
             why,
         };
@@ -222,6 +212,7 @@ impl<'a> Source<'a> {
             let explanation = format_args!("the save is damaged in its version, bytes 8 to 15");
             return Err(self.why.because(Error::Corrupt, explanation));
         }
+        self.version = version;
         require(version <= VERSION, Error::NewerVersion).map_err(|error| {
             let explanation =
                 format_args!("the save has format {version}; this library reads up to {VERSION}");

@@ -63,16 +63,19 @@ impl Arrivals {
         Ok(Self(hooks))
     }
 
-    /// Runs every add hook, whatever the others say. `in_world` maps the save's entities.
+    /// Runs every add hook, and then tells of every link, whatever the others say. `in_world` maps the
+    /// save's entities.
     pub(super) fn announce(
         mut self,
         editor: &mut Editor,
+        links: &[(Entity, Entity)],
         in_world: impl Fn(Entity) -> Entity,
     ) -> Result {
         sort_by_key(&mut self.0, |&(entity, id)| (entity.index(), editor.column(id).rank()));
         let announce =
             |&(entity, id): &(Entity, TypeId)| editor.announce_adds(in_world(entity), &[id]);
-        self.0.iter().map(announce).fold(Ok(()), Result::and)
+        let added = self.0.iter().map(announce).fold(Ok(()), Result::and);
+        links.iter().map(|link| editor.announce_reparent(in_world(link.0))).fold(added, Result::and)
     }
 }
 
@@ -176,7 +179,7 @@ impl Load<'_, '_> {
         let mut editor = self.world.editor();
         let (mut vacant, mut no_references) =
             (Store::empty(editor.heap())?, Buf::new(editor.heap()));
-        editor.prepare_replacement(&mut staged.store, &mut vacant, &no_references)?;
+        editor.prepare_replacement(&mut staged.store, &mut vacant, (&no_references, false))?;
         let arrivals = Arrivals::new(&editor, staged)?;
         editor.heap().set_budget(None);
         let removed = editor.announce_replacement();
@@ -184,11 +187,14 @@ impl Load<'_, '_> {
         // The old memory goes before the hooks run.
         drop((std::mem::replace(&mut staged.store, vacant), no_references));
         self.world.wake_systems();
+        self.world.restore_clock(staged.clock);
         for name in systems.removed.iter() {
             // If a callback removed it first, no matter.
             let _ = self.world.remove_system(name.text());
         }
-        let announced = removed.and(arrivals.announce(&mut self.world.editor(), |entity| entity));
+        let announced =
+            removed
+                .and(arrivals.announce(&mut self.world.editor(), &staged.links, |entity| entity));
         let announced = announced.map_err(|error| hook_failed(error, why));
         announced.and(self.add_systems(&systems.added, staged, why))
     }

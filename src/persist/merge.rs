@@ -2,14 +2,11 @@
 
 #![allow(unsafe_code, reason = "it rewrites and moves the raw values of a save")]
 
-use std::ffi::c_void;
-
 use super::LoadHost;
 use super::load::{Arrivals, hook_failed};
 use super::read::Staged;
-use crate::base::{Buf, Error, PAGE, Result, ValueOps, Why, callback_result, require, sort_by_key};
+use crate::base::{Buf, Error, PAGE, Result, ValueOps, Why, require, sort_by_key};
 use crate::edit::{Editor, MAX_SPAWN_TYPES, State, Target};
-use crate::schema::FieldKind;
 use crate::store::{Entities, Entity, Layout, Receipt, TypeId};
 
 /// The world's entities for a save's, with slots held for their components.
@@ -57,8 +54,9 @@ pub(super) fn merge(
                 .move_column_in(id, (&mut staged.store, column), mover, |index| made[index])
         };
     }
-    let announced =
-        arrivals.announce(editor, |saved| made[saved.index()]).map_err(|it| hook_failed(it, why));
+    let announced = arrivals
+        .announce(editor, &staged.links, |saved| made[saved.index()])
+        .map_err(|it| hook_failed(it, why));
     let mut saved = (0..made.len()).filter_map(|index| staged.store.entities().at(index));
     let told =
         editor.call_out(|| saved.try_for_each(|saved| host.on_merged(saved, made[saved.index()])));
@@ -102,6 +100,9 @@ impl Placement {
                 pages.flat_map(|(block, _)| store.disabled_in(column, block).indices(block));
             disabled.try_for_each(|index| editor.store().disable(id, self.made[index].index()))?;
         }
+        store
+            .deactivated()
+            .try_for_each(|index| editor.store().set_active(self.made[index].index(), false))?;
         links.iter().try_for_each(|(child, parent)| {
             editor.store().link(self.made[child.index()], self.made[parent.index()], None)
         })
@@ -111,7 +112,10 @@ impl Placement {
     #[cold]
     fn undo(&self, editor: &mut Editor, staged: &Staged) {
         let mut store = editor.store();
-        self.receipts.iter().for_each(|&(entity, _)| store.unlink(entity));
+        for &(entity, _) in self.receipts.iter() {
+            store.unlink(entity);
+            store.set_active(entity.index(), true).expect("that takes no memory");
+        }
         self.receipts.iter().rev().for_each(|&(entity, receipt)| store.take_back(entity, receipt));
         staged.columns.iter().for_each(|&(_, id)| store.trim_column(id));
         store.trim_entities();
@@ -128,36 +132,18 @@ impl EntityMap<'_> {
     fn get(&self, saved: Entity) -> Entity {
         if self.saved.is_alive(saved) { self.made[saved.index()] } else { Entity::NULL }
     }
-
-    /// # Safety
-    /// `map` points at a live `EntityMap`.
-    unsafe extern "C" fn get_for_host(saved: u64, map: *mut c_void) -> u64 {
-        // SAFETY: the caller's promise.
-        unsafe { &*map.cast::<Self>() }.get(Entity(saved)).0
-    }
 }
 
 /// Points each described reference at the new entity, or at nothing if the save lacks its own.
 fn remap(state: &State, staged: &Staged, map: &EntityMap, why: &mut Why) -> Result {
     for &(column, id) in staged.columns.iter() {
         let (column, description) = (staged.store.column(column), state.schema().description(id));
-        let values = || column.live_indices().map(|index| column.value(index));
-        for field in description.fields.iter().filter(|field| field.kind == FieldKind::Entity) {
-            for value in values() {
-                // SAFETY: the field lies inside a built value that only this call can reach.
-                field.element_offsets().for_each(|offset| unsafe {
-                    let reference = value.add(offset).cast::<Entity>();
-                    reference.write_unaligned(map.get(reference.read_unaligned()));
-                });
-            }
-        }
-        if let Some(remap) = description.remap.filter(|_| column.layout() != Layout::Tag) {
-            let context = std::ptr::from_ref(map).cast_mut().cast();
-            // SAFETY: a built value of the callback's type, and the map outlives the call.
-            let call = |value: *mut u8| unsafe {
-                remap(value.cast(), Some(EntityMap::get_for_host), context, description.user)
+        if description.has_entities() && column.layout() != Layout::Tag {
+            // SAFETY: built values of the type, which only this call can reach.
+            let remap = |index| unsafe {
+                description.remap_entities(column.value(index), &|it| map.get(it))
             };
-            values().map(call).try_for_each(callback_result).map_err(|error| {
+            column.live_indices().try_for_each(remap).map_err(|error| {
                 let label = state.label(id);
                 why.because(
                     error,

@@ -4,6 +4,7 @@
 
 mod decode;
 mod encode;
+mod extensions;
 mod format;
 mod frames;
 mod load;

@@ -8,10 +8,10 @@ use super::frames::Source;
 use super::matching::{SavedType, match_types};
 use super::skipped::SkipList;
 use super::type_table::TableEntry;
-use super::{LoadSettings, SkipKind};
+use super::{LoadSettings, SkipKind, extensions};
 use crate::base::{Buf, Error, Mask, PAGE, Quoted, Result};
 use crate::edit::{MAX_SPAWN_TYPES, State};
-use crate::schedule::Timer;
+use crate::schedule::{FixedClock, Timer};
 use crate::store::{Entity, MAX_ENTITIES, Store, TypeId};
 
 /// A system that the saved world ran.
@@ -32,6 +32,7 @@ pub(super) struct Staged {
     /// Child and parent, in the order in which to link them.
     pub(super) links: Buf<(Entity, Entity)>,
     pub(super) systems: Buf<SavedSystem>,
+    pub(super) clock: Option<FixedClock>,
     pub(super) skipped: SkipList,
 }
 
@@ -57,6 +58,7 @@ impl Staged {
             columns,
             links,
             systems,
+            clock: None,
             skipped: SkipList::new(heap, settings.lists_skipped),
         };
         let read =
@@ -102,6 +104,9 @@ impl Loader<'_, '_> {
             }
         }
         self.read_systems()?;
+        if self.source.version > 1 {
+            extensions::read(self.source, self.staged)?;
+        }
         self.source.finish()
     }
 

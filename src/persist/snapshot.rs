@@ -151,7 +151,7 @@ impl Spare {
         // From here on, an old value's destructor may free the snapshot.
         drop(held);
         let mut editor = world.editor();
-        let prepared = editor.prepare_replacement(&mut new.store, &mut vacant, &new.weak);
+        let prepared = editor.prepare_replacement(&mut new.store, &mut vacant, (&new.weak, true));
         prepared.inspect_err(|_| editor.call_out_frozen(|| new.destroy_values()))?;
         editor.replace_data(&mut new.store, &mut vacant, &mut new.weak);
         world.restore_systems(&new.systems);

@@ -1,9 +1,11 @@
 //! Writing a world: to a save, or only through the checksum.
 
 use super::encode::{Encoder, Purpose};
-use super::format::{BY_INDEX, LISTED, LISTED_AND_SORTED, NO_OWNER, ONLY_NAMED, ONLY_SPELLED};
+use super::format::{
+    BY_INDEX, LISTED, LISTED_AND_SORTED, NO_OWNER, ONLY_NAMED, ONLY_SPELLED, VERSION,
+};
 use super::frames::Sink;
-use super::{Output, check_at_rest, lasting_types};
+use super::{Output, check_at_rest, extensions, lasting_types};
 use crate::base::{Buf, Error, PAGE, Result, Table, Why, sort_by_key};
 use crate::edit::State;
 use crate::schedule::{Simulation, SystemFlags};
@@ -125,7 +127,8 @@ impl<'a> Index<'a> {
     }
 
     fn put_all(&mut self, sink: &mut Sink, world: &Simulation, why: &mut Why) -> Result {
-        sink.begin_file(why)?;
+        let is_extended = extensions::tags(world).next().is_some();
+        sink.begin_file(if is_extended { VERSION } else { 1 }, why)?;
         self.put_types(sink)?;
         self.put_entities(sink)?;
         world.save_side_tables(Section::Entities, &mut |bytes| sink.put(bytes))?;
@@ -156,6 +159,9 @@ impl<'a> Index<'a> {
             ])?;
             sink.put(&system.timer.elapsed.to_le_bytes())?;
             sink.put(&system.timer.progress.to_le_bytes())?;
+        }
+        if is_extended {
+            extensions::put(sink, world)?;
         }
         sink.finish().map(drop)
     }
@@ -214,7 +220,7 @@ pub(crate) fn save(world: &Simulation, output: Output, why: &mut Why) -> Result 
     })
 }
 
-/// Covers entities, links, components and singletons. Each type is hashed alone and the hashes are
+/// Covers entities, links, deactivation, components and singletons. Each type is hashed alone and the hashes are
 /// added, so that neither type ids nor the order of registration matter.
 pub(crate) fn checksum(state: &State, why: &mut Why) -> Result<u64> {
     check_at_rest(state, why)?;
@@ -224,6 +230,9 @@ pub(crate) fn checksum(state: &State, why: &mut Why) -> Result<u64> {
     sink.put_number(entities.block_count())?;
     (0..entities.block_count()).try_for_each(|block| put_slots(sink, entities, block))?;
     state.save_side_tables(Section::Entities, &mut |bytes| sink.put(bytes))?;
+    if state.has_inactive() {
+        state.save_side_tables(Section::Deactivated, &mut |bytes| sink.put(bytes))?;
+    }
     let mut sum = sink.finish()?;
     for id in lasting_types(state) {
         let mut encoder = Encoder::new(state, id, Purpose::Checksum, why)?;

@@ -16,7 +16,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 use super::kept::Kept;
 use super::tree::Trees;
 use super::{Matcher, Rows, Span, Term};
-use crate::base::{Boxed, Buf, Error, HASH_FACTOR, Heap, Result, note_acquire, note_release, require};
+use crate::base::{
+    Boxed, Buf, Error, HASH_FACTOR, Heap, Result, note_acquire, note_release, require,
+};
 use crate::store::Store;
 
 const BUCKET_BITS: u32 = 6;
@@ -207,6 +209,7 @@ impl Cache {
         // Without a required type any entity could matter, and with an unknown one none does.
         let mut required = terms.iter().filter(|term| term.is_required()).peekable();
         let can_keep = keep != Keep::Never
+            && !matcher.reads_changes
             && required.peek().is_some()
             && required.all(|term| term.component().is_some());
         let current = self.lend(store, terms);

@@ -178,6 +178,7 @@ impl Matcher<'_> {
         let pages = columns.map(|column| column.page(block).expect("the page is open"));
         let mask =
             progress.clip(block, pages.iter().fold(Mask::FULL, |mask, page| mask & page.live()));
+        let mask = self.active_among(block, mask);
         if mask.is_empty() {
             return None;
         }

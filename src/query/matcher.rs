@@ -1,190 +1,10 @@
-//! Terms, a loop's progress, and the word-wise matching that every kind of loop shares.
+//! The word-wise matching that every kind of loop shares.
 
-use std::num::NonZeroU32;
 use std::ptr;
 
-use bitflags::bitflags;
-
+use super::{MAX_TERMS, Progress, Term, TermFlags};
 use crate::base::{Error, Mask, PAGE, Result, require};
-use crate::store::{Column, Entity, Store, TypeId};
-
-pub(crate) const MAX_TERMS: usize = 32;
-
-bitflags! {
-    #[derive(Clone, Copy)]
-    pub(crate) struct TermFlags: u32 {
-        const WITHOUT = 1;
-        const OPTIONAL = 2;
-        const NO_VALUE = 4;
-        const INCLUDE_DISABLED = 8;
-    }
-}
-
-/// One condition of a loop. With no flags it asks for an enabled component, and its value.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Term {
-    /// The component type. `TSR_NO_TYPE` stands for one that no entity has.
-    pub type_id: u32,
-    /// A combination of the `TSR_TERM_` flags.
-    pub flags: u32,
-}
-
-impl Term {
-    /// Nothing for the type that no entity has.
-    #[inline(always)]
-    pub(crate) fn component(self) -> Option<TypeId> {
-        (self.type_id != 0).then_some(self.type_id)
-    }
-
-    /// Whether two lists are equal. It reads field by field, as the caller has just written them: a
-    /// wider read would wait for those writes.
-    #[inline(always)]
-    pub(super) fn are_same(a: &[Self], b: &[Self]) -> bool {
-        a.len() == b.len()
-            && a.iter().zip(b).all(|(a, b)| (a.type_id ^ b.type_id) | (a.flags ^ b.flags) == 0)
-    }
-
-    #[inline(always)]
-    pub(super) fn flags(self) -> TermFlags {
-        TermFlags::from_bits_retain(self.flags)
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_required(self) -> bool {
-        !self.flags().intersects(TermFlags::WITHOUT | TermFlags::OPTIONAL)
-    }
-
-    #[inline(always)]
-    fn is_optional(self) -> bool {
-        self.flags().contains(TermFlags::OPTIONAL)
-    }
-
-    #[inline(always)]
-    pub(crate) fn has_value(self) -> bool {
-        !self.flags().intersects(TermFlags::WITHOUT | TermFlags::NO_VALUE)
-    }
-
-    #[inline(always)]
-    fn counts_disabled(self) -> bool {
-        self.flags().contains(TermFlags::INCLUDE_DISABLED)
-    }
-}
-
-/// The packed type whose array a loop follows. Without one, it goes by entity index.
-pub(crate) type Order = Option<NonZeroU32>;
-
-/// How far a loop has come. It belongs to the caller, and any bit pattern is safe to use.
-#[derive(Clone, Copy)]
-pub(crate) struct Progress {
-    /// Entity indices, or positions in the array that the loop follows.
-    pub(super) position: usize,
-    pub(super) end: usize,
-    pub(super) began_at: u64,
-    epoch: u64,
-    order: Order,
-    /// Batches since the world last changed. They start small, in case it changes again.
-    pub(super) batches_since_change: u32,
-}
-
-impl Progress {
-    /// The start of a loop in index order, on terms that need no checking.
-    #[inline(always)]
-    pub(crate) fn by_index(store: &Store) -> Self {
-        let (end, began_at) = (store.entities().block_count() * PAGE, store.spawn_ticks().now());
-        Self {
-            position: 0,
-            end,
-            began_at,
-            epoch: store.epoch(),
-            order: None,
-            batches_since_change: u32::MAX,
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn begin(store: &Store, terms: &[Term], order: Order) -> Result<Self> {
-        Matcher::new(store, terms)?;
-        let Some(id) = order.map(NonZeroU32::get) else { return Ok(Self::by_index(store)) };
-        let followed = terms.iter().any(|term| term.type_id == id && term.is_required());
-        let column = store.packed_column(id)?;
-        require(followed && column.is_order_pinned(), Error::InvalidArgument)?;
-        Ok(Self { end: column.packed().entities().len(), order, ..Self::by_index(store) })
-    }
-
-    /// Has a loop in index order go on after an entity, in a world that has just changed.
-    pub(crate) fn resume_after(&mut self, last: Entity) {
-        (self.position, self.batches_since_change) = (last.index() + 1, 0);
-    }
-
-    /// The number of indices or positions that the loop has yet to cover.
-    pub(crate) fn remaining(&self) -> usize {
-        self.end.saturating_sub(self.position)
-    }
-
-    pub(crate) fn is_over(&self, store: &Store) -> bool {
-        self.position >= self.end || self.epoch != store.epoch()
-    }
-
-    pub(super) fn follows_array(&self) -> bool {
-        self.order.is_some()
-    }
-
-    /// The part of a block's `mask` that the loop has yet to cover.
-    #[inline(always)]
-    pub(super) fn clip(&self, block: usize, mut mask: Mask) -> Mask {
-        let start = block * PAGE;
-        if start < self.position {
-            mask = mask & Mask::starting_at(self.position - start);
-        }
-        if start + PAGE > self.end {
-            mask = mask & !Mask::starting_at(self.end.saturating_sub(start));
-        }
-        mask
-    }
-
-    /// Moves on to an offset of a block, and says whether that is the block's end.
-    #[inline(always)]
-    pub(super) fn advance(&mut self, block: usize, offset: usize) -> bool {
-        self.position = self.position.max(block * PAGE + offset);
-        offset == PAGE
-    }
-
-    /// Narrows what is left of the loop to one of `count` parts that do not overlap.
-    pub(crate) fn slice(&mut self, part: usize, count: usize) -> Result {
-        require(part < count, Error::InvalidArgument)?;
-        let words = self.remaining().div_ceil(64) as u128;
-        let edge = |part: usize| {
-            let offset = (words * part as u128 / count as u128) as usize;
-            self.position.saturating_add(offset.saturating_mul(64)).min(self.end)
-        };
-        (self.position, self.end) = (edge(part), edge(part + 1));
-        Ok(())
-    }
-
-    /// Takes back whatever was handed out after `last`, so that it is matched again.
-    pub(crate) fn rewind(&mut self, store: &Store, last: Entity) -> Result {
-        self.batches_since_change = 0;
-        if self.epoch != store.epoch() {
-            return Ok(());
-        }
-        let position = if let Some(order) = self.order {
-            // The array is pinned, and a hole keeps its index.
-            let column = store.packed_column(order.get())?;
-            let entities = column.packed().entities();
-            let handed_out = entities.get(..self.position).unwrap_or_default();
-            match column.get(last) {
-                Some(_) => Some(column.slot(last.index())),
-                None => handed_out.iter().rposition(|entity| entity.index() == last.index()),
-            }
-        } else {
-            Some(last.index())
-        };
-        let position = position.filter(|&position| position < self.position);
-        self.position = position.ok_or(Error::InvalidArgument)? + 1;
-        Ok(())
-    }
-}
+use crate::store::{Column, Entity, Reader, Store};
 
 /// Terms that have been checked against a world.
 #[derive(Clone, Copy)]
@@ -192,19 +12,48 @@ pub(crate) struct Matcher<'a> {
     pub(super) store: &'a Store,
     pub(super) terms: &'a [Term],
     pub(super) value_count: usize,
+    /// Whether a term asks for changes.
+    pub(crate) reads_changes: bool,
+    /// Whether the world has inactive entities, and no term includes them.
+    skips_inactive: bool,
 }
 
 impl<'a> Matcher<'a> {
     #[inline]
     pub(crate) fn new(store: &'a Store, terms: &'a [Term]) -> Result<Self> {
         require(terms.len() <= MAX_TERMS, Error::Limit)?;
-        for term in terms {
-            let known = TermFlags::all().contains(term.flags());
-            let both = term.flags().contains(TermFlags::WITHOUT | TermFlags::OPTIONAL);
-            require(known && !both, Error::InvalidArgument)?;
-            term.component().map(|id| store.checked_column(id)).transpose()?;
+        let mut all = TermFlags::empty();
+        for &term in terms {
+            term.check(store)?;
+            let has_reader = || store.reader_for(term.reader(), term.type_id).is_some();
+            require(term.interest().is_none() || has_reader(), Error::NeedsReader)?;
+            all |= term.flags();
         }
-        Ok(Self { store, terms, value_count: terms.iter().filter(|it| it.has_value()).count() })
+        Ok(Self {
+            store,
+            terms,
+            value_count: terms.iter().filter(|it| it.has_value()).count(),
+            reads_changes: all.intersects(TermFlags::CHANGED | TermFlags::ADDED),
+            skips_inactive: store.has_inactive() && !all.contains(TermFlags::INCLUDE_INACTIVE),
+        })
+    }
+
+    /// Those of the terms that ask for changes.
+    #[inline(always)]
+    fn readers(&self) -> impl Iterator<Item = &'a Reader> {
+        let terms = if self.reads_changes { self.terms } else { &[] };
+        terms.iter().filter_map(|term| Some(self.store.reader_for(term.reader(), term.type_id)?.1))
+    }
+
+    /// Those of some indices of a block whose entities are not skipped as inactive.
+    #[inline(always)]
+    pub(super) fn active_among(&self, block: usize, mask: Mask) -> Mask {
+        if self.skips_inactive { mask & !self.store.inactive_in(block) } else { mask }
+    }
+
+    #[inline(never)]
+    fn unread_among(&self, block: usize, mask: Mask) -> Mask {
+        self.readers().fold(mask, |mask, reader| reader.unread_among(self.store, block, mask))
     }
 
     #[inline(always)]
@@ -250,14 +99,17 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// Whether an entry of a packed array, which may be a hole, is an entity that matches.
+    /// Whether any handle, such as a hole in a packed array, is an entity that matches.
     #[inline]
-    pub(super) fn matches(&self, entity: Entity) -> bool {
+    pub(crate) fn matches(&self, entity: Entity) -> bool {
         self.store.entities().is_alive(entity)
+            && !(self.skips_inactive && self.store.is_inactive(entity.index()))
             && self.terms.iter().all(|&term| {
                 term.is_optional()
                     || self.value_at(term, entity.index()).is_null() != term.is_required()
             })
+            && !(self.reads_changes
+                && self.unread_among(entity.block(), Mask::of(entity.index())).is_empty())
     }
 
     #[inline(always)]
@@ -265,11 +117,12 @@ impl<'a> Matcher<'a> {
         progress.end.min(self.store.entities().block_count() * PAGE)
     }
 
-    /// Of 64 blocks, those in which every required type has a page.
+    /// Of 64 blocks, those in which every required type has a page, and every reader may have a change.
     #[inline(always)]
     pub(super) fn candidates(&self, word: usize) -> u64 {
         let required = self.terms.iter().filter(|term| term.is_required());
-        required.fold(u64::MAX, |all, &term| {
+        let unread = self.readers().fold(u64::MAX, |all, reader| all & reader.candidates(word));
+        required.fold(unread, |all, &term| {
             all & self.column(term).map_or(0, |it| it.open_pages().word(word))
         })
     }
@@ -282,7 +135,8 @@ impl<'a> Matcher<'a> {
             let found = self.found_in(term, block);
             mask = mask & if term.is_required() { found } else { !found };
         }
-        mask
+        mask = self.active_among(block, mask);
+        if self.reads_changes { self.unread_among(block, mask) } else { mask }
     }
 
     /// The next block from the loop's position on that has matches, and which they are.
@@ -318,6 +172,9 @@ impl<'a> Matcher<'a> {
     #[inline]
     pub(super) fn leading_entries(&self, progress: &Progress) -> Option<&'a [Entity]> {
         let first = self.column(*self.terms.first()?).filter(|column| column.is_packed())?;
+        if self.reads_changes || self.skips_inactive {
+            return None;
+        }
         let arrangement = self.store.column(self.terms[0].type_id).arrangement();
         let whole_array = progress.follows_array() && self.terms.len() == 1;
         let takes_part = |(position, &term): (usize, &Term)| {
@@ -336,6 +193,12 @@ impl<'a> Matcher<'a> {
         };
         let len = if whole_array { first.len() } else { arrangement.len };
         self.terms.iter().enumerate().all(takes_part).then(|| &first.packed().entities()[..len])
+    }
+
+    /// The match with the lowest index.
+    pub(crate) fn first(&self) -> Option<Entity> {
+        let (block, mask) = self.next_block(&Progress::by_index(self.store))?;
+        self.store.entities().at(block * PAGE + mask.first()?)
     }
 
     /// Counts what is left of the loop.

@@ -3,14 +3,17 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::{Matcher, Term};
+use super::Term;
 use crate::base::{Buf, Error, Heap, Result, Shared, Tracked};
-use crate::store::Store;
+use crate::store::{ReaderId, Store, Subscription};
 
+/// A reader of removals is one too, whose only term names it.
 pub(crate) struct Query {
     /// Null once the world has gone.
     world: AtomicPtr<c_void>,
     terms: Buf<Term>,
+    /// There if it has readers.
+    subscription: Option<Subscription>,
 }
 
 impl Query {
@@ -23,6 +26,15 @@ impl Query {
     pub(crate) fn terms(&self) -> &[Term] {
         &self.terms
     }
+
+    pub(crate) fn reader_of_removals(&self) -> ReaderId {
+        self.terms.first().map_or(0, |term| term.reader())
+    }
+
+    /// Lets its readers go, and says whether it had any.
+    pub(crate) fn close(&self) -> bool {
+        self.subscription.as_ref().inspect(|it| it.close()).is_some()
+    }
 }
 
 /// A world's queries.
@@ -33,12 +45,13 @@ impl Queries {
         Self(Tracked::new(heap))
     }
 
-    pub(crate) fn add(&mut self, store: &Store, terms: &[Term]) -> Result<Shared<Query>> {
-        Matcher::new(store, terms)?;
-        self.0.add(Query {
-            world: store.handle().into(),
-            terms: Buf::from_slice(store.heap(), terms)?,
-        })
+    pub(crate) fn add(
+        &mut self,
+        store: &Store,
+        terms: Buf<Term>,
+        subscription: Option<Subscription>,
+    ) -> Result<Shared<Query>> {
+        self.0.add(Query { world: store.handle().into(), terms, subscription })
     }
 
     pub(crate) fn shrink(&mut self) {

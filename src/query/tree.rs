@@ -99,10 +99,11 @@ impl Trees {
 }
 
 impl Matcher<'_> {
-    /// Checks that the first term is one whose value a parent can give.
+    /// Checks that the first term is one whose value a parent can give, and that none asks for changes.
     pub(crate) fn check_for_tree(&self) -> Result {
         require(
-            self.terms.first().is_some_and(|term| term.is_required() && term.has_value()),
+            self.terms.first().is_some_and(|term| term.is_required() && term.has_value())
+                && !self.reads_changes,
             Error::InvalidArgument,
         )
     }

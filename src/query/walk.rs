@@ -50,6 +50,11 @@ impl Walk {
     }
 
     #[inline(always)]
+    pub(crate) fn peek_progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    #[inline(always)]
     pub(crate) fn is_over(&self, store: &Store) -> bool {
         self.progress.is_over(store)
     }

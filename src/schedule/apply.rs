@@ -60,6 +60,8 @@ struct Replay<'a> {
     log: &'a mut Log,
     /// The first failure of a callback other than a hook.
     outcome: Result,
+    /// Whether a spawn has had its turn, so that values may hold stand-ins.
+    has_spawned: bool,
 }
 
 /// Notes a callback's failure, and gives the error that skips the command.
@@ -75,13 +77,52 @@ impl Replay<'_> {
         self.log.values.type_id(of_type)
     }
 
+    /// Finds a value's type, and puts the entities that have been spawned in place of their stand-ins.
+    #[inline(always)]
+    fn prepare_value(&mut self, position: usize) -> Result<TypeId> {
+        let id = self.type_id(self.log.values.type_of_value(position))?;
+        if self.has_spawned && self.editor.schema().description(id).has_entities() {
+            self.resolve_stand_ins(position, id);
+        }
+        Ok(id)
+    }
+
+    #[allow(unsafe_code)]
+    fn resolve_stand_ins(&mut self, position: usize, id: TypeId) {
+        let log = &*self.log;
+        let Some(value) =
+            log.values.value(position).filter(|_| self.editor.column(id).data_size() != 0)
+        else {
+            return;
+        };
+        // A type whose handles cannot be found is still added: it may well hold no stand-in.
+        let _ = self.editor.read_frozen(|state| {
+            // SAFETY: a built value of that type, which only the log has.
+            unsafe {
+                state.schema().description(id).remap_entities(value, &|it| log.resolve_stored(it))
+            }
+        });
+    }
+
+    /// Gives an entity's component the value at `position`, or says `Done` if it has none.
+    fn assign(&mut self, entity: Entity, position: usize) -> Result {
+        let id = self.type_id(self.log.values.type_of_value(position))?;
+        require(self.editor.column(id).get(entity).is_some(), Error::Done)?;
+        self.prepare_value(position)?;
+        let assigned = self.log.values.assign(&mut self.editor.store(), position, entity);
+        let assigned = assigned.map_err(|error| skip_after(error, &mut self.outcome));
+        let outcome = assigned.and_then(|()| self.editor.note_assignment(entity, id));
+        self.editor.call_out(|| self.log.values.destroy(position..position + 1));
+        outcome
+    }
+
     /// Moves the values from `first` on into the world. `types` is room for their types.
     #[inline(always)]
     fn insert(&mut self, target: Target, first: usize, types: &mut [TypeId]) -> Result<Entity> {
         for (offset, id) in types.iter_mut().enumerate() {
-            *id = self.type_id(self.log.values.type_of_value(first + offset))?;
+            *id = self.prepare_value(first + offset)?;
         }
-        let Self { editor, log, outcome } = self;
+        let Self { editor, log, outcome, .. } = self;
         let inserted = editor.insert(target, (types, false), |editor, offset, site| {
             let moved = log.values.move_into(&mut editor.store(), first + offset, site);
             moved.map_err(|error| skip_after(error, outcome))
@@ -96,11 +137,18 @@ impl Replay<'_> {
                 let inserted = self.insert(Target::New, first as usize, types);
                 self.log.commands[position] =
                     Command::Spawn { first, count, made: inserted.unwrap_or_default() };
+                self.has_spawned = true;
                 (first as usize, types, inserted)
             }
-            Command::Add { entity, first } => {
-                let (target, types) = (Target::Existing(self.log.resolve(entity)), &mut room[..1]);
-                let inserted = self.insert(target, first as usize, types);
+            Command::Add { entity, first, replaces } => {
+                let (entity, types) = (self.log.resolve(entity), &mut room[..1]);
+                if replaces
+                    && let outcome = self.assign(entity, first as usize)
+                    && outcome != Err(Error::Done)
+                {
+                    return outcome;
+                }
+                let inserted = self.insert(Target::Existing(entity), first as usize, types);
                 (first as usize, types, inserted)
             }
             Command::Destroy(entity) => return self.editor.destroy(self.log.resolve(entity)),
@@ -111,6 +159,9 @@ impl Replay<'_> {
             Command::SetEnabled { entity, of_type, enabled } => {
                 let id = self.type_id(of_type)?;
                 return self.editor.store().set_enabled(self.log.resolve(entity), id, enabled);
+            }
+            Command::SetActive { entity, active } => {
+                return self.editor.set_active(self.log.resolve(entity), active);
             }
             Command::SetParent { child, parent } => {
                 let (child, parent) = (self.log.resolve(child), self.log.resolve(parent));
@@ -186,7 +237,8 @@ impl Scheduler<'_> {
         require(commands.world()? == self.handle(), Error::Mismatch)?;
         let mut log = commands.take()?;
         let (done, outcome) =
-            Replay { editor: self.editor(), log: &mut log, outcome: Ok(()) }.run();
+            Replay { editor: self.editor(), log: &mut log, outcome: Ok(()), has_spawned: false }
+                .run();
         for sum in [tally, &mut self.buffers.total] {
             sum.applied += done.applied;
             sum.skipped += done.skipped;
@@ -204,15 +256,19 @@ impl Scheduler<'_> {
         filled: Result,
         tally: &mut Tally,
     ) -> Result {
-        let mut outcome = filled;
+        let (mut outcome, outer) = (filled, self.editor().store().set_in_commands(true));
         // Hooks may record more.
         while !commands.is_blank() {
-            commands.len()?;
+            if let Err(busy) = commands.len() {
+                outcome = Err(busy);
+                break;
+            }
             outcome = outcome.and(match filled {
                 Ok(()) => self.apply(commands, tally),
                 Err(_) => self.call_out(|| commands.clear()),
             });
         }
+        self.editor().store().set_in_commands(outer);
         outcome
     }
 

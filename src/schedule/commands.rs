@@ -16,10 +16,11 @@ const LOCAL: u32 = 1 << 31;
 #[derive(Clone, Copy)]
 pub(crate) enum Command {
     Spawn { first: u32, count: u32, made: Entity },
-    Add { entity: Entity, first: u32 },
+    Add { entity: Entity, first: u32, replaces: bool },
     Destroy(Entity),
     Remove { entity: Entity, of_type: u32 },
     SetEnabled { entity: Entity, of_type: u32, enabled: bool },
+    SetActive { entity: Entity, active: bool },
     SetParent { child: Entity, parent: Entity },
 }
 
@@ -44,16 +45,24 @@ impl Log {
         self.first_number.wrapping_add(self.commands.len() as u32)
     }
 
-    /// The entity that a stand-in's spawn made. Anything else stays as it is.
-    pub(super) fn resolve(&self, entity: Entity) -> Entity {
-        if entity.generation() != 0 || entity == Entity::NULL {
-            return entity;
-        }
+    /// For one of its stand-ins, the entity that the spawn made, which is null if that was skipped.
+    fn spawned(&self, entity: Entity) -> Option<Entity> {
+        let is_stand_in = entity.generation() == 0 && entity.index() as u32 & LOCAL != 0;
         let position = (entity.index() as u32).wrapping_sub(self.first_number) & !LOCAL;
         match self.commands.get(position as usize) {
-            Some(&Command::Spawn { made, .. }) if made != Entity::NULL => made,
-            _ => entity,
+            Some(&Command::Spawn { made, .. }) if is_stand_in => Some(made),
+            _ => None,
         }
+    }
+
+    /// The entity that a command means. A stand-in whose spawn was skipped stays stale.
+    pub(super) fn resolve(&self, entity: Entity) -> Entity {
+        self.spawned(entity).and_then(Entity::optional).unwrap_or(entity)
+    }
+
+    /// The entity that a handle in a value means.
+    pub(super) fn resolve_stored(&self, entity: Entity) -> Entity {
+        self.spawned(entity).unwrap_or(entity)
     }
 
     /// Runs foreign code: the destructors of the values that are left.

@@ -3,6 +3,7 @@
 mod apply;
 mod children;
 mod commands;
+mod fixed;
 mod parallel;
 mod pass;
 mod registration;
@@ -15,6 +16,7 @@ use apply::Buffers;
 pub(crate) use apply::Tally;
 use children::Children;
 pub(crate) use commands::{Command, Commands};
+pub(crate) use fixed::FixedClock;
 use parallel::Threads;
 pub(crate) use parallel::{Executor, MAX_SLICES};
 pub(crate) use pass::{Pass, PassFn, Visit};
@@ -22,8 +24,9 @@ pub(crate) use registration::SystemSpec;
 pub(crate) use states::SystemStates;
 pub(crate) use systems::{Callbacks, Schedule, System, SystemFlags};
 pub(crate) use timer::Timer;
+pub(crate) use update::ALL_ORDERS;
 
-use crate::base::{Access, Release, Result, layer};
+use crate::base::{Access, Release, Result, Why, layer};
 use crate::edit::{Editor, State};
 
 pub(crate) type Scheduler<'a> = Access<'a, Simulation>;
@@ -54,6 +57,15 @@ impl Simulation {
 
     pub(crate) fn set_paused(&mut self, name: &[u8], paused: bool) -> Result {
         self.schedule.find(name).map(|slot| self.schedule.changed(slot).paused = paused)
+    }
+
+    /// The default one, if the world has none yet.
+    pub(crate) fn fixed_clock(&self) -> FixedClock {
+        self.schedule.clock.unwrap_or_default()
+    }
+
+    pub(crate) fn set_fixed_step(&mut self, step: f32, max_steps: u32, why: &mut Why) -> Result {
+        self.fixed_clock().with_step(step, max_steps, why).map(|it| self.schedule.clock = Some(it))
     }
 
     pub(crate) fn set_profiling(&mut self, enabled: bool) {

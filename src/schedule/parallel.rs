@@ -197,11 +197,12 @@ impl Scheduler<'_> {
         filled: Result,
         tally: &mut Tally,
     ) -> Result {
-        let mut outcome = filled;
+        let mut outcome = filled.and(self.editor().announce_deferred_updates());
         for commands in buffers[..count].iter().filter(|commands| !commands.is_blank()) {
             outcome = outcome.and(self.settle(commands, filled, tally));
         }
         self.threads.slice_buffers = buffers;
+        self.editor().store().settle_marks();
         outcome
     }
 
@@ -235,8 +236,10 @@ impl Scheduler<'_> {
         let (claimed, failed) = ([const { AtomicBool::new(false) }; _], AtomicBool::new(false));
         let float_mode = FloatMode::current();
         let job = Job { whole, buffers: &buffers[..count], run, float_mode, claimed, failed };
+        self.editor().store().begin_section();
         let filled = self.execute(&job);
-        self.settle_slices((buffers, count), filled, tally)
+        let consumed = self.editor().store().end_section(filled.is_ok());
+        self.settle_slices((buffers, count), filled, tally).and(consumed)
     }
 
     /// Freezes the world beyond this call. Of the callers further out that could hold an `Access`,
@@ -247,6 +250,7 @@ impl Scheduler<'_> {
         let cell = self.cell();
         require(cell.callback_depth() == u32::from(self.schedule.in_system), Error::Busy)?;
         self.prepare_slice_buffers(slice_count)?;
+        self.editor().store().begin_section();
         let threads = &mut self.threads;
         threads.last_section += 1;
         let id = threads.last_section;
@@ -278,9 +282,10 @@ impl Scheduler<'_> {
         };
         scheduler.threads.section = None;
         let buffers = scheduler.threads.slice_buffers.take();
+        let consumed = scheduler.editor().store().end_section(applies);
         scheduler.finish_stranded();
         let outcome =
             scheduler.settle_slices((buffers, count), require(applies, Error::Done), tally);
-        if applies { outcome } else { Ok(()) }
+        if applies { outcome.and(consumed) } else { Ok(()) }
     }
 }

@@ -83,6 +83,11 @@ impl Pass {
         Ok(self)
     }
 
+    #[inline(always)]
+    pub(crate) fn start(&self) -> &Progress {
+        &self.start
+    }
+
     /// The start of a loop over the terms' own types.
     pub(crate) fn own_progress(&self, store: &Store, terms: &[Term]) -> Result<Progress> {
         if self.order.is_none() || self.start.is_over(store) {
@@ -110,6 +115,9 @@ pub(crate) struct Visit {
     progress: Progress,
     phase: u32,
     done: bool,
+    /// Whether it consumes what it visits, and whether that is still to do for the present entity.
+    consumes: bool,
+    is_visiting: bool,
     seen: u64,
     term_count: usize,
     declared: [Term; MAX_TERMS],
@@ -131,9 +139,9 @@ impl Visit {
         &mut self,
         world: &Simulation,
         (pass, terms): (&Pass, &[Term]),
-        children_only: bool,
+        (children_only, peeks): (bool, bool),
     ) -> Result {
-        Matcher::new(world, terms)?;
+        self.consumes = Matcher::new(world, terms)?.reads_changes && !peeks;
         world.children().check_combinations(terms, pass.phase)?;
         self.progress = pass.own_progress(world, terms)?;
         (self.world, self.start, self.phase) = (pass.world, pass.start, pass.phase);
@@ -142,6 +150,14 @@ impl Visit {
         self.terms = self.declared;
         self.done = children_only && !self.next_combination(world);
         Ok(())
+    }
+
+    /// Ends the visit of the present entity. If that is to be consumed, it gives the terms, the loop's
+    /// start and the entity.
+    #[inline(always)]
+    pub(crate) fn leave(&mut self) -> Option<(&[Term], &Progress, Entity)> {
+        let is_due = std::mem::take(&mut self.is_visiting);
+        is_due.then(|| (&self.terms[..self.term_count], &self.start, self.entities[self.taken - 1]))
     }
 
     /// Counts like an odometer, each of whose wheels starts at the declared type.
@@ -201,7 +217,7 @@ impl Visit {
         for (value, (first, &stride)) in values.iter_mut().zip(firsts) {
             *value = first.wrapping_add(self.taken * stride as usize).cast();
         }
-        self.taken += 1;
+        (self.taken, self.is_visiting) = (self.taken + 1, self.consumes);
         Ok(self.entities[self.taken - 1])
     }
 }

@@ -8,7 +8,7 @@ use super::systems::{NEVER, Outlook};
 use super::{Callbacks, Pass, PassFn, Scheduler, System, SystemFlags, Timer};
 use crate::base::{Buf, Callback, Error, Quoted, Result, Why, callback_result, require};
 use crate::edit::State;
-use crate::query::{Matcher, Term};
+use crate::query::Term;
 use crate::schema::MAX_NAME_LEN;
 use crate::store::Store;
 
@@ -69,6 +69,14 @@ fn name_in_use(name: &[u8], why: &mut Why) -> Error {
 impl Scheduler<'_> {
     /// After a failure, the callbacks' user data is still the caller's.
     pub(crate) fn add_system(&mut self, spec: SystemSpec, why: &mut Why) -> Result {
+        // Its readers, and those that it makes as it starts, are the simulation's.
+        let in_system = self.editor().store().set_in_system(true);
+        let added = self.check_and_add(spec, why);
+        self.editor().store().set_in_system(in_system);
+        added.inspect_err(|_| self.editor().store().sweep_readers())
+    }
+
+    fn check_and_add(&mut self, spec: SystemSpec, why: &mut Why) -> Result {
         spec.check(self, why)?;
         if self.schedule.closed {
             // A destructor may be the first to use a type that has default systems.
@@ -143,9 +151,8 @@ impl Scheduler<'_> {
             name => Buf::terminated(self.heap(), name)?,
         };
         let phase_order = spec.phase.checked_sub(1).map_or(0, |phase| PHASES[phase as usize].1);
-        Matcher::new(self, spec.terms)?;
-        let (commands, terms) =
-            (self.system_commands()?, Buf::from_slice(self.heap(), spec.terms)?);
+        let (terms, subscription) = self.editor().bind_terms(spec.terms)?;
+        let commands = self.system_commands()?;
         let (commands, whole) = (&raw const *commands, Pass::over(self, &terms));
         let outlook = Outlook {
             holds_at: NEVER,
@@ -169,6 +176,7 @@ impl Scheduler<'_> {
             dormant: false,
             name,
             terms,
+            subscription,
             outlook,
             standbys: Buf::new(self.heap()),
         })
@@ -262,6 +270,9 @@ impl Scheduler<'_> {
     #[cold]
     fn release_slot(&mut self, slot: u32) {
         let mut system = self.schedule.vacate(slot);
+        if system.subscription.take().is_some() {
+            self.editor().store().sweep_readers();
+        }
         for version in system.standbys.iter_mut().chain([&mut system.callbacks]) {
             self.release(std::mem::take(&mut version.release));
         }

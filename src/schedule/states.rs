@@ -1,6 +1,6 @@
-//! What saves and snapshots keep of the systems: their timers, and whether they are paused.
+//! What saves and snapshots keep of the systems: their timers and pauses, and the fixed clock.
 
-use super::{Simulation, System, Timer};
+use super::{FixedClock, Simulation, System, Timer};
 use crate::base::{Buf, Error, Heap, Result, sort_by_key};
 use crate::store::Flags;
 
@@ -16,17 +16,19 @@ struct Record {
 pub(crate) struct SystemStates {
     names: Buf<u8>,
     records: Buf<Record>,
+    clock: Option<FixedClock>,
 }
 
 impl SystemStates {
     pub(crate) fn new(heap: &Heap) -> Self {
-        Self { names: Buf::new(heap), records: Buf::new(heap) }
+        Self { names: Buf::new(heap), records: Buf::new(heap), clock: None }
     }
 
     /// Replaces the contents, reusing the memory.
     pub(crate) fn capture(&mut self, world: &Simulation) -> Result {
         self.names.clear();
         self.records.clear();
+        self.clock = world.schedule.clock;
         world.awake_systems().try_for_each(|system| {
             self.names.extend(system.name())?;
             let System { paused, timer, serial, .. } = *system;
@@ -35,6 +37,7 @@ impl SystemStates {
     }
 
     pub(crate) fn copy_from(&mut self, source: &Self) -> Result {
+        self.clock = source.clock;
         self.names.assign(&source.names)?;
         self.records.assign(&source.records)
     }
@@ -116,6 +119,11 @@ impl Simulation {
         self.schedule.types_seen = has_dormant.then_some(self.by_rank().len());
     }
 
+    /// Takes the clock of a save or a snapshot. Without one, the world's own starts again.
+    pub(crate) fn restore_clock(&mut self, clock: Option<FixedClock>) {
+        self.schedule.clock = clock.or(self.schedule.clock.map(FixedClock::restarted));
+    }
+
     /// Gives a system, if the world has it, a state from a save.
     pub(crate) fn set_system_state(&mut self, name: &[u8], paused: bool, timer: Timer) {
         if let Ok(slot) = self.schedule.find(name) {
@@ -130,6 +138,7 @@ impl Simulation {
     /// Puts back the state of each system that the world still has. The default systems of types
     /// that were first used later go dormant with them, and other systems keep their state.
     pub(crate) fn restore_systems(&mut self, states: &SystemStates) {
+        self.restore_clock(states.clock);
         self.schedule.types_seen = self.schedule.types_seen.and(Some(usize::MAX));
         for position in 0..self.schedule.in_order.len() {
             let slot = self.schedule.in_order[position];

@@ -7,11 +7,11 @@ use bitflags::bitflags;
 
 use super::children::default_key;
 use super::update::Dispatch;
-use super::{Pass, PassFn, Timer};
+use super::{FixedClock, Pass, PassFn, Timer};
 use crate::base::{Buf, Callback, Error, Heap, Release, Result, Table};
 use crate::base::{hash_bytes, require, sort_by_key};
 use crate::query::Term;
-use crate::store::{TypeId, Validity, invariant};
+use crate::store::{Subscription, TypeId, Validity, invariant};
 
 const MAX_SYSTEMS: usize = 1 << 16;
 /// A count of changes that is never reached.
@@ -23,6 +23,7 @@ bitflags! {
         const PARALLEL = 1;
         const IN_ORDER = 2;
         const REGISTERED = 4;
+        const FIXED = 8;
     }
 }
 
@@ -63,6 +64,8 @@ pub(crate) struct System {
     /// It ends in a zero byte.
     pub(super) name: Buf<u8>,
     pub(super) terms: Buf<Term>,
+    /// There if its terms have readers.
+    pub(super) subscription: Option<Subscription>,
     pub(super) outlook: Outlook,
     /// Other modules' versions of a default system, for when this one's module is detached.
     pub(super) standbys: Buf<Callbacks>,
@@ -95,7 +98,11 @@ impl System {
         (self.phase != 0).then(|| self.terms()[0].type_id)
     }
 
-    fn place(&self) -> (i32, u64) {
+    pub(super) fn is_fixed(&self) -> bool {
+        self.flags.contains(SystemFlags::FIXED)
+    }
+
+    pub(super) fn place(&self) -> (i32, u64) {
         (self.order, self.serial)
     }
 }
@@ -124,6 +131,8 @@ pub(crate) struct Schedule {
     pub(super) types_seen: Option<usize>,
     /// The world is being freed.
     pub(super) closed: bool,
+    /// There once a step has been set, or a fixed system added.
+    pub(crate) clock: Option<FixedClock>,
 }
 
 impl Schedule {
@@ -144,6 +153,7 @@ impl Schedule {
             stranded: None,
             types_seen: None,
             closed: false,
+            clock: None,
         }
     }
 
@@ -193,6 +203,12 @@ impl Schedule {
 
     fn position_of(&self, slot: u32) -> usize {
         self.in_order.partition_point(|&other| self.at(other).place() < self.at(slot).place())
+    }
+
+    /// The slot of the first fixed system that comes after a place.
+    pub(super) fn next_fixed(&self, after: Option<(i32, u64)>) -> Option<u32> {
+        let start = self.in_order.partition_point(|&slot| Some(self.at(slot).place()) <= after);
+        self.in_order[start..].iter().copied().find(|&slot| self.at(slot).is_fixed())
     }
 
     /// There must be room.
@@ -247,6 +263,9 @@ impl Schedule {
         self.by_name.insert_reserved(hash_bytes(system.name()), slot);
         if let Some(id) = system.default_of() {
             self.defaults.insert_reserved(default_key(id, system.phase), slot);
+        }
+        if system.is_fixed() {
+            self.clock.get_or_insert_default();
         }
         self.last_serial = system.serial;
         self.dispatches[slot as usize] = dispatch;

@@ -1,6 +1,7 @@
 //! Running the systems that are due.
 
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::systems::NEVER;
@@ -70,16 +71,24 @@ enum Halt {
     After(u32, Result),
 }
 
+pub(crate) const ALL_ORDERS: RangeInclusive<i32> = i32::MIN..=i32::MAX;
+
 /// One update.
 struct Update {
     delta_time: f32,
     /// Systems with a higher serial were added during it.
     newest: u64,
+    orders: RangeInclusive<i32>,
+    /// The fixed steps that it has yet to run.
+    steps: u32,
 }
 
 impl Update {
     fn passes_for(&self, system: &System) -> bool {
-        !system.paused && !system.dormant && system.serial <= self.newest
+        !system.paused
+            && !system.dormant
+            && system.serial <= self.newest
+            && self.orders.contains(&system.order)
     }
 }
 
@@ -91,6 +100,7 @@ impl Simulation {
         let has_children = !idle && children.exist(system.terms(), system.phase);
         let can_keep = !idle
             && !system.flags.intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER)
+            && system.subscription.is_none()
             && system.terms().iter().any(|term| term.is_required());
         let matcher = Matcher::new(self, system.terms()).ok().filter(|_| can_keep);
         // Without kept matches, the system matches as it goes.
@@ -103,10 +113,69 @@ impl Simulation {
             (holds_at, idle, has_children);
         (outlook.pass.spans, outlook.pass.span_count) = (spans, span_count);
     }
+
+    /// Whether the fixed systems are among these orders. They are all, or none, or it is refused.
+    fn has_fixed_steps(&self, orders: &RangeInclusive<i32>, why: &mut Why) -> Result<bool> {
+        let fixed = || self.schedule.systems().filter(|system| system.is_fixed());
+        let is_inside = |system: &&System| orders.contains(&system.order);
+        match (fixed().find(is_inside), fixed().find(|it| !is_inside(it))) {
+            (Some(inside), Some(outside)) => {
+                let (inside, outside) = (Quoted(inside.name()), Quoted(outside.name()));
+                let problem = format_args!(
+                    "the range has fixed system {inside} but not {outside}: they share one clock"
+                );
+                Err(why.because(Error::InvalidArgument, problem))
+            }
+            (None, None) => Ok(orders.contains(&0)),
+            (inside, _) => Ok(inside.is_some()),
+        }
+    }
+
+    /// Checks an update's arguments, lets its time go by, and finds where it starts and stops.
+    fn begin_update(
+        &mut self,
+        delta_time: f32,
+        orders: RangeInclusive<i32>,
+        why: &mut Why,
+    ) -> Result<Update> {
+        let has_steps = self.schedule.clock.is_some() && self.has_fixed_steps(&orders, why)?;
+        self.wake_systems();
+        let schedule = &mut self.schedule;
+        let clock = schedule.clock.as_mut().filter(|_| has_steps);
+        let steps = clock.map_or(0, |clock| clock.advance(delta_time.into()));
+        (schedule.updating, schedule.next) = (true, 0);
+        if orders != ALL_ORDERS {
+            let position = |is_before: &dyn Fn(i32) -> bool| {
+                schedule.in_order.partition_point(|&slot| is_before(schedule.at(slot).order))
+            };
+            let (start, end) =
+                (position(&|it| it < *orders.start()), position(&|it| it <= *orders.end()));
+            schedule.next = start;
+            // A series of cached dispatches then halts there.
+            if let Some(&slot) = schedule.in_order.get(end) {
+                schedule.changed(slot);
+            }
+        }
+        Ok(Update { delta_time, newest: schedule.last_serial, orders, steps })
+    }
 }
 
 impl Scheduler<'_> {
-    pub(crate) fn update(&mut self, delta_time: f32, why: &mut Why) -> Result {
+    /// Runs the systems that are due, of those with one of these orders.
+    pub(crate) fn update(
+        &mut self,
+        delta_time: f32,
+        orders: RangeInclusive<i32>,
+        why: &mut Why,
+    ) -> Result {
+        if orders.is_empty() {
+            let problem = format_args!(
+                "the first order, {}, is above the last, {}",
+                orders.start(),
+                orders.end()
+            );
+            return Err(why.because(Error::InvalidArgument, problem));
+        }
         if !(delta_time.is_finite() && delta_time >= 0.0) {
             let problem = format_args!("dt is {delta_time}: it must be finite and not negative");
             return Err(why.because(Error::InvalidArgument, problem));
@@ -115,16 +184,20 @@ impl Scheduler<'_> {
             let problem = format_args!("an update cannot start inside a system or a hook");
             return Err(why.because(Error::Busy, problem));
         }
-        self.wake_systems();
-        let update = Update { delta_time, newest: self.schedule.last_serial };
-        (self.schedule.updating, self.schedule.next) = (true, 0);
-        let sorted = self.editor().each_type(|editor, id| editor.sort_by_own_order(id));
-        let outcome = sorted.and_then(|()| self.run_due(&update, why));
+        let mut update = self.begin_update(delta_time, orders, why)?;
+        let settled = self.settle_marks();
+        self.editor().store().set_in_system(true);
+        let sorted = settled
+            .and_then(|()| self.editor().each_type(|editor, id| editor.sort_by_own_order(id)));
+        let outcome = sorted.and_then(|()| self.run_due(&mut update, why));
+        if self.schedule.stranded.is_none() {
+            self.editor().store().set_in_system(false);
+        }
         let schedule = &mut self.schedule;
         // After a failure, the systems that lost their turn get this time at their next.
         for position in schedule.next..schedule.in_order.len() {
             let slot = schedule.in_order[position];
-            if update.passes_for(schedule.at(slot)) {
+            if update.passes_for(schedule.at(slot)) && !schedule.at(slot).is_fixed() {
                 schedule.changed(slot).timer.wait(delta_time.into());
             }
         }
@@ -132,21 +205,43 @@ impl Scheduler<'_> {
         outcome
     }
 
-    fn run_due(&mut self, update: &Update, why: &mut Why) -> Result {
+    fn run_due(&mut self, update: &mut Update, why: &mut Why) -> Result {
         loop {
             let (slot, outcome) = match self.run_cached(update.delta_time) {
-                Halt::Finished => return Ok(()),
+                Halt::Finished => break,
                 Halt::After(slot, outcome) => {
                     self.schedule.at_mut(slot).running = true;
                     (slot, self.wind_up(slot, outcome))
                 }
-                Halt::Before(slot) => (slot, self.take_turn(slot, update)),
+                Halt::Before(slot) if self.schedule.at(slot).order > *update.orders.end() => break,
+                Halt::Before(slot) if self.schedule.at(slot).is_fixed() => {
+                    self.run_steps(update, why)?;
+                    continue;
+                }
+                Halt::Before(slot) => (slot, self.take_turn(slot, update, update.delta_time)),
             };
-            match outcome {
-                Ok(()) => self.stop_running(slot),
-                Err(error) => return Err(self.explain(slot, error, why)),
+            self.end_turn(slot, outcome, why)?;
+        }
+        // The clock runs without fixed systems too.
+        self.run_steps(update, why)
+    }
+
+    /// Runs each step that is left: every fixed system in turn.
+    fn run_steps(&mut self, update: &mut Update, why: &mut Why) -> Result {
+        for _ in 0..std::mem::take(&mut update.steps) {
+            let (step, mut place) = (self.schedule.clock.get_or_insert_default().take_step(), None);
+            while let Some(slot) = self.schedule.next_fixed(place) {
+                place = Some(self.schedule.at(slot).place());
+                let outcome = self.take_turn(slot, update, step);
+                self.end_turn(slot, outcome, why)?;
             }
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end_turn(&mut self, slot: u32, outcome: Result, why: &mut Why) -> Result {
+        outcome.map(|()| self.stop_running(slot)).map_err(|error| self.explain(slot, error, why))
     }
 
     /// Takes turns by cached dispatch for as long as there are any.
@@ -200,14 +295,12 @@ impl Scheduler<'_> {
     }
 
     /// A turn in full. If the system runs, it is left marked as running.
-    fn take_turn(&mut self, slot: u32, update: &Update) -> Result {
+    fn take_turn(&mut self, slot: u32, update: &Update, seconds: f32) -> Result {
         let system = self.schedule.at_mut(slot);
         if !update.passes_for(system) {
             return Ok(());
         }
-        let Some(delta_time) =
-            system.timer.advance(update.delta_time.into(), system.interval.into())
-        else {
+        let Some(delta_time) = system.timer.advance(seconds.into(), system.interval.into()) else {
             return Ok(());
         };
         let flags = system.flags;
@@ -231,7 +324,8 @@ impl Scheduler<'_> {
         }
         let (pass, run) = (Pass { start, delta_time, ..system.outlook.pass }, system.callbacks.run);
         let is_plain = system.interval == 0.0
-            && !flags.intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER)
+            && !flags
+                .intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER | SystemFlags::FIXED)
             && !profiling;
         let holds_at = if is_plain { system.outlook.holds_at } else { NEVER };
         schedule.dispatches[slot as usize] =
@@ -267,12 +361,22 @@ impl Scheduler<'_> {
             self.editor().store().unpin_order(order.get())?;
         }
         if !self.buffers.has_system_commands() {
-            return outcome;
+            return outcome.and(self.settle_marks());
         }
         let commands = self.system_commands()?;
         let outcome = self.settle(&commands, outcome, &mut Default::default());
         commands.mark_unused();
-        outcome
+        outcome.and(self.settle_marks())
+    }
+
+    /// Forgets which entities the readers have visited, and tells observers of deferred updates.
+    #[inline(always)]
+    fn settle_marks(&mut self) -> Result {
+        if !self.has_unsettled_marks() {
+            return Ok(());
+        }
+        self.editor().store().settle_marks();
+        self.editor().announce_deferred_updates()
     }
 
     #[cold]
@@ -297,6 +401,7 @@ impl Scheduler<'_> {
             // The update has reported the failure.
             let _ = self.wind_up(slot, Err(Error::Busy));
             self.stop_running(slot);
+            self.editor().store().set_in_system(false);
         }
     }
 }

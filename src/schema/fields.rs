@@ -10,9 +10,10 @@ pub(crate) use kind::FieldKind;
 
 use super::TypeInfo;
 use crate::base::{
-    Buf, Error, Heap, MoveFn, Quoted, Result, ValueDesc, ValueOps, Why, sort_by_key,
+    Buf, Error, FindPaddingFn, Heap, MoveFn, Quoted, Result, ValueDesc, ValueOps, Why,
+    callback_result, sort_by_key,
 };
-use crate::store::TypeId;
+use crate::store::{Entity, TypeId};
 
 pub(crate) const MAX_FIELDS: usize = 65_535;
 
@@ -24,8 +25,6 @@ pub(crate) type SerializeFn = unsafe extern "C" fn(*const c_void, *mut c_void, *
 pub(crate) type DeserializeFn = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void) -> i32;
 /// Bytes, user data.
 pub(crate) type ClearFn = unsafe extern "C" fn(*mut c_void, *mut c_void);
-/// Bytes, user data. False if it cannot tell.
-pub(crate) type FindPaddingFn = unsafe extern "C" fn(*mut c_void, *mut c_void) -> bool;
 /// Saved handle, context.
 pub(crate) type MapFn = unsafe extern "C" fn(u64, *mut c_void) -> u64;
 /// Value, map, the map's context, user data.
@@ -159,6 +158,39 @@ impl Description {
         } else {
             // SAFETY: the caller's promise, and that made to `describe`.
             unsafe { ValueOps::new(ValueDesc { relocate: self.relocate, user: self.user, ..*ops }) }
+        }
+    }
+
+    /// Whether a value has handles that `remap_entities` finds.
+    pub(crate) fn has_entities(&self) -> bool {
+        self.remap.is_some() || self.fields.iter().any(|field| field.kind == FieldKind::Entity)
+    }
+
+    /// Replaces each handle in a value with what `map` makes of it. It runs foreign code.
+    ///
+    /// # Safety
+    /// `value` is a built one of the type that it describes, which nothing else uses meanwhile.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn remap_entities<F: Fn(Entity) -> Entity>(
+        &self,
+        value: *mut u8,
+        map: &F,
+    ) -> Result {
+        unsafe extern "C" fn call<F: Fn(Entity) -> Entity>(handle: u64, map: *mut c_void) -> u64 {
+            // SAFETY: the callback passes on the context that it was given below.
+            (unsafe { &*map.cast::<F>() })(Entity(handle)).0
+        }
+        let handles = self.fields.iter().filter(|field| field.kind == FieldKind::Entity);
+        // SAFETY: the caller's promise. Each field lies inside the value, and the callback is its type's.
+        unsafe {
+            for offset in handles.flat_map(Field::element_offsets) {
+                let handle = value.add(offset).cast::<Entity>();
+                handle.write_unaligned(map(handle.read_unaligned()));
+            }
+            let context = std::ptr::from_ref(map).cast_mut().cast();
+            self.remap.map_or(Ok(()), |remap| {
+                callback_result(remap(value.cast(), Some(call::<F>), context, self.user))
+            })
         }
     }
 

@@ -1,7 +1,7 @@
 //! Registration: which descriptions, from which modules, are one and the same type.
 
 use super::{Provider, Schema, TypeInfo};
-use crate::base::{Buf, Error, Heap, Quoted, Result, Shape, Why, hash_bytes, require};
+use crate::base::{Buf, Comparison, Error, Heap, Quoted, Result, Shape, Why, hash_bytes, require};
 use crate::store::{Flags, Layout, SavedName, Store, TypeId};
 
 pub(crate) const MAX_NAME_LEN: usize = 65_535;
@@ -62,6 +62,10 @@ impl TypeSpec<'_> {
             "a type of size zero cannot choose a layout"
         } else if self.layout == Layout::Tag && !ops.is_bytewise() {
             "a type without data cannot have value callbacks"
+        } else if ops.comparison.is_some() && !ops.is_copyable() {
+            "a type whose changes are found by comparing must be copyable"
+        } else if matches!(ops.comparison, Some(Comparison::Bytes(_))) && !ops.is_bytewise() {
+            "a type that is not trivially copyable needs `equal` for its changes to be found"
         } else if self.persistent && !ops.is_bytewise() {
             "a persistent type must be trivially copyable"
         } else {

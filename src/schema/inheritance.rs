@@ -140,7 +140,14 @@ impl Inheritance {
 }
 
 impl Schema {
-    fn check_child_type(&self, store: &Store, relative: Relative, why: &mut Why) -> Result {
+    pub(crate) fn check_child_type(
+        &self,
+        store: &Store,
+        (from, to): (TypeId, TypeId),
+        offset: usize,
+        why: &mut Why,
+    ) -> Result {
+        let relative = Relative { from, to, offset: u32::try_from(offset).unwrap_or(u32::MAX) };
         let (base, child) =
             (store.checked_column(relative.from)?, store.checked_column(relative.to)?);
         let (inner, outer, offset) =
@@ -168,7 +175,7 @@ impl Schema {
         Err(why.because(error, format_args!("{child} as a child of {base}: {problem}")))
     }
 
-    /// Where two paths lead to one ancestor, the first to be complete stands.
+    /// The link has been checked. Where two paths lead to one ancestor, the first to be complete stands.
     pub(crate) fn add_child_type(
         &mut self,
         store: &Store,
@@ -176,9 +183,7 @@ impl Schema {
         offset: usize,
         why: &mut Why,
     ) -> Result {
-        let offset = u32::try_from(offset).unwrap_or(u32::MAX);
-        self.check_child_type(store, Relative { from: base, to: child, offset }, why)?;
-        let mut added = Buf::new(store.heap());
+        let (offset, mut added) = (offset as u32, Buf::new(store.heap()));
         for below in self.inheritance.descendants.family(child) {
             let before = added.len();
             for above in self.inheritance.ancestors.family(base) {

@@ -8,6 +8,7 @@ mod page;
 mod page_table;
 mod pages;
 mod place;
+mod records;
 mod seek;
 
 use bitflags::bitflags;
@@ -56,6 +57,8 @@ bitflags! {
         const SIDE_DATA = 1 << 8;
         /// A memory checker is told of its slots.
         const SANITIZED = 1 << 9;
+        /// Something reads its changes. It then has side data too.
+        const TRACKED = 1 << 10;
 
         /// Changing it takes calls, which the usual path has none of.
         const UNUSUAL = Self::PACKED.bits() | Self::SIDE_DATA.bits() | Self::SANITIZED.bits();
@@ -67,7 +70,8 @@ bitflags! {
         const CLEANUP = Self::PACKED.bits()
             | Self::DESTRUCTOR.bits()
             | Self::REMOVE_HOOKS.bits()
-            | Self::SANITIZED.bits();
+            | Self::SANITIZED.bits()
+            | Self::TRACKED.bits();
     }
 }
 
@@ -277,6 +281,11 @@ impl Column {
     #[inline(always)]
     pub(crate) fn live_in(&self, block: usize) -> Mask {
         self.page(block).map_or(Mask::EMPTY, Page::live)
+    }
+
+    /// The blocks from here up have no page.
+    pub(super) fn page_end(&self) -> usize {
+        self.pages.end()
     }
 
     /// The blocks that have a live component, rising, each with its live indices.

@@ -57,7 +57,10 @@ impl Store {
             self.entities.copy_from(&source.entities)?;
             self.directory.copy_from(&source.directory)?;
             let keeps = &|id| ops_of(id).is_some();
-            self.side.copy_from(&source.side, &Copying { entities: &self.entities, keeps })?;
+            self.side.copy_from(
+                &source.side,
+                &Copying { entities: &self.entities, columns: &self.columns, keeps },
+            )?;
             (1..=self.columns.len() as TypeId).for_each(|id| self.update_side_flag(id));
             for (id, value) in source.singletons() {
                 if let Some(ops) = ops_of(id) {
@@ -121,6 +124,7 @@ impl Store {
         for &id in self.by_rank.iter() {
             self.columns[id as usize - 1].destroy_values();
         }
+        self.side.destroy_values();
     }
 
     /// Gives the entities of `pages`, which are alive, components of a type that has none. A packed
@@ -171,7 +175,7 @@ impl Store {
     /// Swaps entities, components and side tables. What is known of each type stays.
     fn exchange(&mut self, other: &mut Self) {
         assert!(self.is_idle() && other.is_idle() && self.columns.len() == other.columns.len());
-        let of_the_data = Flags::DORMANT | Flags::SIDE_DATA;
+        let of_the_data = Flags::DORMANT | Flags::SIDE_DATA | Flags::TRACKED;
         for (new, old) in other.columns.iter_mut().zip(self.columns.iter()) {
             assert!(new.is_built || new.len() == 0);
             new.flags = new.flags & of_the_data | old.flags & !of_the_data;

@@ -1,5 +1,6 @@
 //! Entity slots, in blocks of 256 that belong to a kind.
 
+mod chosen;
 mod kinds;
 mod placement;
 mod records;
@@ -7,6 +8,7 @@ mod upkeep;
 
 use std::alloc::Layout;
 
+use chosen::Chosen;
 use kinds::Kinds;
 pub(crate) use kinds::{BARE, KindId, SavedName};
 pub(crate) use placement::{Receipt, Vacancy};
@@ -22,14 +24,14 @@ const UNOWNED: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Block {
-    /// Alive, still reserved after death, or retired because its generations ran out.
+    /// Alive, still claimed after death, reserved, or retired because its generations ran out.
     taken: Mask,
     /// In the middle of being destroyed: alive, or kept by a claim on one of its slots.
     dying: Mask,
     /// Destroying these may take more than clearing their bits. A bit may be set without need.
     cleanup: Mask,
     owner: u32,
-    /// The number of taken slots that are not retired.
+    /// The number of taken slots that are neither retired nor merely reserved.
     in_use: u16,
     /// The generation of every slot, while the block has no array of them.
     floor: u32,
@@ -61,6 +63,7 @@ pub(crate) struct Entities {
     alive: usize,
     first_generation: u32,
     counting: Option<Counting>,
+    chosen: Chosen,
 }
 
 impl Entities {
@@ -76,6 +79,7 @@ impl Entities {
             alive: 0,
             first_generation: first_generation.max(1),
             counting: counting.then(|| Counting { next: 0, freed: Buf::new(heap) }),
+            chosen: Chosen::new(heap),
         })
     }
 
@@ -215,6 +219,7 @@ impl Entities {
         self.set_dying(index, false);
         let retired = self.generations_mut(index / PAGE)[index % PAGE] == 0;
         self.free_slot(index, retired);
+        self.after_release(index);
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Entities come and go.
 
 use super::entities::BARE;
-use super::{Entity, Receipt, Store, TypeId, Vacancy};
+use super::{Entity, MAX_ENTITIES, Receipt, Store, TypeId, Vacancy};
 use crate::base::{Error, PAGE, Result, require};
 
 impl Store {
@@ -50,6 +50,47 @@ impl Store {
             #[inline(always)]
             || self.create_at(vacancy),
         )
+    }
+
+    /// Refuses indices that would take more memory than the caller has agreed to.
+    fn check_index_limit(&self, end: usize) -> Result {
+        require(end <= self.index_limit.max(self.entities.block_count() * PAGE), Error::Limit)
+    }
+
+    pub(crate) fn set_index_limit(&mut self, limit: usize) -> Result {
+        require(limit <= MAX_ENTITIES, Error::Limit).map(|()| self.index_limit = limit)
+    }
+
+    /// Gives back what a call on the entities took before it failed.
+    fn publish_or_trim(&mut self, outcome: Result) -> Result {
+        self.publish_tables();
+        outcome.inspect_err(|&error| {
+            if error == Error::OutOfMemory {
+                self.trim_entities()
+            }
+        })
+    }
+
+    /// Creates an entity with this very handle.
+    pub(crate) fn create_chosen(&mut self, entity: Entity) -> Result {
+        require(entity.generation() != 0, Error::InvalidArgument)?;
+        self.check_index_limit(entity.index().saturating_add(1))?;
+        let prepared = self
+            .entities
+            .prepare_chosen(entity)
+            .and_then(|()| self.spawn_ticks.prepare(entity.block()));
+        self.publish_or_trim(prepared)?;
+        self.spawn_ticks.record(entity.index());
+        self.changes.end_streak();
+        self.entities.take_chosen(entity);
+        Ok(())
+    }
+
+    pub(crate) fn reserve_indices(&mut self, first: usize, count: usize) -> Result {
+        let end = first.saturating_add(count);
+        self.check_index_limit(end)?;
+        let reserved = if count == 0 { Ok(()) } else { self.entities.reserve_indices(first, end) };
+        self.publish_or_trim(reserved)
     }
 
     /// Undoes the creation of the newest entity, which nobody has seen. Its slots are only held.
@@ -111,12 +152,14 @@ impl Store {
         self.pending += 1;
     }
 
-    /// Says that the entity has no components left, and takes it out of the side tables.
+    /// Takes an entity that has no components left out of the side tables, and ends it.
     #[inline(always)]
     pub(crate) fn end_cleanup(&mut self, index: usize) {
         self.side.erase(index);
         self.entities.set_cleaning(index, false);
         self.pending -= 1;
+        self.kill(index);
+        self.entities.after_release(index);
     }
 
     /// Checks that `entity` is alive, and that nothing is taking it apart.

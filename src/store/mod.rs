@@ -33,8 +33,8 @@ pub(crate) use entities::{Entities, KindId, MAX_ENTITIES, Receipt, SavedName, Va
 pub(crate) use entity::Entity;
 pub(crate) use packed::Packed;
 pub(crate) use queue::{QueuedType, ValueQueue};
-pub(crate) use side::Section;
 use side::SideTables;
+pub(crate) use side::{Interest, Reader, ReaderId, Section, Subscription};
 use singletons::Singletons;
 use slots::Reservation;
 pub(crate) use spawn_ticks::SpawnTicks;
@@ -52,6 +52,8 @@ use crate::base::{Access, Buf, Error, Heap, Result, Table, ValueOps, require};
 pub(crate) type TypeId = u32;
 
 pub(crate) const MAX_TYPES: usize = u16::MAX as usize;
+
+pub(crate) const DEFAULT_INDEX_LIMIT: usize = 1 << 24;
 
 pub(crate) type StoreAccess<'a> = Access<'a, Store>;
 
@@ -84,6 +86,8 @@ pub(crate) struct Store {
     epoch: u64,
     /// The most entities that room was asked for, since `shrink`.
     capacity_hint: usize,
+    /// The indices that the caller may choose are below this.
+    index_limit: usize,
     /// What callbacks are given as the world.
     handle: *mut c_void,
 }
@@ -108,6 +112,7 @@ impl Store {
             keys: Table::new(heap),
             epoch: 0,
             capacity_hint: 0,
+            index_limit: DEFAULT_INDEX_LIMIT,
             handle: std::ptr::null_mut(),
         };
         store.publish_tables();
@@ -303,6 +308,7 @@ impl Store {
     /// Gives a type another module's callbacks.
     pub(crate) fn set_ops(&mut self, id: TypeId, ops: ValueOps) {
         self.column_mut(id).set_ops(ops);
+        self.side.set_ops(id, &self.columns[id as usize - 1]);
         self.layout_changes += 1;
     }
 
@@ -317,6 +323,11 @@ impl Store {
     /// Says whether a type has hooks or weak references, of which higher layers keep the details.
     pub(crate) fn set_flag(&mut self, id: TypeId, flag: Flags, on: bool) {
         assert!((Flags::ADD_HOOKS | Flags::REMOVE_HOOKS | Flags::WEAK_REFERENCES).contains(flag));
+        self.set_cleanup_flag(id, flag, on);
+    }
+
+    /// For a flag that may make the type's entities need cleanup.
+    fn set_cleanup_flag(&mut self, id: TypeId, flag: Flags, on: bool) {
         let before = self.column(id).flags;
         self.change_flag(id, flag, on);
         if !before.intersects(Flags::CLEANUP) {
@@ -400,7 +411,9 @@ impl StoreAccess<'_> {
         }
         self.capacity_hint = 0;
         self.trim_entities();
-        self.side.shrink();
+        self.sweep_readers();
+        let store = &mut **self;
+        store.side.shrink(&store.columns);
         self.publish_tables();
         self.singletons.shrink();
         self.touch_all();

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 
-use super::{Built, Original, Site, Store, StoreAccess, TypeId};
+use super::{Built, Entity, Original, Site, Store, StoreAccess, TypeId};
 use crate::base::{Buf, Bytes, Error, Heap, Move, Result, Shape, ValueOps};
 use crate::base::{array_layout, callback_result, require};
 
@@ -23,13 +23,15 @@ pub(crate) struct QueuedType {
     ops: ValueOps,
     find: Option<FindFn>,
     try_move: Option<TryMoveFn>,
+    /// As `try_move`, onto a value that is built.
+    assign: Option<TryMoveFn>,
     module: usize,
     is_marked: bool,
 }
 
 impl QueuedType {
     fn plain(id: Option<TypeId>, ops: ValueOps, module: usize) -> Self {
-        Self { id, ops, find: None, try_move: None, module, is_marked: false }
+        Self { id, ops, find: None, try_move: None, assign: None, module, is_marked: false }
     }
 
     pub(crate) fn of(store: &Store, id: TypeId, module: usize) -> Result<Self> {
@@ -41,11 +43,11 @@ impl QueuedType {
     pub(crate) unsafe fn declared(
         ops: ValueOps,
         find: Option<FindFn>,
-        try_move: Option<TryMoveFn>,
+        [try_move, assign]: [Option<TryMoveFn>; 2],
         module: usize,
     ) -> Result<Self> {
         assert!(find.is_some());
-        let declared = Self { find, try_move, ..Self::plain(None, ops, module) };
+        let declared = Self { find, try_move, assign, ..Self::plain(None, ops, module) };
         require(declared.is_movable() || try_move.is_some(), Error::InvalidArgument)?;
         Ok(declared)
     }
@@ -141,6 +143,12 @@ impl ValueQueue {
         self.values[position].of_type
     }
 
+    /// Where a value is, unless it has no bytes or has been destroyed.
+    pub(crate) fn value(&self, position: usize) -> Option<*mut u8> {
+        let Value { of_type, owned, at } = self.values[position];
+        (owned && self.types[of_type as usize].ops.shape.size != 0).then_some(at)
+    }
+
     /// Appends a copy of each original, as a value of its type, or of none.
     pub(crate) fn push_all(&mut self, types: &[u32], originals: &[Original]) -> Result {
         let (first, current, used) = (self.values.len(), self.arena.current, self.arena.used);
@@ -231,6 +239,28 @@ impl ValueQueue {
     /// The world's id of a type that has been found.
     pub(crate) fn type_id(&self, position: u32) -> Result<TypeId> {
         self.types[position as usize].id.ok_or(Error::UnknownType)
+    }
+
+    /// Gives a component one of its values. What is left of that here is for `destroy`.
+    pub(crate) fn assign(
+        &mut self,
+        store: &mut StoreAccess,
+        position: usize,
+        entity: Entity,
+    ) -> Result {
+        let Value { of_type, owned, at: from } = self.values[position];
+        let (QueuedType { id, ops, assign, .. }, handle) =
+            (self.types[of_type as usize], store.handle);
+        let id = id.filter(|_| owned).expect("the type was found, and the value is here");
+        // SAFETY: a built value of the component's type, and the callback that was declared for those.
+        unsafe {
+            match assign.filter(|_| store.column(id).data_size() != 0) {
+                Some(assign) => store
+                    .call_on(entity, id, |to| assign(handle, to.cast(), from.cast(), ops.user))
+                    .and_then(callback_result),
+                None => store.replace(entity, id, Original::new(from.cast())),
+            }
+        }
     }
 
     /// Builds one of its values in the world. What is left of it here is for `destroy`.

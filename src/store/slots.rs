@@ -237,6 +237,7 @@ impl Store {
         claim: Option<Claim>,
     ) -> Result<*mut u8> {
         let block = index / PAGE;
+        self.make_room_for_side_data(id, index)?;
         if !self.column(id).open_pages().has(block) {
             self.open_page(id, block, expected)?;
         }
@@ -290,14 +291,14 @@ impl Store {
 
     /// Detaches and vacates a component whose value needs neither destroying nor moving.
     #[inline(never)]
-    pub(super) fn remove_plain(&mut self, id: TypeId, index: usize) {
+    pub(super) fn remove_plain(&mut self, id: TypeId, index: usize, was_seen: bool) {
         debug_assert!(!self.column(id).flags.intersects(Flags::DESTRUCTOR | Flags::PACKED));
         let mut slot = self.slot(id, index);
         slot.detach();
         if slot.vacate() {
             self.close_page(id, index / PAGE);
         }
-        self.detach_side_data(id, index);
+        self.detach_side_data(id, index, was_seen);
     }
 
     /// Gives living entities of one block a component each, with nothing built. It is for a store
@@ -331,12 +332,12 @@ impl Store {
     pub(crate) fn give_up(&mut self, id: TypeId, index: usize) {
         let column = self.column_mut(id);
         if column.is_live(index) {
-            return self.remove_plain(id, index);
+            return self.remove_plain(id, index, false);
         }
         if column.is_packed() {
             column.tickets.release(column.slot(index));
         }
-        self.detach_side_data(id, index);
+        self.detach_side_data(id, index, false);
         self.free_held(id, index, Flags::empty());
         self.release_if_orphaned(index);
     }

@@ -303,7 +303,7 @@ impl StoreAccess<'_> {
             self.erase_held(held);
         } else {
             assert!(self.column(id).is_live(index));
-            self.remove_plain(id, index);
+            self.remove_plain(id, index, true);
         }
     }
 
@@ -312,7 +312,7 @@ impl StoreAccess<'_> {
         assert!(self.column(id).claim(index) == Some(Claim::Held));
         if self.column(id).is_live(index) {
             self.slot(id, index).detach();
-            self.detach_side_data(id, index);
+            self.detach_side_data(id, index, true);
         }
     }
 
@@ -320,6 +320,9 @@ impl StoreAccess<'_> {
     #[inline(never)]
     pub(crate) fn erase_held(&mut self, Held { id, index }: Held) {
         self.detach_held(id, index);
+        if self.column(id).flags.contains(Flags::TRACKED | Flags::DESTRUCTOR) {
+            self.destroy_copies(id, index);
+        }
         let column = self.column_mut(id);
         let value = column.value(index);
         if column.is_packed() {
@@ -354,6 +357,22 @@ impl StoreAccess<'_> {
         let (handle, value, (hook, user)) = (self.handle, column.value(index), hook.parts());
         // SAFETY: the hook was registered for this type, and the value is built.
         self.call_out_pinned(id, || unsafe { hook(handle, entity.0, value.cast(), user) })
+    }
+
+    pub(crate) fn call_entity_hook(&mut self, hook: Callback<HookFn>, entity: Entity) -> i32 {
+        let (handle, (hook, user)) = (self.handle, hook.parts());
+        // SAFETY: the hook was registered for entities, and so expects no value.
+        self.call_out(|| unsafe { hook(handle, entity.0, std::ptr::null_mut(), user) })
+    }
+
+    /// Runs foreign code on a component, which stays in place meanwhile unless that removes it.
+    pub(super) fn call_on<R>(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        foreign: impl FnOnce(*mut u8) -> R,
+    ) -> Result<R> {
+        self.get(entity, id).map(|value| self.call_out_pinned(id, || foreign(value)))
     }
 
     /// Gives a component a copy of `original` as its value, at the same address. No hook runs.

@@ -72,6 +72,9 @@ pub struct tsr_command_type_desc {
     pub module: *const c_void,
     /// Takes the place of `relocate`, for a move that may fail. A failure skips the command.
     pub try_move: tsr_try_move_fn,
+    /// For `tsr_commands_set`: as `try_move`, but onto a component, and it may change the world. Without
+    /// it, the value is copied as by `tsr_world_replace`.
+    pub assign: tsr_try_move_fn,
 }
 
 /// Gives `call` a tally, which reaches `report` unless that is null.
@@ -218,8 +221,9 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
                     ..*ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
                 });
                 let find = transmute::<tsr_find_type_fn, Option<_>>(desc.find);
-                let try_move = transmute::<tsr_try_move_fn, Option<_>>(desc.try_move);
-                let declared = QueuedType::declared(ops, find, try_move, desc.module.addr())?;
+                let moves = [desc.try_move, desc.assign]
+                    .map(|it| transmute::<tsr_try_move_fn, Option<_>>(it));
+                let declared = QueuedType::declared(ops, find, moves, desc.module.addr())?;
                 commands.declare(declared).map(|id| *out = id)
             })
         })
@@ -227,7 +231,8 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
 }
 
 /// Queues a new entity with a copy of each value. `stand_in`, which may be null, gets a handle that
-/// means that entity in this buffer's later commands, and nothing anywhere else.
+/// means that entity in this buffer's later commands, and wherever a merge would remap it in their
+/// values. It means nothing anywhere else.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_commands_spawn(
     commands: *mut tsr_commands,
@@ -255,6 +260,28 @@ pub unsafe extern "C" fn tsr_commands_spawn(
     }
 }
 
+/// # Safety
+/// As for `record_typed`, and `value` is as the header says.
+#[inline(always)]
+unsafe fn record_add(
+    commands: *mut tsr_commands,
+    (entity, type_id): (Entity, tsr_type),
+    value: *const c_void,
+    replaces: bool,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_buffer(commands, |commands, world| {
+            let of_type = commands.queued_type(world.cell().read()?, type_id)?;
+            let add = |first| Command::Add { entity, first, replaces };
+            copying(world, &[type_id], || {
+                commands.record_values(&[of_type], &[Original::new(value)], add)
+            })
+            .map(drop)
+        })
+    }
+}
+
 /// Queues the add of a copy of `value`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_commands_add(
@@ -264,16 +291,19 @@ pub unsafe extern "C" fn tsr_commands_add(
     value: *const c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        with_buffer(commands, |commands, world| {
-            let of_type = commands.queued_type(world.cell().read()?, type_id)?;
-            let add = |first| Command::Add { entity: Entity(entity), first };
-            copying(world, &[type_id], || {
-                commands.record_values(&[of_type], &[Original::new(value)], add)
-            })
-            .map(drop)
-        })
-    }
+    unsafe { record_add(commands, (Entity(entity), type_id), value, false) }
+}
+
+/// Queues a `tsr_world_set` with a copy of `value`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_set(
+    commands: *mut tsr_commands,
+    entity: tsr_entity,
+    type_id: tsr_type,
+    value: *const c_void,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { record_add(commands, (Entity(entity), type_id), value, true) }
 }
 
 /// Queues the removal of a component.
@@ -305,6 +335,18 @@ pub unsafe extern "C" fn tsr_commands_set_enabled(
     unsafe {
         record_typed(commands, type_id, |of_type| Command::SetEnabled { entity, of_type, enabled })
     }
+}
+
+/// Queues the activation or deactivation of an entity.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_commands_set_active(
+    commands: *mut tsr_commands,
+    entity: tsr_entity,
+    active: bool,
+) -> tsr_status {
+    let command = Command::SetActive { entity: Entity(entity), active };
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { with_buffer(commands, |commands, _| commands.record(command)) }
 }
 
 /// Queues the destruction of an entity and its descendants.
@@ -347,36 +389,6 @@ pub unsafe extern "C" fn tsr_world_apply(
             with_scheduler(world, |mut scheduler| {
                 check_pointer(commands.cast::<Commands>())?;
                 scheduler.apply(&Shared::clone_raw(commands.cast::<Commands>()), tally)
-            })
-        })
-    }
-}
-
-/// A call that changes the world is waiting for a callback.
-pub const TSR_ACTIVITY_CALLBACK: u32 = 1;
-/// The world refuses changes, as in a parallel section or a comparator.
-pub const TSR_ACTIVITY_FROZEN: u32 = 2;
-/// A type's `copy` callback is recording a command, which several threads may do at once.
-pub const TSR_ACTIVITY_RECORDING: u32 = 4;
-
-/// Gets the `TSR_ACTIVITY_` flags that hold now. They tell a language binding whether an outer call
-/// or another thread may be using what it keeps for the world, such as a callback's exception.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tsr_world_activity(
-    world: *const tsr_world,
-    activity: *mut u32,
-) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, so other threads only read the world.
-    unsafe {
-        returning(activity, |out| {
-            with_handle(world, |world| {
-                let flags = [
-                    (TSR_ACTIVITY_CALLBACK, world.cell().is_in_callback()),
-                    (TSR_ACTIVITY_FROZEN, world.cell().is_frozen()),
-                    (TSR_ACTIVITY_RECORDING, world.world.read().is_ok_and(|it| it.is_recording())),
-                ];
-                *out = flags.iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).sum();
-                Ok(())
             })
         })
     }

@@ -1,6 +1,7 @@
 //! Systems, parallel loops and command buffers.
 
 mod commands;
+mod fixed;
 mod inheritance;
 mod parallel;
 mod pass;
@@ -9,6 +10,7 @@ mod schedule;
 mod tests;
 
 pub use commands::*;
+pub use fixed::*;
 pub use inheritance::*;
 pub use parallel::*;
 pub use pass::*;

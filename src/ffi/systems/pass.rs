@@ -7,11 +7,12 @@ use std::ptr;
 use super::tsr_commands;
 use crate::base::{Callback, Error, Result, require};
 use crate::ffi::boundary::inspect;
+use crate::ffi::changes::consume;
 use crate::ffi::cursor::{begin, reset};
-use crate::ffi::pointers::{array, borrow, check_pointer};
+use crate::ffi::pointers::{array, borrow, borrow_mut, check_pointer};
 use crate::ffi::{
-    TSR_MAX_TERMS, inspect_world, status_of, tsr_changes, tsr_cursor, tsr_entity, tsr_status,
-    tsr_world,
+    TSR_MAX_TERMS, TSR_OK, inspect_world, status_of, tsr_changes, tsr_cursor, tsr_entity,
+    tsr_status, tsr_world,
 };
 use crate::query::{MAX_TERMS, Matcher, Span, Term, Walk};
 use crate::schedule::{Pass, PassFn, Visit};
@@ -19,6 +20,8 @@ use crate::store::Entity;
 
 /// Leaves out the matches of the terms' own types, for a caller that has been through those.
 pub const TSR_VISIT_CHILDREN_ONLY: u32 = 1;
+/// Leaves the changes that it visits unread.
+pub const TSR_VISIT_PEEK: u32 = 2;
 
 /// One run of a system, or one slice of a parallel loop. Go through its matches with a `tsr_visit`,
 /// or faster with `tsr_pass_begin`. Entities created since it began are not among them.
@@ -53,7 +56,8 @@ pub struct tsr_pass {
 }
 
 /// A loop over a pass, an entity at a time: first the matches of the terms' own types, then those
-/// with child types in their place. Its body may change the world freely.
+/// with child types in their place. Its body may change the world freely. Each step consumes the
+/// changes of the entity before, as `tsr_cursor_consume` does.
 #[repr(C)]
 pub struct tsr_visit {
     /// The present entity.
@@ -170,7 +174,21 @@ pub unsafe extern "C" fn tsr_pass_begin(
     }
 }
 
-/// Starts a visit. `flags` is zero or `TSR_VISIT_CHILDREN_ONLY`. Only required terms take child
+/// As `tsr_cursor_consume`, for any loop over the pass's own types.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_pass_consume(pass: *const tsr_pass, entity: tsr_entity) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        match borrow(pass.cast::<Pass>())
+            .and_then(|it| Ok((it, array(it.terms, it.term_count, MAX_TERMS)?)))
+        {
+            Ok((pass, terms)) => consume(pass.world.cast(), terms, pass.start(), Entity(entity)),
+            Err(error) => status_of(Err(error)),
+        }
+    }
+}
+
+/// Starts a visit. `flags` combines the `TSR_VISIT_` flags. Only required terms take child
 /// types, in up to 65,536 combinations, and an entity is visited once for each that it matches.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_visit_begin(
@@ -182,17 +200,45 @@ pub unsafe extern "C" fn tsr_visit_begin(
     unsafe {
         let read = check_pointer(visit).and_then(|()| {
             visit.write_bytes(0, 1);
-            require(flags <= TSR_VISIT_CHILDREN_ONLY, Error::InvalidArgument)?;
+            require(flags < 2 * TSR_VISIT_PEEK, Error::InvalidArgument)?;
             read_pass(pass)
         });
         match read {
             Ok((pass, terms)) => inspect_world(pass.world.cast(), |world| {
                 let visit = &mut *(&raw mut (*visit).state).cast::<Visit>();
-                visit.begin(world, (&pass, terms), flags != 0)
+                visit.begin(
+                    world,
+                    (&pass, terms),
+                    (flags & TSR_VISIT_CHILDREN_ONLY != 0, flags & TSR_VISIT_PEEK != 0),
+                )
             }),
             Err(error) => status_of(Err(error)),
         }
     }
+}
+
+/// Consumes the changes of the present entity, for a loop that is left early. Without this call, that
+/// entity is visited again the next time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_visit_consume(visit: *mut tsr_visit) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, so the visit is zeroed or begun.
+    unsafe {
+        match borrow_mut(visit) {
+            Ok(visit) => leave(&mut *ptr::from_mut(&mut visit.state).cast()),
+            Err(error) => status_of(Err(error)),
+        }
+    }
+}
+
+/// # Safety
+/// The visit is zeroed, or begun on a world that still exists.
+#[inline(always)]
+unsafe fn leave(visit: &mut Visit) -> tsr_status {
+    let world = visit.world.cast();
+    // SAFETY: the caller's promise.
+    visit
+        .leave()
+        .map_or(TSR_OK, |(terms, start, entity)| unsafe { consume(world, terms, start, entity) })
 }
 
 /// Moves on to the next entity, or returns `TSR_DONE`.
@@ -205,6 +251,8 @@ pub unsafe extern "C" fn tsr_visit_next(visit: *mut tsr_visit) -> tsr_status {
     unsafe {
         let tsr_visit { entity, values, state } = &mut *visit;
         let visit = &mut *ptr::from_mut(state).cast::<Visit>();
+        // After a failure, the entity is only visited again the next time.
+        leave(visit);
         *entity = Entity::NULL.0;
         inspect_world(visit.world.cast(), |world| {
             visit.next(world, values).map(|next| *entity = next.0)

@@ -5,10 +5,10 @@ use std::ffi::{c_char, c_void};
 use super::{pass_callback, tsr_pass_fn, with_scheduler};
 use crate::base::{Error, Release, Result};
 use crate::ffi::boundary::returning;
-use crate::ffi::pointers::{self, array, check_pointer, sized, struct_size};
+use crate::ffi::pointers::{self, array, check_pointer, put_sized, sized, struct_size};
 use crate::ffi::{explaining, inspect_world, tsr_error, tsr_release_fn, tsr_status, tsr_world};
 use crate::query::{MAX_TERMS, Term};
-use crate::schedule::{Callbacks, Schedule, SystemFlags, SystemSpec};
+use crate::schedule::{ALL_ORDERS, Callbacks, Schedule, SystemFlags, SystemSpec};
 
 /// `run` is called once for each slice of the matches, as by `tsr_pass_run_parallel`.
 pub const TSR_SYSTEM_PARALLEL: u32 = 1;
@@ -16,6 +16,9 @@ pub const TSR_SYSTEM_PARALLEL: u32 = 1;
 pub const TSR_SYSTEM_IN_ORDER: u32 = 2;
 /// The host can add the system again, given only its name. Saves record that.
 pub const TSR_SYSTEM_REGISTERED: u32 = 4;
+/// It runs once for each fixed step, which is its `delta_time`. The steps of an update run where the
+/// first such system's order is, and each runs them all in order.
+pub const TSR_SYSTEM_FIXED: u32 = 8;
 
 /// The phase of default systems that runs at order -1000.
 pub const TSR_PHASE_PRE_UPDATE: u32 = 1;
@@ -31,6 +34,7 @@ pub const TSR_PHASE_LATE_RENDER: u32 = 5;
 const _: () = {
     assert!(TSR_SYSTEM_PARALLEL == SystemFlags::PARALLEL.bits());
     assert!(TSR_SYSTEM_IN_ORDER == SystemFlags::IN_ORDER.bits());
+    assert!(TSR_SYSTEM_FIXED == SystemFlags::FIXED.bits());
     assert!(TSR_SYSTEM_REGISTERED == SystemFlags::REGISTERED.bits());
 };
 
@@ -124,9 +128,8 @@ unsafe fn describe(schedule: &Schedule, slot: Result<u32>, out: *mut tsr_system_
         total_seconds: system.total_time.as_secs_f64(),
         paused: system.paused,
     };
-    let known = struct_size.min(size_of_val(&info));
-    // SAFETY: both have at least that many bytes.
-    unsafe { out.cast::<u8>().copy_from_nonoverlapping((&raw const info).cast(), known) };
+    // SAFETY: the caller's promise.
+    unsafe { put_sized(out, &info, struct_size) };
     Ok(())
 }
 
@@ -252,8 +255,8 @@ pub unsafe extern "C" fn tsr_world_set_profiling(
     }
 }
 
-/// Sorts the types that have a comparator, then runs each system that is due, once at most.
-/// From inside a system or any other callback it returns `TSR_ERR_BUSY`.
+/// Sorts the types that have a comparator, then runs each system that is due: once at most, unless
+/// it is fixed. From inside a system or any other callback it returns `TSR_ERR_BUSY`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_update(
     world: *mut tsr_world,
@@ -263,7 +266,28 @@ pub unsafe extern "C" fn tsr_world_update(
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         explaining(error, |why| {
-            with_scheduler(world, |mut scheduler| scheduler.update(delta_time, why))
+            with_scheduler(world, |mut scheduler| scheduler.update(delta_time, ALL_ORDERS, why))
+        })
+    }
+}
+
+/// As `tsr_world_update`, for the systems with orders from `first_order` to `last_order`. No time goes by
+/// for the others. The range has all the fixed systems or none, and their clock runs only with them;
+/// while there are none, it counts as being at order zero.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_update_range(
+    world: *mut tsr_world,
+    delta_time: f32,
+    first_order: i32,
+    last_order: i32,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        explaining(error, |why| {
+            with_scheduler(world, |mut scheduler| {
+                scheduler.update(delta_time, first_order..=last_order, why)
+            })
         })
     }
 }

@@ -31,6 +31,10 @@ pub(crate) struct Receipt {
 }
 
 impl Vacancy {
+    pub(super) fn at(index: usize, owner: KindId) -> Self {
+        Self { index, owner, kind: owner, is_ready: false }
+    }
+
     #[inline(always)]
     pub(in crate::store) fn is_ready(self) -> bool {
         self.is_ready
@@ -69,7 +73,7 @@ impl Entities {
         let index = counting.upcoming();
         let has_room = index < counting.freed.capacity()
             && !self.views.get(index / PAGE)?.generations.is_null();
-        has_room.then_some(Vacancy { index, owner: BARE, kind: BARE, is_ready: false })
+        has_room.then_some(Vacancy::at(index, BARE))
     }
 
     #[inline(always)]
@@ -103,7 +107,7 @@ impl Entities {
         let block = self.unowned.first().or(self.adoptable.first()).unwrap_or(self.started);
         self.prepare_block(block)?;
         self.kinds.all[kind].blocks_with_room.cover(block + 1)?;
-        Ok(Vacancy { index: self.lowest_free(block), owner: kind, kind, is_ready: false })
+        Ok(Vacancy::at(self.lowest_free(block), kind))
     }
 
     #[inline]
@@ -117,16 +121,29 @@ impl Entities {
     #[cold]
     fn allocate_block(&mut self, block: usize) -> Result {
         if block == self.blocks.len() {
-            require(block < MAX_ENTITIES / PAGE, Error::Limit)?;
-            self.unowned.cover(block + 1)?;
-            self.adoptable.cover(block + 1)?;
-            self.blocks.reserve(1)?;
-            self.views.push(BlockView { alive: [0; 4], generations: ptr::null_mut() })?;
-            let (floor, [taken, dying, cleanup]) = (self.first_generation, [Mask::EMPTY; 3]);
-            let fresh = Block { taken, dying, cleanup, owner: UNOWNED, in_use: 0, floor, slab: 0 };
-            self.blocks.push_reserved(fresh);
+            self.add_block()?;
         }
         self.attach_generations(block, &[self.blocks[block].floor; PAGE])
+    }
+
+    pub(super) fn add_block(&mut self) -> Result {
+        let count = self.blocks.len() + 1;
+        require(count <= MAX_ENTITIES / PAGE, Error::Limit)?;
+        self.unowned.cover(count)?;
+        self.adoptable.cover(count)?;
+        self.blocks.reserve(1)?;
+        self.views.push(BlockView { alive: [0; 4], generations: ptr::null_mut() })?;
+        let (floor, [taken, dying, cleanup]) = (self.first_generation, [Mask::EMPTY; 3]);
+        self.blocks.push_reserved(Block {
+            taken,
+            dying,
+            cleanup,
+            owner: UNOWNED,
+            in_use: 0,
+            floor,
+            slab: 0,
+        });
+        Ok(())
     }
 
     pub(super) fn attach_generations(&mut self, block: usize, generations: &[u32; PAGE]) -> Result {

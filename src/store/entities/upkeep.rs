@@ -2,20 +2,20 @@
 
 use std::ptr;
 
-use super::{ADOPTABLE_AT, BARE, Entities, UNOWNED};
+use super::{ADOPTABLE_AT, BARE, Entities, PAGE, UNOWNED};
 use crate::base::{Buf, Mask, Piece, Result};
 use crate::store::validate::{Validity, invariant};
 
 impl Entities {
     /// Frees the generations of an empty block if they are all the same, so that none is lost.
     pub(super) fn drop_equal_generations(&mut self, number: usize) {
-        if let (true, &[floor]) =
-            (self.blocks[number].taken.is_empty(), self.generations_in(number))
+        if let (0, &[floor @ 1..=u32::MAX]) =
+            (self.blocks[number].in_use, self.generations_in(number))
             && !self.views[number].generations.is_null()
         {
             self.blocks[number].floor = floor;
             let start = std::mem::take(&mut self.views[number].generations).cast();
-            // SAFETY: the block's own array. With nothing taken, no page of it is open.
+            // SAFETY: the block's own array. With nothing in use, no page of it is open.
             unsafe { self.generations.give_back(Piece { start, slab: self.blocks[number].slab }) };
         }
     }
@@ -24,6 +24,7 @@ impl Entities {
     pub(in crate::store) fn shrink(&mut self) {
         (0..self.blocks.len()).for_each(|number| self.drop_equal_generations(number));
         self.generations.shrink();
+        self.chosen.shrink();
         self.blocks.truncate(self.started);
         self.views.truncate(self.started);
         self.blocks.shrink();
@@ -62,6 +63,7 @@ impl Entities {
             }
         }
         self.kinds.copy_from(&source.kinds)?;
+        self.chosen.copy_from(&source.chosen)?;
         self.unowned.assign(&source.unowned)?;
         self.adoptable.assign(&source.adoptable)?;
         if let (Some(counting), Some(original)) = (&mut self.counting, &source.counting) {
@@ -79,6 +81,7 @@ impl Entities {
             + self.blocks.allocated_bytes()
             + self.generations.allocated_bytes()
             + self.kinds.allocated_bytes()
+            + self.chosen.allocated_bytes()
             + self.unowned.allocated_bytes()
             + self.adoptable.allocated_bytes()
             + self.counting.as_ref().map_or(0, |counting| counting.freed.allocated_bytes())
@@ -96,7 +99,16 @@ impl Entities {
         for (number, (block, view)) in blocks() {
             let (alive, has_room) = (Mask(view.alive), block.taken != Mask::FULL);
             let generation = |offset| self.generations(number).map_or(0, |all| all[offset]);
-            let in_use = block.taken.offsets().filter(|&offset| generation(offset) != 0).count();
+            let mut reserved = Mask::EMPTY;
+            if !self.reserved_ranges().is_empty() {
+                (number * PAGE..(number + 1) * PAGE)
+                    .filter(|&it| self.chosen.is_reserved(it))
+                    .for_each(|it| reserved.set(it));
+            }
+            let used = block.taken & !reserved | alive | block.dying;
+            let in_use = used.offsets().filter(|&offset| generation(offset) != 0).count();
+            let is_kept = (reserved & !block.taken | reserved & alive & !block.cleanup).is_empty();
+            invariant(is_kept, "a reserved index stays taken")?;
             invariant((alive & !block.taken).is_empty(), "a living entity's index is taken")?;
             invariant(alive.offsets().all(|it| generation(it) != 0), "an entity has a generation")?;
             invariant(
@@ -130,6 +142,13 @@ impl Entities {
             let is_found = kind.types.is_empty() || self.kinds.find(&kind.types) == Some(id);
             invariant(is_found, "a kind is found by its types")?;
         }
+        let is_back = |(index, next): (u32, u32)| {
+            let index = index as usize;
+            self.at(index).map_or(self.is_dying(index), |it| {
+                it.generation() < next && self.needs_cleanup(index)
+            })
+        };
+        invariant(self.next_generations().all(is_back), "only an old handle skips generations")?;
         let owned = self.blocks.iter().filter(|block| block.owner != UNOWNED).count();
         let counted: usize = self.kinds.all.iter().map(|kind| kind.block_count).sum();
         invariant(owned == counted, "the kinds count their blocks")

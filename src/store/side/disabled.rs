@@ -2,7 +2,7 @@
 
 use super::{Copying, Output, Section, SideTable, SideTables};
 use crate::base::{Buf, Heap, Mask, PAGE, Result, Table};
-use crate::store::{Entity, Flags, Store, TypeId, Validity, invariant};
+use crate::store::{Column, Entity, Flags, Store, TypeId, Validity, invariant};
 
 /// By type id, and then by `key`. No mask is empty.
 pub(super) struct Disabled(Buf<Table<Mask>>);
@@ -42,7 +42,7 @@ impl SideTable for Disabled {
         self.0.get(id as usize).is_some_and(|masks| masks.len() != 0)
     }
 
-    fn detach(&mut self, id: TypeId, index: usize) {
+    fn detach(&mut self, id: TypeId, index: usize, _: Option<Entity>) {
         let Some(masks) = self.0.get_mut(id as usize) else { return };
         let Some(mask) = masks.get_mut(key(index / PAGE)) else { return };
         mask.unset(index);
@@ -72,7 +72,7 @@ impl SideTable for Disabled {
         }
     }
 
-    fn shrink(&mut self) {
+    fn shrink(&mut self, _: &[Column]) {
         self.0.truncate(self.0.iter().rposition(|masks| masks.len() != 0).map_or(0, |it| it + 1));
         self.0.shrink();
         self.0.iter_mut().for_each(Table::shrink);
@@ -116,7 +116,7 @@ impl Store {
     pub(crate) fn set_enabled(&mut self, entity: Entity, id: TypeId, enabled: bool) -> Result {
         match (self.is_enabled(entity, id)?, enabled) {
             (true, false) => return self.disable(id, entity.index()),
-            (false, true) => self.side.disabled.detach(id, entity.index()),
+            (false, true) => self.side.disabled.detach(id, entity.index(), None),
             _ => return Ok(()),
         }
         self.update_side_flag(id);

@@ -4,9 +4,7 @@ use std::iter::successors;
 
 use super::{Copying, Output, Section, SideTable, SideTables};
 use crate::base::{Boxed, Heap, Mask, PAGE, Result, Shape, ValueOps};
-use crate::store::{
-    Column, Entities, Entity, Flags, Layout, StorageView, Store, Validity, invariant,
-};
+use crate::store::{Column, Entities, Entity, StorageView, Store, Validity, invariant};
 
 const NONE: u32 = u32::MAX;
 
@@ -47,9 +45,7 @@ impl Links {
 
     fn column(&mut self) -> Result<&mut Column> {
         if self.records.is_none() {
-            let mut column = Column::new(&self.heap, RECORD_OPS, Layout::Auto)?;
-            column.flags.remove(Flags::SANITIZED);
-            self.records = Some(Boxed::new(&self.heap, column)?);
+            self.records = Some(Column::of_records(&self.heap, RECORD_OPS)?);
         }
         Ok(self.records.as_mut().expect("it was just made"))
     }
@@ -73,19 +69,12 @@ impl Links {
     }
 
     fn add_record(&mut self, index: usize, entities: &Entities) -> Result {
-        let (column, block) = (self.column()?, index / PAGE);
-        if column.is_live(index) {
-            return Ok(());
+        let column = self.column()?;
+        if !column.is_live(index) {
+            let record = column.add_record(index, entities, false)?;
+            // SAFETY: a fresh slot of the column.
+            unsafe { record.cast::<Record>().write(UNLINKED) };
         }
-        if !column.open_pages().has(block) {
-            let generations = entities.generations_address(block);
-            column.open_page(block, generations, false, entities.block_count())?;
-        }
-        column.make_room(block).inspect_err(|_| close_if_empty(column, block))?;
-        let mut place = column.place(index).expect("the page is open");
-        // SAFETY: a fresh slot of the column.
-        unsafe { place.occupy().cast::<Record>().write(UNLINKED) };
-        place.show();
         Ok(())
     }
 
@@ -93,10 +82,7 @@ impl Links {
         if self.record(index) == UNLINKED
             && let Some(column) = self.records.as_deref_mut().filter(|it| it.is_live(index))
         {
-            let mut place = column.place(index).expect("the page is open");
-            place.hide();
-            place.vacate();
-            close_if_empty(column, index / PAGE);
+            column.remove_record(index);
         }
     }
 
@@ -143,24 +129,28 @@ impl Links {
 
     /// `root` and its descendants, each before its children.
     fn subtree(&self, root: usize) -> impl Iterator<Item = usize> {
-        successors(Some(root), move |&current| {
-            let (mut at, mut next) = (current, self.record(current).first_child);
-            while next == NONE && at != root {
-                let record = self.record(at);
-                (at, next) = (record.parent as usize, record.next);
-            }
-            (next != NONE).then_some(next as usize)
-        })
+        successors(Some(root), move |&current| self.next_in_subtree(root, current, true))
+    }
+
+    /// What follows `current` there. Unless it `descends`, that is none of its descendants.
+    #[inline]
+    pub(super) fn next_in_subtree(
+        &self,
+        root: usize,
+        current: usize,
+        descends: bool,
+    ) -> Option<usize> {
+        let (mut at, mut next) =
+            (current, if descends { self.record(current).first_child } else { NONE });
+        while next == NONE && at != root {
+            let record = self.record(at);
+            (at, next) = (record.parent as usize, record.next);
+        }
+        (next != NONE).then_some(next as usize)
     }
 
     fn forest(&self) -> impl Iterator<Item = usize> {
         self.roots().flat_map(|root| self.subtree(root))
-    }
-}
-
-fn close_if_empty(column: &mut Column, block: usize) {
-    if column.page(block).is_some_and(|page| page.occupied == 0) {
-        column.close_page(block);
     }
 }
 
@@ -194,7 +184,7 @@ impl SideTable for Links {
         })
     }
 
-    fn shrink(&mut self) {
+    fn shrink(&mut self, _: &[Column]) {
         self.records.take_if(|column| column.len() == 0);
         self.records.iter_mut().for_each(|column| column.shrink());
     }
@@ -271,6 +261,7 @@ impl Store {
     /// Makes `child` a child of `parent`, ahead of its child `before` or else last. That makes no
     /// cycle. A failure changes nothing.
     pub(crate) fn link(&mut self, child: Entity, parent: Entity, before: Option<Entity>) -> Result {
+        self.prepare_to_inherit(parent)?;
         let (links, entities) = (&mut self.side.links, &self.entities);
         let added = links
             .add_record(child.index(), entities)
@@ -292,6 +283,7 @@ impl Store {
         links.drop_unused_record(old_parent as usize);
         self.mark_for_cleanup(child as usize);
         self.mark_for_cleanup(parent as usize);
+        self.update_activity(child as usize);
         Ok(())
     }
 
@@ -299,5 +291,6 @@ impl Store {
     pub(crate) fn unlink(&mut self, entity: Entity) {
         self.side.links.erase(entity.index());
         self.changes.note_at(entity.index());
+        self.update_activity(entity.index());
     }
 }

@@ -4,12 +4,17 @@
 //! entity marks it for cleanup. It hears of no others, so a world that uses none pays nothing.
 
 mod disabled;
+mod inactive;
 mod links;
+mod readers;
 
 use disabled::Disabled;
+use inactive::Inactive;
 use links::Links;
+use readers::Readers;
+pub(crate) use readers::{Interest, Reader, ReaderId, Subscription};
 
-use super::{Entities, Flags, Store, TypeId, Validity, invariant};
+use super::{Column, Entities, Entity, Flags, Store, TypeId, Validity, invariant};
 use crate::base::{Heap, Result};
 
 /// Takes all the bytes, or fails.
@@ -22,11 +27,14 @@ pub(crate) enum Section {
     Entities,
     /// After the presence mask of a type in a block.
     Page(TypeId, usize),
+    /// Written only if an entity is deactivated.
+    Deactivated,
 }
 
 /// What a table needs to know of the store that it is copied into.
 pub(super) struct Copying<'a> {
     pub(super) entities: &'a Entities,
+    pub(super) columns: &'a [Column],
     pub(super) keeps: &'a dyn Fn(TypeId) -> bool,
 }
 
@@ -37,11 +45,16 @@ trait SideTable {
         false
     }
 
-    /// A component of a covered type has appeared.
-    fn attach(&mut self, _id: TypeId, _index: usize) {}
+    /// A slot of a covered type is about to be occupied. There are then at most so many.
+    fn make_room(&mut self, _id: TypeId, _index: usize, _components: usize) -> Result {
+        Ok(())
+    }
 
-    /// One has gone, or its slot has been given up.
-    fn detach(&mut self, _id: TypeId, _index: usize) {}
+    /// A component of a covered type has appeared, as one of so many.
+    fn attach(&mut self, _id: TypeId, _index: usize, _components: usize) {}
+
+    /// One has been removed from an entity, or else its slot has been given up.
+    fn detach(&mut self, _id: TypeId, _index: usize, _removed_from: Option<Entity>) {}
 
     /// An entity that was marked for cleanup is going.
     fn erase(&mut self, _index: usize) {}
@@ -51,9 +64,11 @@ trait SideTable {
     fn copy_from(&mut self, source: &SideTables, copy: &Copying) -> Result;
 
     /// A load reads this back through the calls that users make, which check it.
-    fn save(&self, section: Section, out: Output) -> Result;
+    fn save(&self, _section: Section, _out: Output) -> Result {
+        Ok(())
+    }
 
-    fn shrink(&mut self);
+    fn shrink(&mut self, columns: &[Column]);
 
     fn allocated_bytes(&self) -> usize;
 
@@ -63,21 +78,28 @@ trait SideTable {
 pub(super) struct SideTables {
     disabled: Disabled,
     links: Links,
+    inactive: Inactive,
+    readers: Readers,
 }
 
 impl SideTables {
     pub(super) fn new(heap: &Heap) -> Self {
-        Self { disabled: Disabled::new(heap), links: Links::new(heap) }
+        Self {
+            disabled: Disabled::new(heap),
+            links: Links::new(heap),
+            inactive: Inactive::new(heap),
+            readers: Readers::new(heap),
+        }
     }
 
     #[inline(always)]
-    fn all(&self) -> [&dyn SideTable; 2] {
-        [&self.disabled, &self.links]
+    fn all(&self) -> [&dyn SideTable; 4] {
+        [&self.disabled, &self.links, &self.inactive, &self.readers]
     }
 
     #[inline(always)]
-    fn all_mut(&mut self) -> [&mut dyn SideTable; 2] {
-        [&mut self.disabled, &mut self.links]
+    fn all_mut(&mut self) -> [&mut dyn SideTable; 4] {
+        [&mut self.disabled, &mut self.links, &mut self.inactive, &mut self.readers]
     }
 
     pub(super) fn covers(&self, id: TypeId) -> bool {
@@ -86,17 +108,28 @@ impl SideTables {
 
     #[inline(always)]
     pub(super) fn erase(&mut self, index: usize) {
-        let Self { disabled, links } = self;
+        let Self { disabled, links, inactive, readers } = self;
         disabled.erase(index);
         links.erase(index);
+        inactive.erase(index);
+        readers.erase(index);
     }
 
     pub(super) fn copy_from(&mut self, source: &Self, copy: &Copying) -> Result {
         self.all_mut().iter_mut().try_for_each(|table| table.copy_from(source, copy))
     }
 
-    pub(super) fn shrink(&mut self) {
-        self.all_mut().iter_mut().for_each(|table| table.shrink());
+    pub(super) fn shrink(&mut self, columns: &[Column]) {
+        self.all_mut().iter_mut().for_each(|table| table.shrink(columns));
+    }
+
+    /// Runs foreign code: the destructors of the values that the tables have copied.
+    pub(super) fn destroy_values(&mut self) {
+        self.readers.forget_copies();
+    }
+
+    pub(super) fn set_ops(&mut self, id: TypeId, column: &Column) {
+        self.readers.set_ops(id, column);
     }
 
     pub(super) fn allocated_bytes(&self) -> usize {
@@ -105,17 +138,29 @@ impl SideTables {
 }
 
 impl Store {
+    pub(super) fn make_room_for_side_data(&mut self, id: TypeId, index: usize) -> Result {
+        if !self.column(id).flags.contains(Flags::SIDE_DATA) {
+            return Ok(());
+        }
+        // Slots that are claimed may become components too.
+        let components = self.column(id).len() + self.pending + 1;
+        self.side.all_mut().iter_mut().try_for_each(|table| table.make_room(id, index, components))
+    }
+
     #[inline(always)]
     pub(super) fn attach_side_data(&mut self, id: TypeId, index: usize) {
         if self.column(id).flags.contains(Flags::SIDE_DATA) {
-            self.side.all_mut().iter_mut().for_each(|table| table.attach(id, index));
+            let components = self.column(id).len();
+            self.side.all_mut().iter_mut().for_each(|table| table.attach(id, index, components));
         }
     }
 
+    /// Unless it `was_seen`, the slot is only given up.
     #[inline]
-    pub(super) fn detach_side_data(&mut self, id: TypeId, index: usize) {
+    pub(super) fn detach_side_data(&mut self, id: TypeId, index: usize, was_seen: bool) {
         if self.column(id).flags.contains(Flags::SIDE_DATA) {
-            self.side.all_mut().iter_mut().for_each(|table| table.detach(id, index));
+            let entity = was_seen.then(|| self.entities.occupant(index));
+            self.side.all_mut().iter_mut().for_each(|table| table.detach(id, index, entity));
             self.update_side_flag(id);
         }
     }
@@ -123,6 +168,7 @@ impl Store {
     /// To be called when a table starts or stops covering a type.
     pub(super) fn update_side_flag(&mut self, id: TypeId) {
         self.change_flag(id, Flags::SIDE_DATA, self.side.covers(id));
+        self.set_cleanup_flag(id, Flags::TRACKED, self.side.readers.covers(id));
     }
 
     pub(crate) fn save_side_tables(&self, section: Section, out: Output) -> Result {

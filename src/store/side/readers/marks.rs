@@ -1,0 +1,182 @@
+//! The components of one type that one reader has yet to see, as a bit for each.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::base::{Buf, Heap, Mask, PAGE, Result, ones};
+
+/// Bits that threads may set while the world is frozen.
+#[derive(Default)]
+struct SharedMask([AtomicU64; 4]);
+
+impl SharedMask {
+    fn get(&self) -> Mask {
+        Mask(self.0.each_ref().map(|word| word.load(Relaxed)))
+    }
+
+    fn unset(&mut self, index: usize) {
+        *self.0[index / 64 % 4].get_mut() &= !(1 << (index % 64));
+    }
+}
+
+/// Threads mostly find the bit set, and then leave its cache line shared.
+fn set_shared(word: &AtomicU64, bit: usize) {
+    if word.load(Relaxed) >> (bit % 64) & 1 == 0 {
+        word.fetch_or(1 << (bit % 64), Relaxed);
+    }
+}
+
+#[derive(Default)]
+struct Block {
+    unread: Mask,
+    /// Marked while the world was frozen.
+    deferred: SharedMask,
+    /// By the system or the parallel section that is running.
+    visited: SharedMask,
+}
+
+/// With a bit for each of 64 blocks: those that have anything unread, and those that may have
+/// anything in their other masks.
+#[derive(Default)]
+struct Summary {
+    unread: u64,
+    touched: AtomicU64,
+}
+
+pub(super) struct Marks {
+    blocks: Buf<Block>,
+    summaries: Buf<Summary>,
+}
+
+impl Marks {
+    pub(super) fn new(heap: &Heap) -> Self {
+        Self { blocks: Buf::new(heap), summaries: Buf::new(heap) }
+    }
+
+    pub(super) fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// Every method that takes an index needs its block covered.
+    pub(super) fn cover(&mut self, block_count: usize) -> Result {
+        self.summaries.grow_to(block_count.div_ceil(64), Summary::default)?;
+        self.blocks.grow_to(block_count, Block::default)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.blocks.clear();
+        self.summaries.clear();
+    }
+
+    #[inline(always)]
+    pub(super) fn mark(&mut self, index: usize) {
+        self.blocks[index / PAGE].unread.set(index);
+        self.summaries[index / PAGE / 64].unread |= 1 << (index / PAGE % 64);
+    }
+
+    pub(super) fn mark_all(&mut self, block: usize, indices: Mask) {
+        self.blocks[block].unread = self.blocks[block].unread | indices;
+        self.summaries[block / 64].unread |= u64::from(!indices.is_empty()) << (block % 64);
+    }
+
+    #[inline(always)]
+    pub(super) fn unmark(&mut self, index: usize) {
+        let Block { unread, deferred, .. } = &mut self.blocks[index / PAGE];
+        unread.unset(index);
+        deferred.unset(index);
+        // Word by word: a wider load would wait for the store just made.
+        if unread.0.iter().all(|&word| word == 0) {
+            self.summaries[index / PAGE / 64].unread &= !(1 << (index / PAGE % 64));
+        }
+    }
+
+    pub(super) fn forget(&mut self, index: usize) {
+        self.unmark(index);
+        self.blocks[index / PAGE].visited.unset(index);
+    }
+
+    fn touch(&self, mask: &SharedMask, index: usize) {
+        set_shared(&mask.0[index / 64 % 4], index);
+        set_shared(&self.summaries[index / PAGE / 64].touched, index / PAGE);
+    }
+
+    pub(super) fn defer(&self, index: usize) {
+        self.touch(&self.blocks[index / PAGE].deferred, index);
+    }
+
+    pub(super) fn note_shared_visit(&self, index: usize) {
+        self.touch(&self.blocks[index / PAGE].visited, index);
+    }
+
+    #[inline(always)]
+    pub(super) fn note_visit(&mut self, index: usize) {
+        *self.blocks[index / PAGE].visited.0[index / 64 % 4].get_mut() |= 1 << (index % 64);
+        *self.summaries[index / PAGE / 64].touched.get_mut() |= 1 << (index / PAGE % 64);
+    }
+
+    pub(super) fn visited_in(&self, block: usize) -> Mask {
+        self.blocks[block].visited.get()
+    }
+
+    /// The first block from `start` on that may have visits or deferred marks.
+    pub(super) fn next_touched(&self, start: usize) -> Option<usize> {
+        (start / 64..self.summaries.len()).find_map(|word| {
+            let touched = ones(self.summaries[word].touched.load(Relaxed));
+            touched.map(|bit| word * 64 + bit).find(|&block| block >= start)
+        })
+    }
+
+    /// Makes the deferred marks ordinary ones. Unless it `keeps_visits`, those are forgotten.
+    pub(super) fn settle(&mut self, keeps_visits: bool) {
+        for word in 0..self.summaries.len() {
+            let touched = self.summaries[word].touched.get_mut();
+            for bit in ones(if keeps_visits { *touched } else { std::mem::take(touched) }) {
+                let Block { deferred, visited, .. } = &mut self.blocks[word * 64 + bit];
+                if !keeps_visits {
+                    *visited = SharedMask::default();
+                }
+                let deferred = std::mem::take(deferred).get();
+                self.mark_all(word * 64 + bit, deferred);
+            }
+        }
+    }
+
+    /// Of 64 blocks, those that may have anything unread.
+    #[inline(always)]
+    pub(super) fn candidates(&self, word: usize) -> u64 {
+        self.summaries.get(word).map_or(0, |it| it.unread | it.touched.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub(super) fn unread_in(&self, block: usize, with_deferred: bool) -> Mask {
+        match self.blocks.get(block) {
+            Some(block) if with_deferred => block.unread | block.deferred.get(),
+            Some(block) => block.unread,
+            None => Mask::EMPTY,
+        }
+    }
+
+    /// The lowest unread index that is at least `start`.
+    pub(super) fn next_unread(&self, start: usize) -> Option<usize> {
+        let words = start / PAGE / 64..self.summaries.len();
+        let blocks = words
+            .flat_map(|word| ones(self.summaries[word].unread).map(move |bit| word * 64 + bit));
+        blocks.filter(|&block| block >= start / PAGE).find_map(|block| {
+            let ahead = Mask::starting_at(start.saturating_sub(block * PAGE));
+            Some(block * PAGE + (self.blocks[block].unread & ahead).first()?)
+        })
+    }
+
+    /// The blocks from `end` up have no components.
+    pub(super) fn shrink(&mut self, end: usize) {
+        self.settle(false);
+        self.blocks.truncate(end);
+        self.summaries.truncate(end.div_ceil(64));
+        self.blocks.shrink();
+        self.summaries.shrink();
+    }
+
+    pub(super) fn allocated_bytes(&self) -> usize {
+        self.blocks.allocated_bytes() + self.summaries.allocated_bytes()
+    }
+}
