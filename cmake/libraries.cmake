@@ -72,6 +72,10 @@ foreach(library tessera_shared tessera_static)
     set_target_properties(${library} PROPERTIES LINKER_LANGUAGE C)
     target_include_directories(${library} INTERFACE
                                "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+    # An installed package leaves the choice to each user: see tessera-config.cmake.
+    if(TESSERA_STRICT)
+        target_compile_definitions(${library} INTERFACE "$<BUILD_INTERFACE:TESSERA_STRICT>")
+    endif()
     # Before CMake 3.22, a C++ feature is an error in a project that has only C.
     target_compile_features(${library} INTERFACE "$<$<NOT:$<CXX_COMPILER_ID:>>:cxx_std_17>")
 endforeach()

@@ -1,2 +1,6 @@
 include("${CMAKE_CURRENT_LIST_DIR}/tessera-targets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/tessera-lab.cmake")
+if(TESSERA_STRICT)
+    set_property(TARGET tessera::tessera tessera::static APPEND
+                 PROPERTY INTERFACE_COMPILE_DEFINITIONS TESSERA_STRICT)
+endif()

@@ -476,8 +476,8 @@ typedef uint32_t tsr_type;
  */
 typedef struct tsr_changes {
     /**
-     * Goes up when an entity is destroyed or gets another parent or another activity, or a component is added, removed,
-     * moved or disabled.
+     * Goes up when an entity is destroyed, reparented, activated or deactivated, and when a
+     * component is added, removed, moved or disabled.
      */
     uint64_t count;
 } tsr_changes;
@@ -1624,6 +1624,10 @@ typedef struct tsr_view_storage {
      * The values of a packed type, else null.
      */
     uint8_t *packed;
+    /**
+     * Whether anything is to hear of an update.
+     */
+    bool is_tracked;
 } tsr_view_storage;
 
 /**
@@ -1747,6 +1751,24 @@ typedef struct tsr_world_options {
      */
     uint32_t reserved;
 } tsr_world_options;
+
+/**
+ * What a query starts with. Not part of the stable ABI, except for `version`.
+ */
+typedef struct tsr_view_query {
+    /**
+     * The library's `TSR_VIEW_VERSION`, or all ones once the world has gone.
+     */
+    uint32_t version;
+    /**
+     * The `tsr_world`.
+     */
+    const void *world;
+    /**
+     * Its view.
+     */
+    const struct tsr_view_world *view;
+} tsr_view_query;
 
 /**
  * A pointer that must not be null was null.

@@ -13,6 +13,13 @@ static void pass_a_stale_entity(void) {
     STALE(tsr_world_set_enabled(world, entity, type, true));
     STALE(tsr_world_is_enabled(world, entity, type, &flag));
     STALE(tsr_world_destroy(world, entity));
+    STALE(tsr_world_mark_written(world, entity, type));
+    STALE(tsr_world_mark_changed(world, entity, type));
+    STALE(tsr_world_set(world, entity, type, &number, &pointer));
+    STALE(tsr_world_set_active(world, entity, false));
+    STALE(tsr_world_is_active(world, entity, &flag));
+    STALE(tsr_world_is_active_self(world, entity, &flag));
+    CHECK(tsr_query_contains(query, entity, &flag) == TSR_OK && !flag);
     STALE(tsr_world_clone(world, entity, other, NULL));
     STALE(tsr_world_set_parent(world, entity, other, TSR_NULL_ENTITY));
     STALE(tsr_world_parent(world, entity, &made_entity));
@@ -32,6 +39,7 @@ static void pass_a_stale_entity(void) {
         STALE(tsr_world_set_parent(world, other, entity, TSR_NULL_ENTITY));
         STALE(tsr_world_parents_first(world, entity, &made_entity, 1, &size));
     } else {
+        STALE(tsr_cursor_consume(cursor, entity));
         STALE(tsr_cursor_resume(cursor, entity));
         STALE(tsr_cursor_rewind(cursor, entity));
         STALE(tsr_pool_insert(pool, entity, &number, &pointer));
@@ -108,6 +116,11 @@ TEST(a_query_or_reference_that_outlives_its_world_is_stale) {
 }
 
 static void pass_an_unknown_type(void) {
+    UNKNOWN(tsr_world_mark_written(world, entity, type));
+    UNKNOWN(tsr_world_mark_changed(world, entity, type));
+    UNKNOWN(tsr_world_set(world, entity, type, &number, &pointer));
+    UNKNOWN(tsr_world_remove_all(world, type));
+    UNKNOWN(tsr_removals_new(world, type, 1, &made_removals));
     UNKNOWN(tsr_world_add(world, entity, type, &number, &pointer));
     UNKNOWN(tsr_world_add_or_get(world, entity, type, &number, &pointer));
     UNKNOWN(tsr_world_add_unset(world, entity, type, &pointer));
@@ -213,6 +226,7 @@ static void pass_a_misaligned_value(const void* value) {
     INVALID(tsr_world_add(world, other, type, value, &pointer));
     INVALID(tsr_world_add_or_get(world, other, type, value, &pointer));
     INVALID(tsr_world_replace(world, entity, type, value));
+    INVALID(tsr_world_set(world, entity, type, value, &pointer));
     INVALID(tsr_world_spawn(world, &type, &value, 1, &made_entity));
     INVALID(tsr_world_singleton_add(world, type, value, &pointer));
     INVALID(tsr_manager_add(manager, id, type_index, value));
@@ -230,6 +244,8 @@ static void pass_an_overflowing_count(size_t count) {
     const tsr_world_options options = {.struct_size = sizeof options, .capacity = count};
     TOO_LARGE(tsr_world_new(&options, &made_world));
     TOO_LARGE(tsr_world_reserve_entities(world, count));
+    TOO_LARGE(tsr_world_reserve_indices(world, 0, count));
+    TOO_LARGE(tsr_world_set_index_limit(world, count));
     TOO_LARGE(tsr_world_create_many(world, &made_entity, count));
     TOO_LARGE(tsr_world_destroy_many(world, &made_entity, count, &size));
     TOO_LARGE(tsr_world_spawn(world, &type, sources, count, &made_entity));

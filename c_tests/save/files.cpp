@@ -164,9 +164,9 @@ TEST(each_kind_of_wrong_file_has_its_own_words) {
     CHECK_REFUSED(load(world, narrowed.substr(0, 5)), Status::Corrupt, "binary mode");
 
     std::string newer = sample();
-    newer[8] = 2;
-    newer[12] = static_cast<char>(~2);
-    CHECK_REFUSED(load(world, newer), Status::NewerVersion, "format 2");
+    newer[8] = 3;
+    newer[12] = static_cast<char>(~3);
+    CHECK_REFUSED(load(world, newer), Status::NewerVersion, "format 3");
     bystander.checkIntact();
 }
 

@@ -4,6 +4,8 @@
 
 #include "detail/macros_hide.hpp"
 
+#include <cstddef>
+#include <tuple>
 #include <utility>
 
 #include "world.hpp"
@@ -42,13 +44,61 @@ public:
     TESSERA_LOCAL_MEMBER T* get() const noexcept {
         return on([](World& world, Entity entity) { return world.get<T>(entity); });
     }
+    template <class A, class B, class... Others>
+    TESSERA_LOCAL_MEMBER std::tuple<A*, B*, Others*...> get() const noexcept {
+        return {get<A>(), get<B>(), get<Others>()...};
+    }
     template <class T>
+    TESSERA_LOCAL_MEMBER T& at() const {
+        const Self& self = static_cast<const Self&>(*this);
+        if (self.world() == nullptr) {
+            failToFind(nullptr, self.entity().bits(), &identityOf<std::remove_cv_t<T>>);
+        }
+        return self.world()->template at<T>(self.entity());
+    }
+    template <class A, class B, class... Others>
+    TESSERA_LOCAL_MEMBER std::tuple<A&, B&, Others&...> at() const {
+        return {at<A>(), at<B>(), at<Others>()...};
+    }
+    template <class T, class... Others>
     TESSERA_LOCAL_MEMBER bool has() const noexcept {
-        return get<T>() != nullptr;
+        return on([](World& world, Entity entity) { return world.has<T, Others...>(entity); });
+    }
+    template <class T, class... Others>
+    TESSERA_LOCAL_MEMBER bool hasAny() const noexcept {
+        return on([](World& world, Entity entity) { return world.hasAny<T, Others...>(entity); });
     }
     template <class T>
     TESSERA_LOCAL_MEMBER bool remove() const {
         return on([](World& world, Entity entity) { return world.remove<T>(entity); });
+    }
+    template <class A, class B, class... Others>
+    TESSERA_LOCAL_MEMBER std::size_t remove() const {
+        return on(
+            [](World& world, Entity entity) { return world.remove<A, B, Others...>(entity); });
+    }
+    template <class T, class... Args>
+    TESSERA_LOCAL_MEMBER T* set(Args&&... args) const {
+        return on([&](World& world, Entity entity) {
+            return world.set<T>(entity, std::forward<Args>(args)...);
+        });
+    }
+    template <class T, class... Change>
+    TESSERA_LOCAL_MEMBER T* patch(Change&&... change) const {
+        return on([&](World& world, Entity entity) { return world.patch<T>(entity, change...); });
+    }
+    template <class T>
+    TESSERA_LOCAL_MEMBER bool markChanged() const {
+        return on([](World& world, Entity entity) { return world.markChanged<T>(entity); });
+    }
+    TESSERA_LOCAL bool setActive(bool active) const noexcept {
+        return on([=](World& world, Entity entity) { return world.setActive(entity, active); });
+    }
+    TESSERA_LOCAL bool isActive() const noexcept {
+        return on([](World& world, Entity entity) { return world.isActive(entity); });
+    }
+    TESSERA_LOCAL bool isActiveSelf() const noexcept {
+        return on([](World& world, Entity entity) { return world.isActiveSelf(entity); });
     }
     template <class T>
     TESSERA_LOCAL_MEMBER bool enable(bool enabled = true) const noexcept {

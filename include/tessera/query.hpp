@@ -6,9 +6,12 @@
 
 #include <cstddef>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
-#include "detail/loop.hpp"
+#include "detail/iterators.hpp"
+#include "detail/missing.hpp"
+#include "detail/ordered.hpp"
 #include "sparse_set.hpp"
 #include "systems/parallel.hpp"
 
@@ -18,109 +21,40 @@ class World;
 
 namespace detail {
 
-struct QueryEnd {};
-
-/// Gives a tuple of the entity and each term's value. The world may be changed between steps.
-template <class Values, class Indices = decltype(indicesOf(Values{}))>
-class MatchIterator;
-
-template <class... Values, std::size_t... K>
-class MatchIterator<List<Values...>, std::index_sequence<K...>> {
-public:
-    using difference_type = std::ptrdiff_t;
-    using value_type = std::tuple<Entity, typename Values::Argument...>;
-
-    TESSERA_INLINE explicit MatchIterator(const tsr_query* query) noexcept {
-        tsr_cursor cursor;
-        tsr_query_begin(query, &cursor);
-        cursor_ = cursor;
-        step(false);
-    }
-
-    TESSERA_INLINE value_type operator*() const noexcept {
-        return {Entity(entity_),
-                typename Values::Array{static_cast<typename Values::Pointer>(values_[K])}[0]...};
-    }
-
-    TESSERA_INLINE MatchIterator& operator++() noexcept {
-        const bool changed = cursor_.changes->count != cursor_.seen;
-        if (TESSERA_LIKELY(!changed && ++at_ != span_.count)) {
-            read();
-        } else {
-            step(changed);
-        }
-        return *this;
-    }
-
-    void operator++(int) noexcept { ++*this; }
-
-    TESSERA_INLINE bool operator==(QueryEnd /*end*/) const noexcept { return span_.count == 0; }
-    TESSERA_INLINE bool operator!=(QueryEnd /*end*/) const noexcept { return span_.count != 0; }
-
-private:
-    static constexpr std::size_t width = sizeof...(K) + 1;
-
-    /// The library works on copies, so that the compiler can keep the iterator in registers.
-    TESSERA_INLINE void step(bool changed) noexcept {
-        tsr_cursor cursor = cursor_;
-        const bool holds = !changed || tsr_cursor_resume(&cursor, entity_) == TSR_OK;
-        if (!holds) {
-            tsr_cursor_rewind(&cursor, entity_);
-        }
-        if (!changed || !holds || ++at_ == span_.count) {
-            tsr_span span{};
-            tsr_cell cells[TSR_MAX_TERMS];
-            tsr_cursor_next_span(&cursor, &span, cells);
-            span_ = span;
-            at_ = 0;
-            if (span.count != 0 && span.shape != TSR_SPAN_ROWS) {
-                ((arrays_[K] = span.cells[K].value), ...);
-            }
-        }
-        cursor_ = cursor;
-        if (span_.count != 0) {
-            read();
-        }
-    }
-
-    TESSERA_INLINE void read() noexcept {
-        if (span_.shape == TSR_SPAN_ROWS) {
-            const tsr_cell* row = span_.cells + at_ * width;
-            entity_ = row->entity;
-            ((values_[K] = row[1 + K].value), ...);
-            return;
-        }
-        const std::size_t offset = span_.shape == TSR_SPAN_LIST ? span_.offsets[at_] : at_;
-        entity_ =
-            span_.shape == TSR_SPAN_DENSE
-                ? span_.entities[offset]
-                : Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset])
-                      .bits();
-        ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
-    }
-
-    template <class Value>
-    static TESSERA_INLINE void* advance(void* array, std::size_t by) noexcept {
-        const bool isAbsent = (Value::flags & TSR_TERM_OPTIONAL) != 0 && array == nullptr;
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): the component may be a pointer
-        return isAbsent
-                   ? nullptr
-                   : static_cast<unsigned char*>(array) + by * sizeof(typename Value::Component);
-    }
-
-    tsr_cursor cursor_{};
-    tsr_span span_{};
-    std::size_t at_ = 0;
-    tsr_entity entity_ = TSR_NULL_ENTITY;
-    void* arrays_[width] = {};
-    void* values_[width] = {};
+/// `T` as a query on `Terms` offers it: const unless a term may write to it.
+template <class T, class... Terms>
+struct Offered {
+    using Plain = std::remove_cv_t<T>;
+    static_assert(
+        ((std::is_same_v<ComponentOf<Terms>, Plain> &&
+          (TermTraits<Terms>::flags & TSR_TERM_WITHOUT) == 0) ||
+         ...),
+        "a query gives only the components that its terms name: ask the world for others");
+    using Type =
+        std::conditional_t<(std::is_same_v<typename TermTraits<Terms>::Pointer, Plain*> || ...), T,
+                           const T>;
 };
+
+TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline void*
+findInQuerySlowly(const tsr_query* query, tsr_entity entity, Tag tag) noexcept {
+    return findValueSlowly(worldOf(query), &noWorldView, entity, tag);
+}
+
+/// The `T` of an entity of the query's world, or null.
+template <class T>
+TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noexcept {
+    const auto* start = reinterpret_cast<const tsr_view_query*>(query);
+    return TESSERA_LIKELY(query != nullptr && start->version == viewVersion)
+               ? findValue<T>(static_cast<const tsr_world*>(start->world), start->view, entity)
+               : findInQuerySlowly(query, entity, &identityOf<T>);
+}
 
 } // namespace detail
 
 /// The terms of a loop, as for `World::each`, whose matches the world keeps. Only its non-const
-/// calls bring those up to date. Threads may share one. If it could not be made, or
-/// its world is gone, it tests as false and matches nothing.
+/// loops bring those up to date, and consume the changes that they visit. Threads may share one,
+/// unless they consume outside a parallel section. If it could not be made, or its world is gone,
+/// it tests as false and matches nothing.
 template <class... Terms>
 class Query {
 public:
@@ -144,42 +78,102 @@ public:
         return matches;
     }
 
+    bool empty() const noexcept { return !first(); }
+
+    /// The match with the lowest index, or null.
+    Entity first() const noexcept {
+        tsr_entity entity = TSR_NULL_ENTITY;
+        tsr_query_first(handle_, &entity);
+        return Entity(entity);
+    }
+
+    /// Whether a loop would visit the entity.
+    bool contains(Entity entity) const noexcept {
+        bool matches = false;
+        tsr_query_contains(handle_, entity.bits(), &matches);
+        return matches;
+    }
+
+    /// As `World::get`, for types that the terms name. The entity need not match the other terms.
+    template <class T>
+    TESSERA_INLINE auto* get(Entity entity) const noexcept {
+        return static_cast<typename detail::Offered<T, Terms...>::Type*>(
+            detail::findInQuery<std::remove_cv_t<T>>(handle_, entity.bits()));
+    }
+    template <class A, class B, class... Others>
+    TESSERA_INLINE auto get(Entity entity) const noexcept {
+        return std::tuple(get<A>(entity), get<B>(entity), get<Others>(entity)...);
+    }
+
+    /// As `World::at`, likewise.
+    template <class T>
+    TESSERA_INLINE auto& at(Entity entity) const {
+        auto* value = get<T>(entity);
+        if (!TESSERA_LIKELY(value != nullptr)) {
+            detail::failToFind(world(), entity.bits(), &detail::identityOf<std::remove_cv_t<T>>);
+        }
+        return *value;
+    }
+    template <class A, class B, class... Others>
+    TESSERA_INLINE auto at(Entity entity) const {
+        return std::tie(at<A>(entity), at<B>(entity), at<Others>(entity)...);
+    }
+
+    /// `for (Entity entity : query.entities())`. The range keeps a temporary query alive.
+    TESSERA_INLINE auto entities() & noexcept {
+        tsr_query_refresh(handle_);
+        return detail::EntityRange<const Query&, Consumer>(*this);
+    }
+    TESSERA_INLINE auto entities() const& noexcept {
+        return detail::EntityRange<const Query&, Peeker>(*this);
+    }
+    TESSERA_INLINE auto entities() && noexcept {
+        tsr_query_refresh(handle_);
+        return detail::EntityRange<Query, Consumer>(std::move(*this));
+    }
+    void entities() const&& = delete;
+
     template <class Body>
     TESSERA_LOCAL_MEMBER void each(Body&& body) {
-        run<detail::EntityVisitor>(true, static_cast<Body&&>(body));
+        run<detail::EntityVisitor, true>(static_cast<Body&&>(body));
     }
     template <class Body>
     TESSERA_LOCAL_MEMBER void each(Body&& body) const {
-        run<detail::EntityVisitor>(false, static_cast<Body&&>(body));
+        run<detail::EntityVisitor, false>(static_cast<Body&&>(body));
     }
 
     template <class Body>
     TESSERA_LOCAL_MEMBER void eachRun(Body&& body) {
-        run<detail::RunVisitor>(true, static_cast<Body&&>(body));
+        run<detail::RunVisitor, true>(static_cast<Body&&>(body));
     }
     template <class Body>
     TESSERA_LOCAL_MEMBER void eachRun(Body&& body) const {
-        run<detail::RunVisitor>(false, static_cast<Body&&>(body));
+        run<detail::RunVisitor, false>(static_cast<Body&&>(body));
     }
 
     /// As `World::eachInOrder`.
     template <class Body>
     TESSERA_LOCAL_MEMBER bool eachInOrder(Body&& body) {
-        return detail::runInOrder<detail::EntityVisitor, Terms...>(world(), body);
+        return detail::runInOrder<Terms...>(world(), handle_, body);
     }
 
     /// As `World::eachParallel`.
     template <class Body>
     TESSERA_LOCAL_MEMBER Result<CommandReport> eachParallel(Body&& body) {
-        return detail::eachParallel<false, Terms...>(world(), body);
+        return detail::eachParallel<detail::ownTypes, Terms...>(world(), handle_, body);
     }
 
     /// Loops over one slice of an open section. Threads may do different slices at once. `body`
-    /// may take the slice's `Commands&` first.
+    /// may take the slice's `Commands&` first. What it visits is consumed if the section succeeds.
+    template <class Body>
+    TESSERA_LOCAL_MEMBER BoolResult eachInSlice(const ParallelSection& section, std::size_t slice,
+                                                Body&& body) {
+        return detail::eachInSlice<detail::ownTypes, Terms...>(handle_, section, slice, body);
+    }
     template <class Body>
     TESSERA_LOCAL_MEMBER BoolResult eachInSlice(const ParallelSection& section, std::size_t slice,
                                                 Body&& body) const {
-        return detail::eachInSlice<Terms...>(world(), section, slice, body);
+        return detail::eachInSlice<detail::peeking, Terms...>(handle_, section, slice, body);
     }
 
     /// Those of the first term, which is packed. See `SparseSet`.
@@ -193,22 +187,21 @@ public:
     /// `for (auto [entity, position, velocity] : query)`
     TESSERA_INLINE auto begin() noexcept {
         tsr_query_refresh(handle_);
-        return std::as_const(*this).begin();
+        return Consumer(handle_);
     }
-    TESSERA_INLINE auto begin() const noexcept {
-        return detail::MatchIterator<detail::ValueTerms<Terms...>>(handle_);
-    }
+    TESSERA_INLINE auto begin() const noexcept { return Peeker(handle_); }
     detail::QueryEnd end() const noexcept { return {}; }
 
 protected:
-    tsr_world* world() const noexcept {
-        tsr_world* found = nullptr;
-        tsr_query_world(handle_, &found);
-        return found;
-    }
+    tsr_world* world() const noexcept { return detail::worldOf(handle_); }
 
 private:
     friend class World;
+
+    using Peeker = detail::MatchIterator<detail::ValueTerms<Terms...>>;
+    using Consumer =
+        std::conditional_t<detail::readsChanges<Terms...>,
+                           detail::ConsumingIterator<detail::ValueTerms<Terms...>>, Peeker>;
 
     explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
 
@@ -217,12 +210,16 @@ private:
         return {world(), detail::findType(world(), detail::specOf<Lead>().tag)};
     }
 
-    template <template <class, class, class> class Visitor, class Body>
-    TESSERA_INLINE void run(bool keep, Body&& given) const {
+    template <template <class, class, class> class Visitor, bool Writes, class Body>
+    TESSERA_INLINE void run(Body&& given) const {
         detail::Nearby<Body> body(static_cast<Body&&>(given));
         detail::Walk walk;
-        const tsr_status status = tsr_query_first_batch(handle_, &walk.cursor, keep, &walk.batch);
-        detail::run<Visitor, Terms...>(walk, status, body);
+        const tsr_status status = tsr_query_first_batch(handle_, &walk.cursor, Writes, &walk.batch);
+        if constexpr (Writes) {
+            detail::runConsuming<Visitor, Terms...>(handle_, walk, status, body);
+        } else {
+            detail::run<Visitor, Terms...>(walk, status, body);
+        }
     }
 
     tsr_query* handle_ = nullptr;

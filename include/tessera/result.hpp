@@ -45,6 +45,7 @@ enum class Status : tsr_status {
     NewerVersion = TSR_ERR_NEWER_VERSION,
     NotSavable = TSR_ERR_NOT_SAVABLE,
     Mismatch = TSR_ERR_MISMATCH,
+    NeedsReader = TSR_ERR_NEEDS_READER,
 };
 
 /// For files that include Xlib, whose macro hides the name `Status`.
@@ -63,7 +64,7 @@ private:
 };
 
 /// Success, or a failure with its explanation.
-class Outcome {
+class TESSERA_CHECKED Outcome {
 public:
     explicit Outcome(const tsr_error& error) noexcept : error_(error) {}
 
@@ -98,7 +99,7 @@ class Result;
 
 /// Success, or the status of a failure.
 template <>
-class Result<void> {
+class TESSERA_CHECKED Result<void> {
 public:
     Result(Status status = Status::Ok) noexcept : status_(status) {}
 
@@ -122,7 +123,7 @@ using BoolResult = Result<void>;
 
 /// A pointer, a reference wrapper or a handle; or the status of a failure.
 template <class T>
-class Result : public Result<void> {
+class TESSERA_CHECKED Result : public Result<void> {
     static_assert(std::is_trivially_copyable_v<T>, "a Result holds only trivially copyable values");
 
 public:

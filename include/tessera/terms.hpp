@@ -27,6 +27,18 @@ struct Optional {};
 template <class Term>
 struct IncludeDisabled {};
 
+/// Makes the whole loop take in inactive entities, which it would skip otherwise.
+template <class Term>
+struct IncludeInactive {};
+
+/// The entity's `T` must have been added or changed since this query or system last visited it.
+template <class T>
+struct Changed {};
+
+/// The entity's `T` must have been added since this query or system last visited it.
+template <class T>
+struct Added {};
+
 namespace detail {
 
 /// The values of an optional term, indexed like an array.
@@ -49,6 +61,18 @@ struct TermTraits {
     static constexpr uint32_t flags = 0;
 };
 
+inline constexpr uint32_t changeFlags = TSR_TERM_CHANGED | TSR_TERM_ADDED;
+
+/// A term has one role at most: it excludes, is optional, or asks for changes or for adds.
+template <class Term, uint32_t Role>
+constexpr uint32_t withRole() noexcept {
+    constexpr uint32_t had = TermTraits<Term>::flags;
+    constexpr uint32_t roles = (had | Role) & (changeFlags | TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL);
+    static_assert((roles & changeFlags) == 0 || roles == Role,
+                  "Changed and Added combine neither with each other nor with Without or Optional");
+    return had | Role;
+}
+
 template <class T>
 struct TermTraits<With<T>> : TermTraits<T> {
     static constexpr uint32_t flags = TermTraits<T>::flags | TSR_TERM_NO_VALUE;
@@ -56,20 +80,53 @@ struct TermTraits<With<T>> : TermTraits<T> {
 
 template <class T>
 struct TermTraits<Without<T>> : TermTraits<T> {
-    static constexpr uint32_t flags = TermTraits<T>::flags | TSR_TERM_WITHOUT;
+    static constexpr uint32_t flags = withRole<T, TSR_TERM_WITHOUT>();
 };
 
 template <class T>
 struct TermTraits<Optional<T>> : TermTraits<T> {
     using Argument = typename TermTraits<T>::Pointer;
     using Array = MaybeArray<std::remove_pointer_t<Argument>>;
-    static constexpr uint32_t flags = TermTraits<T>::flags | TSR_TERM_OPTIONAL;
+    static constexpr uint32_t flags = withRole<T, TSR_TERM_OPTIONAL>();
 };
 
 template <class Term>
 struct TermTraits<IncludeDisabled<Term>> : TermTraits<Term> {
     static constexpr uint32_t flags = TermTraits<Term>::flags | TSR_TERM_INCLUDE_DISABLED;
 };
+
+template <class Term>
+struct TermTraits<IncludeInactive<Term>> : TermTraits<Term> {
+    static constexpr uint32_t flags = TermTraits<Term>::flags | TSR_TERM_INCLUDE_INACTIVE;
+};
+
+template <class T>
+struct TermTraits<Changed<T>> : TermTraits<T> {
+    static constexpr uint32_t flags = withRole<T, TSR_TERM_CHANGED>();
+};
+
+template <class T>
+struct TermTraits<Added<T>> : TermTraits<T> {
+    static constexpr uint32_t flags = withRole<T, TSR_TERM_ADDED>();
+};
+
+// `const Changed<T>` would otherwise be a component that nothing has.
+template <class T>
+struct TermTraits<const Changed<T>> : TermTraits<Changed<const T>> {};
+template <class T>
+struct TermTraits<const Added<T>> : TermTraits<Added<const T>> {};
+
+template <class... Terms>
+inline constexpr bool readsChanges = ((TermTraits<Terms>::flags | ... | 0U) & changeFlags) != 0;
+
+/// For a loop that has no query or system behind it.
+template <class... Terms>
+constexpr bool checkOneOff() noexcept {
+    static_assert(!readsChanges<Terms...>,
+                  "Changed and Added need something that remembers what it has seen: keep a "
+                  "world.query<...>() and call its each, or add a system");
+    return true;
+}
 
 template <class Term>
 using ComponentOf = typename TermTraits<Term>::Component;
@@ -98,6 +155,11 @@ struct ReadOnly<Optional<T>> {
 template <class T>
 struct ReadOnly<IncludeDisabled<T>> {
     using Type = IncludeDisabled<typename ReadOnly<T>::Type>;
+};
+
+template <class T>
+struct ReadOnly<IncludeInactive<T>> {
+    using Type = IncludeInactive<typename ReadOnly<T>::Type>;
 };
 
 template <class... Types>

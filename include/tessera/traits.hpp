@@ -25,12 +25,13 @@ enum class Layout : std::uint32_t {
 
 /// Specialise it, before the type's first use, with any of these `static constexpr` members:
 ///
-///     Layout layout      Auto, or Packed if the type has SortCompare
-///     const char* name   the name that modules share and saves store; none
-///     bool copyable      whether clones and snapshots may copy it; std::is_copy_constructible
-///     bool transient     left out of saves and snapshots; false
-///     bool persistent    its values outlive its module; false
-///     bool detectHooks   whether members such as Initialize and Update mean anything; true
+///     Layout layout        Auto, or Packed if the type has SortCompare
+///     const char* name     the name that modules share and saves store; none
+///     bool copyable        whether clones and snapshots may copy it; std::is_copy_constructible
+///     bool transient       left out of saves and snapshots; false
+///     bool persistent      its values outlive its module; false
+///     bool detectHooks     whether members such as Initialize and Update mean anything; true
+///     bool compareChanges  whether Changed<T> finds any write, by comparing values; false
 template <class T>
 struct ComponentTraits {};
 
@@ -74,6 +75,7 @@ TESSERA_TRAIT(declaredName, const char*, name, nullptr);
 TESSERA_TRAIT(isCopyable, bool, copyable, std::is_copy_constructible_v<T>);
 TESSERA_TRAIT(isTransient, bool, transient, false);
 TESSERA_TRAIT(isPersistent, bool, persistent, false);
+TESSERA_TRAIT(comparesChanges, bool, compareChanges, false);
 
 #undef TESSERA_TRAIT
 

@@ -6,24 +6,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "detail/build.hpp"
-#include "detail/hierarchy.hpp"
+#include "detail/changes.hpp"
 #include "query.hpp"
 #include "reference.hpp"
 #include "sparse_set.hpp"
 
 namespace tessera {
-
-/// An attached observer, for `World::detach`. The default is none.
-struct Observer {
-    tsr_observer id = 0;
-
-    explicit operator bool() const noexcept { return id != 0; }
-};
 
 /// Stands for one executable or shared library.
 using Module = const void*;
@@ -35,7 +29,7 @@ TESSERA_LOCAL inline Module thisModule() noexcept {
 
 /// A refused call returns null or false, and changes nothing. The only exceptions that leave a
 /// member are those of the user's own code. Any number of threads may use a const world at once.
-class World : public detail::HierarchyMethods<World>,
+class World : public detail::ChangeMethods<World>,
               public detail::SystemMethods<World>,
               public detail::SaveMethods<World> {
 public:
@@ -71,6 +65,23 @@ public:
     bool create(Entity* entities, std::size_t count) noexcept {
         return tsr_world_create_many(handle_, reinterpret_cast<tsr_entity*>(entities), count) ==
                TSR_OK;
+    }
+
+    /// Creates an entity with this very handle, which may be one that was destroyed. `create` still
+    /// never repeats a handle.
+    [[nodiscard]] Result<Entity> createAt(Entity handle) noexcept {
+        const tsr_status status = tsr_world_create_at(handle_, handle.bits());
+        return status == TSR_OK ? Result<Entity>(handle) : static_cast<Status>(status);
+    }
+
+    /// Keeps these indices for `createAt`: no other call gives them to a new entity.
+    [[nodiscard]] Outcome reserveIndices(std::size_t first, std::size_t count) noexcept {
+        return Outcome(static_cast<Status>(tsr_world_reserve_indices(handle_, first, count)));
+    }
+
+    /// Has those two refuse indices from `limit` up. It starts at 2^24, and is at most 2^31.
+    [[nodiscard]] Outcome setIndexLimit(std::size_t limit) noexcept {
+        return Outcome(static_cast<Status>(tsr_world_set_index_limit(handle_, limit)));
     }
 
     /// Creates an entity with these components, or nothing. Entities spawned with the same types
@@ -153,28 +164,6 @@ public:
         return existing != nullptr ? existing : emplace<T>(entity, std::forward<Args>(args)...);
     }
 
-    /// Move-assigns a new value to a component that is there. No hook runs. A value of more than
-    /// 16 KiB is built in the world's memory, so a lack of that refuses the call.
-    template <class T, class... Args>
-    TESSERA_LOCAL T* replace(Entity entity, Args&&... args) {
-        if (!has<T>(entity)) {
-            return nullptr;
-        }
-        if constexpr (detail::isLarge<T>) {
-            tsr_world* world = handle_;
-            void* room = nullptr;
-            if (tsr_world_allocate(world, sizeof(T), alignof(T), &room) != TSR_OK) {
-                return nullptr;
-            }
-            const detail::OnFailure always(
-                [=] { tsr_world_deallocate(world, room, sizeof(T), alignof(T)); });
-            return replaceFrom<T>(room, entity, std::forward<Args>(args)...);
-        } else {
-            alignas(T) unsigned char room[sizeof(T)]; // NOLINT(bugprone-sizeof-expression)
-            return replaceFrom<T>(room, entity, std::forward<Args>(args)...);
-        }
-    }
-
     /// The component, enabled or not. The pointer is good until it is removed, unless `T` is
     /// packed.
     template <class T>
@@ -186,15 +175,64 @@ public:
         return static_cast<const T*>(find<std::remove_cv_t<T>>(entity));
     }
 
+    /// A pointer for each type: `auto [position, velocity] = world.get<Position,
+    /// Velocity>(entity)`.
+    template <class A, class B, class... Others>
+    TESSERA_INLINE std::tuple<A*, B*, Others*...> get(Entity entity) noexcept {
+        return {get<A>(entity), get<B>(entity), get<Others>(entity)...};
+    }
+    template <class A, class B, class... Others>
+    TESSERA_INLINE std::tuple<const A*, const B*, const Others*...>
+    get(Entity entity) const noexcept {
+        return {get<A>(entity), get<B>(entity), get<Others>(entity)...};
+    }
+
+    /// As `get`, for a component that must be there: else it fails as `Result::value` does.
     template <class T>
+    TESSERA_INLINE T& at(Entity entity) {
+        return const_cast<T&>(std::as_const(*this).at<T>(entity));
+    }
+    template <class T>
+    TESSERA_INLINE const T& at(Entity entity) const {
+        const T* value = get<T>(entity);
+        if (!TESSERA_LIKELY(value != nullptr)) {
+            detail::failToFind(handle_, entity.bits(), &detail::identityOf<std::remove_cv_t<T>>);
+        }
+        return *value;
+    }
+    template <class A, class B, class... Others>
+    TESSERA_INLINE std::tuple<A&, B&, Others&...> at(Entity entity) {
+        return {at<A>(entity), at<B>(entity), at<Others>(entity)...};
+    }
+    template <class A, class B, class... Others>
+    TESSERA_INLINE std::tuple<const A&, const B&, const Others&...> at(Entity entity) const {
+        return {at<A>(entity), at<B>(entity), at<Others>(entity)...};
+    }
+
+    /// Whether the entity has all of these.
+    template <class T, class... Others>
     TESSERA_INLINE bool has(Entity entity) const noexcept {
-        return find<std::remove_cv_t<T>>(entity) != nullptr;
+        return ((get<T>(entity) != nullptr) && ... && (get<Others>(entity) != nullptr));
+    }
+
+    template <class T, class... Others>
+    TESSERA_INLINE bool hasAny(Entity entity) const noexcept {
+        return (has<T>(entity) || ... || has<Others>(entity));
     }
 
     /// False if the component is not there, or its `onRemove` said no.
     template <class T>
     TESSERA_INLINE bool remove(Entity entity) {
         return remove(entity, typeId<T>());
+    }
+
+    /// Removes each in turn, and counts those that went.
+    template <class A, class B, class... Others>
+    TESSERA_LOCAL std::size_t remove(Entity entity) {
+        std::size_t removed = remove<A>(entity);
+        removed += remove<B>(entity);
+        ((removed += remove<Others>(entity)), ...);
+        return removed;
     }
 
     /// A disabled component keeps its value, and is absent only to loops.
@@ -215,22 +253,6 @@ public:
     TESSERA_LOCAL Reference<T> reference(Entity entity) noexcept {
         return Reference<T>(has<T>(entity) ? detail::Share(handle_, entity, typeId<T>())
                                            : detail::Share());
-    }
-
-    /// Calls `callback(Entity, T&)` after each add of `T`.
-    template <class T, class Callback>
-    TESSERA_LOCAL Observer onAdd(Callback&& callback) {
-        return {observe<T>(&tsr_observer_desc::on_add, std::forward<Callback>(callback))};
-    }
-
-    /// Calls `callback(Entity, T&)` before each removal of `T`, except when the world itself goes.
-    template <class T, class Callback>
-    TESSERA_LOCAL Observer onRemove(Callback&& callback) {
-        return {observe<T>(&tsr_observer_desc::on_remove, std::forward<Callback>(callback))};
-    }
-
-    bool detach(Observer observer) noexcept {
-        return tsr_world_unobserve(handle_, observer.id) == TSR_OK;
     }
 
     // Components, by run-time type id
@@ -305,7 +327,8 @@ public:
     /// that type are refused. It is false if it could not run, as in a parallel section.
     template <class... Terms, class Body>
     TESSERA_LOCAL bool eachInOrder(Body&& body) {
-        return detail::runInOrder<detail::EntityVisitor, Terms...>(handle_, body);
+        static_assert(detail::checkOneOff<Terms...>());
+        return detail::runInOrder<Terms...>(handle_, nullptr, body);
     }
 
     template <class... Terms>
@@ -339,6 +362,17 @@ public:
     template <class T>
     TESSERA_LOCAL std::size_t count() const noexcept {
         return ask<std::size_t>(tsr_world_component_count, typeId<T>());
+    }
+
+    /// Removes every component of each type. Their `onRemove` hooks run, and have no veto.
+    template <class T, class... Others>
+    TESSERA_LOCAL bool clear() {
+        // A type that the world has not seen has nothing to remove.
+        const auto clearOne = [this](TypeId type) { return type == TSR_NO_TYPE || clear(type); };
+        return (clearOne(typeId<T>()) && ... && clearOne(typeId<Others>()));
+    }
+    TESSERA_LOCAL bool clear(TypeId type) {
+        return happened(detail::Call(handle_).settle(tsr_world_remove_all(handle_, type)));
     }
 
     /// Sorts a packed type, stably. If `less` throws, the order stays as it was.
@@ -438,18 +472,6 @@ private:
     struct Borrowed {};
 
     World(tsr_world* world, Borrowed /*tag*/) noexcept { attach(world, false); }
-
-    /// Builds a `T` in `room`, and moves it to the entity's.
-    template <class T, class... Args>
-    TESSERA_LOCAL T* replaceFrom(void* room, Entity entity, Args&&... args) {
-        T* fresh = detail::construct<T>(room, std::forward<Args>(args)...);
-        const detail::OnFailure always([fresh] { fresh->~T(); });
-        // The constructor, and then the assignment, may remove or move the component.
-        if (T* value = get<T>(entity)) {
-            *value = std::move(*fresh);
-        }
-        return get<T>(entity);
-    }
 };
 
 } // namespace tessera

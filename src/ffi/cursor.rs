@@ -67,8 +67,8 @@ const _: () = {
 /// writing to components leaves it alone.
 #[repr(C)]
 pub struct tsr_changes {
-    /// Goes up when an entity is destroyed or gets another parent or another activity, or a component is added, removed,
-    /// moved or disabled.
+    /// Goes up when an entity is destroyed, reparented, activated or deactivated, and when a
+    /// component is added, removed, moved or disabled.
     pub count: u64,
 }
 

@@ -6,10 +6,11 @@ use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
 use crate::containers::manager_type;
 use crate::edit::State;
-use crate::store::{RegistryView, StorageView, WorldView};
+use crate::store::{RegistryView, StorageView, VIEW_VERSION, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
 pub const TSR_VIEW_VERSION: u32 = 2;
+const _: () = assert!(TSR_VIEW_VERSION == VIEW_VERSION);
 
 /// Gives the address of a view, which `find` works out from the object's. Every object starts
 /// with its own.

@@ -1,14 +1,18 @@
 //! The host's queries: terms that have been checked, and that know when their world has gone.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::Term;
 use crate::base::{Buf, Error, Heap, Result, Shared, Tracked};
-use crate::store::{ReaderId, Store, Subscription};
+use crate::store::{QueryView, ReaderId, Store, Subscription};
 
 /// A reader of removals is one too, whose only term names it.
+/// cbindgen:ignore
+#[repr(C)]
 pub(crate) struct Query {
+    view: Cell<QueryView>,
     /// Null once the world has gone.
     world: AtomicPtr<c_void>,
     terms: Buf<Term>,
@@ -51,7 +55,12 @@ impl Queries {
         terms: Buf<Term>,
         subscription: Option<Subscription>,
     ) -> Result<Shared<Query>> {
-        self.0.add(Query { world: store.handle().into(), terms, subscription })
+        self.0.add(Query {
+            view: store.query_view().into(),
+            world: store.handle().into(),
+            terms,
+            subscription,
+        })
     }
 
     pub(crate) fn shrink(&mut self) {
@@ -61,6 +70,9 @@ impl Queries {
 
 impl Drop for Queries {
     fn drop(&mut self) {
-        self.0.all().iter().for_each(|it| it.world.store(std::ptr::null_mut(), Ordering::Release));
+        for query in self.0.all() {
+            query.view.set(QueryView::GONE);
+            query.world.store(std::ptr::null_mut(), Ordering::Release);
+        }
     }
 }

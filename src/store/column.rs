@@ -169,7 +169,9 @@ impl Column {
     fn current_view(&self) -> StorageView {
         let (entries, pages, page_count) = self.pages.raw_parts();
         let packed = if self.is_packed() { self.packed.slot(0) } else { std::ptr::null_mut() };
-        StorageView { entries, pages, page_count, chunks: self.tickets.chunk_origins(), packed }
+        let (chunks, is_tracked) =
+            (self.tickets.chunk_origins(), self.flags.contains(Flags::TRACKED));
+        StorageView { entries, pages, page_count, chunks, packed, is_tracked }
     }
 
     pub(super) fn publish(&mut self) {

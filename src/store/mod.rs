@@ -43,7 +43,8 @@ pub(crate) use tickets::Tickets;
 pub(crate) use validate::{Validity, invariant};
 pub(crate) use values::{Built, Original, Site};
 pub(crate) use view::{
-    BlockView, BoundType, Page, PageEntry, RegistryView, StorageView, WorldView,
+    BlockView, BoundType, Page, PageEntry, QueryView, RegistryView, StorageView, VIEW_VERSION,
+    WorldView,
 };
 
 use crate::base::{Access, Buf, Error, Heap, Result, Table, ValueOps, require};
@@ -336,8 +337,11 @@ impl Store {
     }
 
     fn change_flag(&mut self, id: TypeId, flag: Flags, on: bool) {
-        self.layout_changes += u64::from(self.column(id).flags.contains(flag) != on);
-        self.column_mut(id).flags.set(flag, on);
+        if self.column(id).flags.contains(flag) != on {
+            self.layout_changes += 1;
+            self.column_mut(id).flags.toggle(flag);
+            self.column_mut(id).publish();
+        }
     }
 
     fn mark_owners_for_cleanup(&mut self, id: TypeId) {

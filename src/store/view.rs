@@ -1,10 +1,13 @@
 //! What the core publishes so that callers can inline reads. A change to any struct here needs a
 //! new `TSR_VIEW_VERSION`.
 
+use std::ffi::c_void;
 use std::ptr;
 
 use super::{Store, TypeId};
 use crate::base::Result;
+
+pub(crate) const VIEW_VERSION: u32 = 2;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -67,6 +70,8 @@ pub struct StorageView {
     pub(super) chunks: *const usize,
     /// The values of a packed type, else null.
     pub(super) packed: *mut u8,
+    /// Whether anything is to hear of an update.
+    pub(super) is_tracked: bool,
 }
 
 /// The entities of 256 indices. Not part of the stable ABI.
@@ -96,6 +101,7 @@ impl StorageView {
         page_count: 0,
         chunks: ptr::null(),
         packed: ptr::null_mut(),
+        is_tracked: false,
     };
 }
 
@@ -137,7 +143,29 @@ pub struct WorldView {
     pub(super) links: *const StorageView,
 }
 
+/// What a query starts with. Not part of the stable ABI, except for `version`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct QueryView {
+    /// The library's `TSR_VIEW_VERSION`, or all ones once the world has gone.
+    version: u32,
+    /// The `tsr_world`.
+    world: *const c_void,
+    /// Its view.
+    view: *const WorldView,
+}
+
+impl QueryView {
+    pub(crate) const GONE: Self = Self { version: u32::MAX, world: ptr::null(), view: ptr::null() };
+}
+
 impl Store {
+    /// Derived from the handle, it stays usable after later changes.
+    pub(crate) fn query_view(&self) -> QueryView {
+        let view = self.handle.with_addr((&raw const self.view).addr()).cast();
+        QueryView { version: VIEW_VERSION, world: self.handle, view }
+    }
+
     /// Makes an address a shortcut to a type.
     pub(crate) fn bind_key(&mut self, key: usize, id: TypeId) -> Result {
         if self.type_of_key(key).is_none() {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "../entity.hpp"
+#include "../save/padding.hpp"
 #include "binding.hpp"
 #include "identity.hpp"
 
@@ -109,6 +110,35 @@ TESSERA_LOCAL tsr_status compareWith(tsr_world* world, const void* left, const v
     return compare<T>(world, left, right, isLess, *static_cast<Less*>(less));
 }
 
+template <class T>
+using Equality = decltype(static_cast<bool>(std::declval<const T&>() == std::declval<const T&>()));
+
+/// Values whose comparison throws count as different.
+template <class T>
+TESSERA_LOCAL bool areEqual(const void* left, const void* right, void* /*user*/) noexcept {
+    std::exception_ptr dropped;
+    return guarded(dropped, [=] {
+               return *static_cast<const T*>(left) == *static_cast<const T*>(right)
+                          ? TSR_OK
+                          : TSR_ERR_MISMATCH;
+           }) == TSR_OK;
+}
+
+template <class T>
+constexpr void describeComparison(tsr_type_desc& desc) noexcept {
+    static_assert(isCopyable<T>, "compareChanges needs a type that can be copied");
+    static_assert(isPlain<T> || compiles<Equality, T>,
+                  "compareChanges needs a type that is trivially copyable, or has operator==");
+    desc.flags |= TSR_TYPE_COMPARE_CHANGES;
+    if constexpr (std::has_unique_object_representations_v<T> && isPlain<T>) {
+        return;
+    } else if constexpr (isPlain<T> && canFindPadding<T>()) {
+        desc.find_padding = &findPadding<T>;
+    } else if constexpr (compiles<Equality, T>) {
+        desc.equal = &areEqual<T>;
+    }
+}
+
 template <class T, class Self>
 constexpr tsr_type_desc describeComponent() noexcept {
     static_assert(isPacked<T> || !isSorted<T>, "a type with SortCompare must be packed");
@@ -136,16 +166,10 @@ constexpr tsr_type_desc describeComponent() noexcept {
     if constexpr (isSorted<T>) {
         desc.less = &compareBySortCompare<T>;
     }
+    if constexpr (comparesChanges<T>) {
+        describeComparison<T>(desc);
+    }
     return withIdentity<T>(desc);
-}
-
-template <class T, class Callback>
-TESSERA_LOCAL tsr_status notify(tsr_world* world, tsr_entity entity, void* value,
-                                void* closure) noexcept {
-    return calledBack(world, [&] {
-        static_cast<Closure<Callback>*>(closure)->value(Entity(entity), *static_cast<T*>(value));
-        return TSR_OK;
-    });
 }
 
 } // namespace tessera::detail

@@ -20,6 +20,18 @@
 #define TESSERA_LIKELY(condition) (condition)
 #endif
 
+// The error is for the rest of the including file, which is where a result would be ignored.
+#ifdef TESSERA_STRICT
+#define TESSERA_CHECKED [[nodiscard]]
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC diagnostic error "-Wunused-result"
+#elif defined(_MSC_VER)
+#pragma warning(error : 4834)
+#endif
+#else
+#define TESSERA_CHECKED
+#endif
+
 #ifdef TESSERA_ASAN
 extern "C" {
 // NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer's own interface

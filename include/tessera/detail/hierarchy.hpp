@@ -55,7 +55,8 @@ struct TreeVisitor<Parent, List<Values...>, std::index_sequence<K...>> {
 template <class Lead, class... Terms, class Body, class... Ids>
 TESSERA_INLINE bool runWithParents(const tsr_world* world, bool keep, Body&& given, tsr_type lead,
                                    Ids... types) {
-    static_assert((TermTraits<Lead>::flags & ~uint32_t{TSR_TERM_INCLUDE_DISABLED}) == 0,
+    static_assert(checkOneOff<Lead, Terms...>());
+    static_assert(hasValue<Lead> && (TermTraits<Lead>::flags & TSR_TERM_OPTIONAL) == 0,
                   "the first term of eachWithParent must be required, and have a value");
     using Visitor = TreeVisitor<ComponentOf<Lead>, ValueTerms<Lead, Terms...>>;
     Nearby<Body> body(static_cast<Body&&>(given));
@@ -87,9 +88,24 @@ template <class Self>
 class HierarchyMethods : public WorldCore<Self> {
 public:
     /// Puts `child` ahead of `parent`'s child `before`, or else last. A null parent detaches it.
-    bool setParent(Entity child, Entity parent, Entity before = {}) noexcept {
-        return tsr_world_set_parent(this->handle_, child.bits(), parent.bits(), before.bits()) ==
-               TSR_OK;
+    TESSERA_LOCAL bool setParent(Entity child, Entity parent, Entity before = {}) {
+        return this->happened(callDirectly(this->binding_, tsr_world_set_parent, this->handle_,
+                                           child.bits(), parent.bits(), before.bits()));
+    }
+
+    /// Loops skip an entity that is deactivated, and its descendants.
+    bool setActive(Entity entity, bool active) noexcept {
+        return tsr_world_set_active(this->handle_, entity.bits(), active) == TSR_OK;
+    }
+
+    /// Whether the entity is alive, and neither it nor an ancestor is deactivated.
+    bool isActive(Entity entity) const noexcept {
+        return this->template ask<bool>(tsr_world_is_active, entity.bits());
+    }
+
+    /// As `isActive`, whatever its ancestors are.
+    bool isActiveSelf(Entity entity) const noexcept {
+        return this->template ask<bool>(tsr_world_is_active_self, entity.bits());
     }
 
     TESSERA_INLINE Entity parent(Entity entity) const noexcept {

@@ -185,6 +185,14 @@ TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* vie
     return atHome ? nullptr : findValueSlowly(world, view, entity, &identityOf<T>);
 }
 
+/// False only if nothing is to hear of an update of a `T`, which then takes no call.
+template <class T>
+TESSERA_INLINE bool isTracked(const tsr_view_world* view) noexcept {
+    constexpr const void* key = &typeTag<std::remove_cv_t<T>>;
+    const tsr_view_key* slot = homeOf(view, TESSERA_KEY(key));
+    return slot->key != TESSERA_KEY(key) || slot->bound.storage->is_tracked;
+}
+
 } // namespace tessera::detail
 
 #endif

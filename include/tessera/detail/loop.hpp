@@ -324,10 +324,34 @@ using Nearby =
 template <class... Terms>
 TESSERA_LOCAL inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
 
+/// The terms as a world knows them, without registering any. Those that read changes are a query's.
+template <class... Terms>
+struct TESSERA_LOCAL FoundTerms {
+    tsr_term terms[sizeof...(Terms) + 1];
+
+    FoundTerms([[maybe_unused]] const tsr_world* world,
+               [[maybe_unused]] const tsr_query* query) noexcept
+        : terms{{findType(world, specOf<Terms>().tag), TermTraits<Terms>::flags}..., {}} {
+        if constexpr (readsChanges<Terms...>) {
+            const tsr_term* own = nullptr;
+            std::size_t count = 0;
+            tsr_query_terms(query, &own, &count);
+            for (std::size_t at = 0; at < count; ++at) {
+                terms[at] = own[at];
+            }
+        }
+    }
+
+    tsr_status whole(const tsr_world* world, tsr_pass& pass) const noexcept {
+        return tsr_world_pass(world, terms, sizeof...(Terms), &pass);
+    }
+};
+
 /// Runs `body` over the matches of `Terms` in index order. `types` are their ids, where the world
 /// has them. With `keep`, the world may keep the matches.
 template <template <class, class, class> class Visitor, class... Terms, class Body, class... Ids>
 TESSERA_INLINE void runOnWorld(const tsr_world* world, bool keep, Body&& given, Ids... types) {
+    static_assert(checkOneOff<Terms...>());
     Nearby<Body> body(static_cast<Body&&>(given));
     tsr_term terms[sizeof...(Terms) + (sizeof...(Terms) == 0)] = {
         {types, TermTraits<Terms>::flags}...};
@@ -336,48 +360,6 @@ TESSERA_INLINE void runOnWorld(const tsr_world* world, bool keep, Body&& given, 
     const tsr_status status =
         tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep, &walk.batch);
     run<Visitor, Terms...>(walk, status, body);
-}
-
-/// Holds a packed type's order still while it lives.
-class Pin {
-public:
-    Pin(tsr_world* world, tsr_type type) noexcept
-        : world_(world), type_(type), held_(tsr_world_pin(world, type) == TSR_OK) {}
-    Pin(const Pin&) = delete;
-    Pin& operator=(const Pin&) = delete;
-    ~Pin() {
-        if (held_) {
-            tsr_world_unpin(world_, type_);
-        }
-    }
-
-    explicit operator bool() const noexcept { return held_; }
-
-private:
-    tsr_world* world_;
-    tsr_type type_;
-    bool held_;
-};
-
-/// Says whether the loop could run.
-template <template <class, class, class> class Visitor, class Lead, class... Terms, class Body>
-TESSERA_LOCAL bool runInOrder(tsr_world* world, Body& body) {
-    static_assert(isPacked<ComponentOf<Lead>>, "a loop can follow only a packed type's order");
-    static_assert((TermTraits<Lead>::flags & (TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL)) == 0,
-                  "the term whose order a loop follows must be required");
-    const tsr_type lead = findType(world, specOf<Lead>().tag);
-    const Pin pin(world, lead);
-    if (pin) {
-        tsr_term terms[] = {{lead, TermTraits<Lead>::flags},
-                            {findType(world, specOf<Terms>().tag), TermTraits<Terms>::flags}...};
-        Walk walk;
-        walk.watch(world, specsOf<Lead, Terms...>, terms);
-        tsr_cursor_begin_ordered(&walk.cursor, world, terms, 1 + sizeof...(Terms), lead);
-        if (walk.advance(wholeSpan)) {
-            run<Visitor, Lead, Terms...>(walk, TSR_OK, body);
-        }
-    }
-    return pin || (world != nullptr && lead == TSR_NO_TYPE);
 }
 
 } // namespace detail

@@ -13,6 +13,10 @@
 #include "../systems/world_methods.hpp"
 #include "component.hpp"
 
+#ifdef TESSERA_STRICT
+#include "strict.hpp"
+#endif
+
 namespace tessera {
 
 struct WorldOptions {
@@ -35,6 +39,9 @@ struct TypeRecord {
 
 template <class T, class Self>
 TESSERA_LOCAL tsr_status setUpType(Self& world, tsr_type type, tsr_error* error) {
+#ifdef TESSERA_STRICT
+    static_assert(strict::checkHooks<T>());
+#endif
     if constexpr (compiles<TraitsName, T>) {
         static_cast<void>(&namedType<T>);
     }
@@ -184,25 +191,6 @@ protected:
     TESSERA_LOCAL_MEMBER TypeId packedId() {
         static_assert(isPacked<T>, "only a packed type has an order");
         return usedId<T>();
-    }
-
-    template <class T, class Callback>
-    TESSERA_LOCAL_MEMBER tsr_observer observe(tsr_hook_fn tsr_observer_desc::*hook,
-                                              Callback&& callback) {
-        using Kept = Closure<std::decay_t<Callback>>;
-        const TypeId type = usedId<T>();
-        tsr_observer_desc desc{};
-        desc.struct_size = sizeof desc;
-        desc.*hook = &notify<T, std::decay_t<Callback>>;
-        desc.release = &Kept::release;
-        desc.user_data = Kept::make(handle_, std::forward<Callback>(callback));
-        desc.module = &moduleTag;
-        tsr_observer observer = 0;
-        if (desc.user_data != nullptr &&
-            tsr_world_observe(handle_, type, &desc, &observer) != TSR_OK) {
-            Kept::release(desc.user_data);
-        }
-        return observer;
     }
 
     const tsr_view_world* view_ = &noWorldView;

@@ -52,6 +52,19 @@ TESSERA_LOCAL tsr_status tryMove(tsr_world* world, void* to, void* from, void* /
     });
 }
 
+template <class T>
+TESSERA_LOCAL tsr_status moveAssign(tsr_world* world, void* to, void* from,
+                                    void* /*user*/) noexcept {
+    return calledBack(world, [&] {
+        *static_cast<T*>(to) = std::move(*static_cast<T*>(from));
+        return TSR_OK;
+    });
+}
+
+/// Its address tells a type that is queued for `set` from the same one without an assignment.
+template <class T>
+TESSERA_PER_MODULE inline char assignedTag = 0;
+
 template <class T, class Self = World>
 TESSERA_LOCAL tsr_status findQueuedType(tsr_world* handle, tsr_type* type,
                                         void* /*user*/) noexcept {
@@ -93,7 +106,8 @@ public:
     explicit operator bool() const noexcept { return handle_ != nullptr; }
     tsr_commands* native() noexcept { return handle_; }
 
-    /// Gives a stand-in, which means the new entity in this buffer's later commands only.
+    /// Gives a stand-in, which means the new entity in this buffer's later commands, and wherever a
+    /// merge would remap it in their values.
     template <class... Values>
     TESSERA_LOCAL Entity spawn(Values&&... values) {
         return spawnWith<std::decay_t<Values>...>([&](void* slot) {
@@ -103,26 +117,26 @@ public:
 
     template <class T, class... Args>
     TESSERA_LOCAL bool emplace(Entity entity, Args&&... args) {
-        const auto builder = [&](void* slot) {
-            detail::construct<T>(slot, std::forward<Args>(args)...);
-        };
-        std::exception_ptr failure;
-        const detail::Recipe recipe = detail::recipeOf(builder, failure);
-        const tsr_status status =
-            tsr_commands_add(handle_, entity.bits(), declare<T, true>(), &recipe);
-        detail::rethrow(failure);
-        return status == TSR_OK;
+        return queue<T>(tsr_commands_add, entity, declare<T, Use::Adding>(),
+                        std::forward<Args>(args)...);
+    }
+
+    /// Adds the component, or replaces the one that is there by then.
+    template <class T, class... Args>
+    TESSERA_LOCAL bool set(Entity entity, Args&&... args) {
+        return queue<T>(tsr_commands_set, entity, declare<T, Use::Setting>(),
+                        std::forward<Args>(args)...);
     }
 
     template <class T>
     TESSERA_LOCAL bool remove(Entity entity) noexcept {
-        return tsr_commands_remove(handle_, entity.bits(), declare<T, false>()) == TSR_OK;
+        return tsr_commands_remove(handle_, entity.bits(), declare<T, Use::Naming>()) == TSR_OK;
     }
 
     template <class T>
     TESSERA_LOCAL bool enable(Entity entity, bool enabled = true) noexcept {
-        return tsr_commands_set_enabled(handle_, entity.bits(), declare<T, false>(), enabled) ==
-               TSR_OK;
+        return tsr_commands_set_enabled(handle_, entity.bits(), declare<T, Use::Naming>(),
+                                        enabled) == TSR_OK;
     }
     template <class T>
     TESSERA_LOCAL bool disable(Entity entity) noexcept {
@@ -137,6 +151,10 @@ public:
         return tsr_commands_set_parent(handle_, child.bits(), parent.bits()) == TSR_OK;
     }
 
+    bool setActive(Entity entity, bool active) noexcept {
+        return tsr_commands_set_active(handle_, entity.bits(), active) == TSR_OK;
+    }
+
     std::size_t size() const noexcept {
         std::size_t count = 0;
         tsr_commands_count(handle_, &count);
@@ -147,10 +165,12 @@ public:
     bool clear() noexcept { return tsr_commands_clear(handle_) == TSR_OK; }
 
 private:
+    enum class Use { Naming, Adding, Setting };
+
     Commands(tsr_commands* handle, bool owned) noexcept : handle_(handle), owned_(owned) {}
 
     /// The world may not have seen the type, and cannot be told in a parallel section.
-    template <class Qualified, bool WithValues>
+    template <class Qualified, Use For>
     TESSERA_LOCAL tsr_type declare() noexcept {
         using T = std::remove_cv_t<Qualified>;
         tsr_command_type_desc desc{};
@@ -159,7 +179,7 @@ private:
         desc.alignment = alignof(T);
         desc.find = &detail::findQueuedType<T>;
         desc.module = &detail::moduleTag;
-        if constexpr (WithValues) {
+        if constexpr (For != Use::Naming) {
             static_assert(std::is_move_constructible_v<T>, "a queued value must be movable");
             desc.user_data = &detail::typeTag<T>;
             desc.build = &detail::followRecipe;
@@ -172,15 +192,31 @@ private:
                 }
             }
         }
+        if constexpr (For == Use::Setting) {
+            desc.user_data = &detail::assignedTag<T>;
+            desc.assign = &detail::moveAssign<T>;
+        }
         tsr_type type = TSR_NO_TYPE;
         tsr_commands_declare_type(handle_, &desc, &type);
         return type;
     }
 
+    template <class T, class Record, class... Args>
+    TESSERA_LOCAL bool queue(Record record, Entity entity, tsr_type type, Args&&... args) {
+        const auto builder = [&](void* slot) {
+            detail::construct<T>(slot, std::forward<Args>(args)...);
+        };
+        std::exception_ptr failure;
+        const detail::Recipe recipe = detail::recipeOf(builder, failure);
+        const tsr_status status = record(handle_, entity.bits(), type, &recipe);
+        detail::rethrow(failure);
+        return status == TSR_OK;
+    }
+
     template <class... Ts, class... Builders>
     TESSERA_LOCAL Entity spawnWith(const Builders&... builders) {
         std::exception_ptr failure;
-        const tsr_type types[] = {declare<Ts, true>()..., TSR_NO_TYPE};
+        const tsr_type types[] = {declare<Ts, Use::Adding>()..., TSR_NO_TYPE};
         const detail::Recipe recipes[] = {detail::recipeOf(builders, failure)..., {}};
         const void* sources[sizeof...(Ts) + 1];
         for (std::size_t at = 0; at <= sizeof...(Ts); ++at) {

@@ -43,8 +43,8 @@ TESSERA_PHASE(LateRender, TSR_PHASE_LATE_RENDER, true, );
 
 template <class T, class Phase>
 TESSERA_LOCAL tsr_status runPhase(const tsr_pass& pass, void* /*data*/) {
-    return visitMatches<true, T>(pass,
-                                 [dt = pass.delta_time](T& value) { Phase::call(dt, value); });
+    return visitMatches<withChildren, T>(
+        pass, [dt = pass.delta_time](T& value) { Phase::call(dt, value); });
 }
 
 template <class T, class Phase>

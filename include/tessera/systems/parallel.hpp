@@ -114,10 +114,11 @@ TESSERA_LOCAL inline Result<CommandReport> runSlices(const tsr_pass& whole, Pass
     return reportOf(status, report);
 }
 
-template <bool WithChildren, class... Terms, class Body>
-TESSERA_LOCAL Result<CommandReport> eachParallel(tsr_world* world, Body& body) {
+template <PassMode Mode, class... Terms, class Body>
+TESSERA_LOCAL Result<CommandReport> eachParallel(tsr_world* world, const tsr_query* query,
+                                                 Body& body) {
     static_assert(sizeof...(Terms) != 0, "a parallel loop needs a term");
-    const FoundTerms<Terms...> found(world);
+    const FoundTerms<Terms...> found(world, query);
     tsr_pass whole;
     if (const tsr_status status = found.whole(world, whole); status != TSR_OK) {
         return static_cast<Status>(status);
@@ -126,23 +127,24 @@ TESSERA_LOCAL Result<CommandReport> eachParallel(tsr_world* world, Body& body) {
         Body& body;
     } borrowed{body};
     const PassWork work = [](const tsr_pass& pass, void* data) {
-        return runPass<WithChildren, Terms...>(pass, static_cast<Borrowed*>(data)->body);
+        return runPass<Mode, Terms...>(pass, static_cast<Borrowed*>(data)->body);
     };
     return runSlices(whole, work, &borrowed);
 }
 
-template <class... Terms, class Body>
-TESSERA_LOCAL BoolResult eachInSlice(const tsr_world* world, const ParallelSection& section,
+template <PassMode Mode, class... Terms, class Body>
+TESSERA_LOCAL BoolResult eachInSlice(const tsr_query* query, const ParallelSection& section,
                                      std::size_t slice, Body& body) {
     static_assert(sizeof...(Terms) != 0, "a parallel loop needs a term");
+    const tsr_world* world = worldOf(query);
     if (world != section.nativeWorld()) {
         return Status::Mismatch;
     }
-    const FoundTerms<Terms...> found(world);
+    const FoundTerms<Terms...> found(world, query);
     tsr_pass pass;
     const tsr_status status =
         tsr_world_slice(world, section.native(), slice, found.terms, sizeof...(Terms), &pass);
-    return static_cast<Status>(status != TSR_OK ? status : runPass<false, Terms...>(pass, body));
+    return static_cast<Status>(status != TSR_OK ? status : runPass<Mode, Terms...>(pass, body));
 }
 
 } // namespace detail

@@ -9,10 +9,18 @@
 #include <type_traits>
 #include <utility>
 
-#include "../detail/loop.hpp"
+#include "../detail/consume.hpp"
 #include "commands.hpp"
 
 namespace tessera::detail {
+
+/// How a pass is visited: a combination of the following.
+using PassMode = unsigned;
+inline constexpr PassMode ownTypes = 0;
+/// Child types stand in for the terms' own, after those.
+inline constexpr PassMode withChildren = 1;
+/// The changes that it visits stay unread.
+inline constexpr PassMode peeking = 2;
 
 /// Steps through a pass with a cursor, which is built only if it is needed.
 class TESSERA_LOCAL PassWalk {
@@ -74,11 +82,12 @@ struct Arguments<List<Values...>, std::index_sequence<K...>> {
 };
 
 template <class Values, class Body>
-TESSERA_LOCAL TESSERA_NOINLINE tsr_status visitChildren(const tsr_pass& pass, Body& body) {
+TESSERA_LOCAL TESSERA_NOINLINE tsr_status visitChildren(const tsr_pass& pass, uint32_t flags,
+                                                        Body& body) {
     using Given = Arguments<Values>;
     const auto visitOne = [&body](auto&&... args) { return proceed(body, args...); };
     tsr_visit visit;
-    tsr_status status = tsr_visit_begin(&visit, &pass, TSR_VISIT_CHILDREN_ONLY);
+    tsr_status status = tsr_visit_begin(&visit, &pass, flags | TSR_VISIT_CHILDREN_ONLY);
     bool proceeds = status == TSR_OK;
     while (proceeds && (status = tsr_visit_next(&visit)) == TSR_OK) {
         if constexpr (Given::template FitsValues<Body>::value) {
@@ -86,12 +95,16 @@ TESSERA_LOCAL TESSERA_NOINLINE tsr_status visitChildren(const tsr_pass& pass, Bo
         } else {
             proceeds = Given::call(visitOne, visit, Entity(visit.entity));
         }
+        if (tsr_visit_consume(&visit) == TSR_ERR_CALLBACK) {
+            rethrowFrom(pass.world);
+        }
     }
     return status == TSR_DONE ? TSR_OK : status;
 }
 
-template <bool WithChildren, class... Terms, class Body>
-TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
+/// Says whether the body would go on.
+template <class... Terms, class Body>
+TESSERA_INLINE bool visitOwnTypes(const tsr_pass& pass, Body&& body) {
     static_assert(sizeof...(Terms) <= TSR_MAX_TERMS, "a loop has at most 32 terms");
     using Values = ValueTerms<Terms...>;
     using Spans =
@@ -117,9 +130,23 @@ TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
             ++span;
         }
     }
-    if constexpr (WithChildren) {
-        if (pass.has_children && last != stopped) {
-            return visitChildren<Values>(pass, body);
+    return last != stopped;
+}
+
+template <PassMode Mode, class... Terms, class Body>
+TESSERA_INLINE tsr_status visitMatches(const tsr_pass& pass, Body&& body) {
+    using Values = ValueTerms<Terms...>;
+    [[maybe_unused]] bool proceeds = false;
+    if constexpr (readsChanges<Terms...> && (Mode & peeking) == 0) {
+        using Wrapped =
+            Consuming<EntityVisitor, std::remove_reference_t<Body>, PassConsumer, Values>;
+        proceeds = visitOwnTypes<Terms...>(pass, Wrapped{body, {&pass}});
+    } else {
+        proceeds = visitOwnTypes<Terms...>(pass, body);
+    }
+    if constexpr ((Mode & withChildren) != 0) {
+        if (pass.has_children && proceeds) {
+            return visitChildren<Values>(pass, (Mode & peeking) != 0 ? TSR_VISIT_PEEK : 0U, body);
         }
     }
     return TSR_OK;
@@ -140,19 +167,19 @@ struct Prefixed {
 
 /// Runs a body that takes `Commands&`, or not, ahead of what a loop's takes. Without terms, it is
 /// called once.
-template <bool WithChildren, class... Terms, class Body>
+template <PassMode Mode, class... Terms, class Body>
 TESSERA_INLINE tsr_status runPass(const tsr_pass& pass, Body&& body) {
     using Given = Arguments<ValueTerms<Terms...>>;
     using Plain = std::remove_reference_t<Body>;
     if constexpr (std::conjunction_v<std::negation<typename Given::template Fits<Plain>>,
                                      typename Given::template Fits<Plain, Commands&>>) {
         Commands commands = Commands::borrow(pass.commands);
-        return runPass<WithChildren, Terms...>(pass, Prefixed<Plain, Commands&>{body, commands});
+        return runPass<Mode, Terms...>(pass, Prefixed<Plain, Commands&>{body, commands});
     } else if constexpr (sizeof...(Terms) == 0) {
         body();
         return TSR_OK;
     } else {
-        return visitMatches<WithChildren, Terms...>(pass, body);
+        return visitMatches<Mode, Terms...>(pass, body);
     }
 }
 
@@ -162,13 +189,14 @@ TESSERA_INLINE tsr_status runSystemBody(const tsr_pass& pass, Body& body) {
     using Given = Arguments<ValueTerms<Terms...>>;
     if constexpr (std::disjunction_v<typename Given::template Fits<Body>,
                                      typename Given::template Fits<Body, Commands&>>) {
-        return runPass<true, Terms...>(pass, body);
+        return runPass<withChildren, Terms...>(pass, body);
     } else {
         static_assert(std::disjunction_v<typename Given::template Fits<Body, float>,
                                          typename Given::template Fits<Body, float, Commands&>>,
                       "a system takes each term's value, after any of: float dt, "
                       "tessera::Commands& and tessera::Entity, in that order");
-        return runPass<true, Terms...>(pass, Prefixed<Body, const float>{body, pass.delta_time});
+        return runPass<withChildren, Terms...>(pass,
+                                               Prefixed<Body, const float>{body, pass.delta_time});
     }
 }
 
@@ -195,19 +223,6 @@ TESSERA_LOCAL tsr_status runGuarded(const tsr_pass* pass, void* data) noexcept {
     return status;
 #endif
 }
-
-/// The terms as a world knows them, without registering any.
-template <class... Terms>
-struct TESSERA_LOCAL FoundTerms {
-    tsr_term terms[sizeof...(Terms) + 1];
-
-    explicit FoundTerms([[maybe_unused]] const tsr_world* world) noexcept
-        : terms{{findType(world, specOf<Terms>().tag), TermTraits<Terms>::flags}..., {}} {}
-
-    tsr_status whole(const tsr_world* world, tsr_pass& pass) const noexcept {
-        return tsr_world_pass(world, terms, sizeof...(Terms), &pass);
-    }
-};
 
 } // namespace tessera::detail
 

@@ -5,6 +5,7 @@
 #include "../detail/macros_hide.hpp"
 
 #include <cstddef>
+#include <exception>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -34,6 +35,7 @@ struct SystemParameters {
 };
 
 using SystemInfo = tsr_system_info;
+using FixedClock = tsr_fixed_clock;
 
 namespace detail {
 
@@ -43,11 +45,13 @@ struct ClassSystem;
 template <class... Terms>
 class VisitIterator {
 public:
-    TESSERA_LOCAL explicit VisitIterator(const tsr_world* world) noexcept {
-        const FoundTerms<Terms...> found(world);
+    /// `flags` are those of `tsr_visit_begin`.
+    TESSERA_LOCAL VisitIterator(const tsr_query* query, uint32_t flags) noexcept {
+        const tsr_world* world = worldOf(query);
+        const FoundTerms<Terms...> found(world, query);
         tsr_pass pass;
         found.whole(world, pass);
-        tsr_visit_begin(&visit_, &pass, 0);
+        tsr_visit_begin(&visit_, &pass, flags);
         ++*this;
     }
 
@@ -61,6 +65,9 @@ public:
     bool operator==(QueryEnd /*end*/) const noexcept { return visit_.entity == TSR_NULL_ENTITY; }
     bool operator!=(QueryEnd end) const noexcept { return !(*this == end); }
 
+protected:
+    tsr_visit visit_;
+
 private:
     template <class... Values>
     auto tupleOf(List<Values...> /*values*/) const noexcept {
@@ -68,14 +75,43 @@ private:
         return Arguments<List<Values...>>::call([](auto&&... args) { return Tuple(args...); },
                                                 visit_, Entity(visit_.entity));
     }
+};
 
-    tsr_visit visit_;
+/// As `ConsumingIterator`, for a loop that takes in child types.
+template <class... Terms>
+class ConsumingVisitIterator : public VisitIterator<Terms...> {
+public:
+    TESSERA_LOCAL explicit ConsumingVisitIterator(const tsr_query* query) noexcept
+        : VisitIterator<Terms...>(query, 0), query_(query) {}
+    ConsumingVisitIterator(const ConsumingVisitIterator&) = delete;
+    ConsumingVisitIterator& operator=(const ConsumingVisitIterator&) = delete;
+
+    TESSERA_LOCAL ~ConsumingVisitIterator() {
+        const tsr_world* world = *this != QueryEnd() ? worldOf(query_) : nullptr;
+        if (world != nullptr && std::uncaught_exceptions() == exceptions_) {
+            Call call(world);
+            tsr_visit_consume(&this->visit_);
+            call.end();
+        }
+    }
+
+    TESSERA_LOCAL ConsumingVisitIterator& operator++() {
+        if (tsr_visit_consume(&this->visit_) == TSR_ERR_CALLBACK) {
+            rethrowFrom(worldOf(query_));
+        }
+        VisitIterator<Terms...>::operator++();
+        return *this;
+    }
+
+private:
+    const tsr_query* query_;
+    int exceptions_ = std::uncaught_exceptions();
 };
 
 } // namespace detail
 
-/// A class system's query. `each`, `eachParallel`, `count` and a range `for` take in child types;
-/// the other loops need arrays of the terms' own types, and leave them out.
+/// A class system's query. `each`, `eachParallel`, `count`, `empty` and a range `for` take in child
+/// types; the other calls work on the terms' own types, and leave them out.
 template <class... Terms>
 class SystemView : public Query<Terms...> {
 public:
@@ -83,27 +119,47 @@ public:
     explicit SystemView(Query<Terms...>&& query) noexcept : Query<Terms...>(std::move(query)) {}
 
     template <class Body>
+    TESSERA_LOCAL_MEMBER BoolResult each(Body&& body) {
+        return visit<detail::withChildren>(body);
+    }
+    template <class Body>
     TESSERA_LOCAL_MEMBER BoolResult each(Body&& body) const {
-        const detail::FoundTerms<Terms...> found(this->world());
-        tsr_pass pass;
-        const tsr_status status = found.whole(this->world(), pass);
-        return static_cast<Status>(
-            status != TSR_OK ? status : detail::visitMatches<true, Terms...>(pass, body));
+        return visit<detail::withChildren | detail::peeking>(body);
     }
 
     template <class Body>
     TESSERA_LOCAL_MEMBER Result<CommandReport> eachParallel(Body&& body) {
-        return detail::eachParallel<true, Terms...>(this->world(), body);
+        return detail::eachParallel<detail::withChildren, Terms...>(this->world(), this->native(),
+                                                                    body);
     }
 
     TESSERA_LOCAL std::size_t count() const noexcept {
         std::size_t matches = 0;
-        each([&matches](auto&&... /*values*/) { ++matches; });
+        static_cast<void>(each([&matches](auto&&... /*values*/) { ++matches; }));
         return matches;
     }
 
+    TESSERA_LOCAL bool empty() const noexcept { return begin() == this->end(); }
+
+    TESSERA_LOCAL auto begin() noexcept {
+        if constexpr (detail::readsChanges<Terms...>) {
+            return detail::ConsumingVisitIterator<Terms...>(this->native());
+        } else {
+            return std::as_const(*this).begin();
+        }
+    }
     TESSERA_LOCAL auto begin() const noexcept {
-        return detail::VisitIterator<Terms...>(this->world());
+        return detail::VisitIterator<Terms...>(this->native(), TSR_VISIT_PEEK);
+    }
+
+private:
+    template <detail::PassMode Mode, class Body>
+    TESSERA_LOCAL_MEMBER BoolResult visit(Body& body) const {
+        const detail::FoundTerms<Terms...> found(this->world(), this->native());
+        tsr_pass pass;
+        const tsr_status status = found.whole(this->world(), pass);
+        return static_cast<Status>(
+            status != TSR_OK ? status : detail::visitMatches<Mode, Terms...>(pass, body));
     }
 };
 

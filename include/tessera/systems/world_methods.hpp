@@ -27,9 +27,16 @@ class SystemMethods {
 public:
     // Systems
 
-    /// Sorts the types that have `SortCompare`, then runs each system that is due, once at most. A
-    /// system's exception ends the update, and is thrown from here.
+    /// Sorts the types that have `SortCompare`, then runs each system that is due: once at most,
+    /// unless it is fixed. A system's exception ends the update, and is thrown from here.
     TESSERA_LOCAL Outcome update(float deltaTime) {
+        return updateRange(deltaTime, INT32_MIN, INT32_MAX);
+    }
+
+    /// As `update`, for the systems with orders from `firstOrder` to `lastOrder`. No time goes by
+    /// for the others. The range must have all the fixed systems, or none.
+    [[nodiscard]] TESSERA_LOCAL Outcome updateRange(float deltaTime, int firstOrder,
+                                                    int lastOrder) {
         if (seenList_ != &registrations || seenVersion_ != registrations.version) {
             if (const Status status = applyRegistrations(registrations, false);
                 status != Status::Ok) {
@@ -37,7 +44,8 @@ public:
             }
         }
         tsr_error error;
-        Call(core()).settle(tsr_world_update(core(), deltaTime, &error));
+        Call(core()).settle(
+            tsr_world_update_range(core(), deltaTime, firstOrder, lastOrder, &error));
         return Outcome(error);
     }
 
@@ -120,6 +128,40 @@ public:
         return tsr_world_set_profiling(core(), enabled) == TSR_OK;
     }
 
+    // Fixed steps
+
+    /// Sets the seconds of a step, and the most steps in one update. They start as 1/60 and 8.
+    [[nodiscard]] Outcome setFixedStep(float seconds, std::uint32_t maxSteps = 8) noexcept {
+        tsr_error error;
+        tsr_world_set_fixed_step(core(), seconds, maxSteps, &error);
+        return Outcome(error);
+    }
+
+    /// As `addSystem`, for one that runs once in each fixed step, whose length is its `dt`.
+    template <class... Terms, class Body, std::enable_if_t<!isSystemClass<Terms...>, int> = 0>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome addFixedSystem(const SystemParameters& parameters,
+                                                              Body&& body) {
+        return addFunctionSystem<Terms...>(self(), parameters, TSR_SYSTEM_FIXED,
+                                           std::forward<Body>(body));
+    }
+    template <class System, class... Args, std::enable_if_t<isSystemClass<System>, int> = 0>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome addFixedSystem(const SystemParameters& parameters,
+                                                              Args&&... args) {
+        return addClassSystem<System>(self(), parameters, TSR_SYSTEM_FIXED,
+                                      std::forward<Args>(args)...);
+    }
+
+    /// How far the present lies between the last step and the next: at least 0, and below 1.
+    float fixedAlpha() const noexcept { return fixedClock().alpha; }
+
+    /// The step, the count of steps, and the time that the cap has dropped.
+    FixedClock fixedClock() const noexcept {
+        FixedClock clock{};
+        clock.struct_size = sizeof clock;
+        tsr_world_fixed_clock(core(), &clock);
+        return clock;
+    }
+
     // Child classes
 
     /// From now on, systems over `Base` and over its own bases run on each `Child` too.
@@ -192,7 +234,8 @@ public:
     /// them, and is thrown from here. Returning false ends only one slice.
     template <class... Terms, class Body>
     TESSERA_LOCAL_MEMBER Result<CommandReport> eachParallel(Body&& body) {
-        return detail::eachParallel<false, Terms...>(core(), body);
+        static_assert(checkOneOff<Terms...>());
+        return detail::eachParallel<ownTypes, Terms...>(core(), nullptr, body);
     }
 
     /// Opens a section whose slices the host runs, with `Query::eachInSlice`.

@@ -156,7 +156,9 @@ impl Column {
 
     pub(in crate::store) fn validate(&self) -> Validity {
         let (published, view) = (self.view, self.current_view());
-        let parts = |it: super::StorageView| (it.entries, it.pages, it.page_count, it.packed);
+        let parts = |it: super::StorageView| {
+            (it.entries, it.pages, it.page_count, it.packed, it.is_tracked)
+        };
         invariant(parts(published) == parts(view), "a column's view is current")?;
         invariant(self.tickets.end() == 0 || published.chunks == view.chunks, "so are its chunks")?;
         let (mut live, mut pooled, mut indexed) = (0, 0, 0);
