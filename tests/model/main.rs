@@ -2,6 +2,7 @@
 //!
 //! - `world`: `subject` makes calls on a real world, from inside loops and callbacks too, and
 //!   records them as a `script`; `oracle` replays that on maps and sets.
+//! - `gameplay`: change detection, activity, chosen handles and fixed steps, against `model`.
 //! - `kept`: loops over kept matches, and tree loops, against a plain cursor.
 //! - `properties` and `releases`: `scenario` drives all features together, systems and saves
 //!   included, and the traces of two runs must be the same.
@@ -14,6 +15,7 @@ mod support;
 
 mod catalog;
 mod containers;
+mod gameplay;
 mod kept;
 mod library;
 mod misuse_coverage;

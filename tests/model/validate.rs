@@ -6,13 +6,16 @@ use tessera::ffi::*;
 
 use crate::rows::{listed, matches};
 
+const EVERYTHING: tsr_term =
+    tsr_term { type_id: TSR_NO_TYPE, flags: TSR_TERM_WITHOUT | TSR_TERM_INCLUDE_INACTIVE };
+
 /// Runs after every step of a scenario and every tenth of the oracle's runs, on the linked library
 /// only. No callback is running, but in the oracle's runs reservations and pins may be open.
 pub fn validate(world: *mut tsr_world) {
     let mut error: tsr_error = c!(std::mem::zeroed());
     let status = c!(tsr_world_validate(world, &mut error));
     assert_eq!(status, TSR_OK, "{:?}", c!(std::ffi::CStr::from_ptr(error.message.as_ptr())));
-    let living = matches(world, &[]);
+    let living = matches(world, &[EVERYTHING]);
     assert_eq!(living.len(), get!(tsr_world_entity_count(world)));
     assert!(living.is_sorted_by(|&a, &b| (a as u32) < b as u32), "not in order of index");
     let mut owners = BTreeMap::<_, Vec<_>>::new();
@@ -31,7 +34,7 @@ pub fn validate(world: *mut tsr_world) {
 
 /// Every way of listing a type's components gives the entities that say they have it.
 fn validate_type(world: *mut tsr_world, id: tsr_type, owners: &[tsr_entity]) {
-    let term = |flags| [tsr_term { type_id: id, flags: flags | TSR_TERM_NO_VALUE }];
+    let term = |flags| [EVERYTHING, tsr_term { type_id: id, flags: flags | TSR_TERM_NO_VALUE }];
     assert_eq!(owners.len(), get!(tsr_world_component_count(world, id)), "type {id}");
     assert_eq!(owners, matches(world, &term(TSR_TERM_INCLUDE_DISABLED)), "type {id}");
     let is_enabled = |&entity: &_| get!(tsr_world_is_enabled(world, entity, id));
