@@ -228,3 +228,15 @@ TEST(const_loops_and_those_in_a_parallel_section_allocate_nothing) {
     }
     CHECK(memory.calls == calls);
 }
+
+TEST(kept_matches_end_with_the_blocks_that_a_restore_takes_away) {
+    for (const std::size_t count : {0U, 64U * 256U}) {
+        World world;
+        Entities all(count);
+        CHECK(world.create(all.data(), all.size()));
+        auto query = world.query<Lead, Other>();
+        const tessera::Snapshot before = world.snapshot();
+        CHECK(populate<Lead, Other>(world, 1) == ranged(world, query));
+        CHECK(world.restore(before) && ranged(world, query).empty());
+    }
+}

@@ -153,7 +153,8 @@ impl Matcher<'_> {
         let write_block = self.block_writer(&progress);
         let spans = if last.matched_at.is_some() { last.spans() } else { &[] };
         let mut leftover = Leftover { spans, rows_done: 0, width: 1 + self.value_count };
-        for word in 0..self.store.entities().block_count().div_ceil(64) {
+        let block_count = self.store.entities().block_count();
+        for word in 0..block_count.div_ceil(64) {
             let candidates = self.candidates(word);
             let mut changed =
                 last.matched_at.map_or(candidates, |since| self.changed_blocks(word, since));
@@ -170,6 +171,7 @@ impl Matcher<'_> {
                 }
             }
         }
-        leftover.take_until(usize::MAX, Some(out)).map(|()| true)
+        // A restore or a load may have left fewer blocks than the last matches had.
+        leftover.take_until(block_count, Some(out)).map(|()| true)
     }
 }
