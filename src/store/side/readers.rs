@@ -409,6 +409,8 @@ impl Store {
             let (id, kept) = (current.id, self.side.readers.all[position].take());
             let is_new = kept.is_none();
             let mut reader = kept.map_or_else(|| current.blank(old.column(id), heap), Ok)?;
+            // The module whose callbacks it had at the snapshot may have gone.
+            reader.copies.iter_mut().for_each(|it| it.values.set_ops(old.column(id).ops));
             let mut outcome = Ok(());
             if is_new && reader.interest == Interest::Removals {
                 let stays = |&entity: &Entity| continues && self.column(id).get(entity).is_some();
