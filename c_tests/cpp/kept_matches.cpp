@@ -236,7 +236,8 @@ TEST(kept_matches_end_with_the_blocks_that_a_restore_takes_away) {
         CHECK(world.create(all.data(), all.size()));
         auto query = world.query<Lead, Other>();
         const tessera::Snapshot before = world.snapshot();
-        CHECK(populate<Lead, Other>(world, 1) == ranged(world, query));
+        const Entities matches = populate<Lead, Other>(world, 1);
+        CHECK(ranged(world, query) == matches);
         CHECK(world.restore(before) && ranged(world, query).empty());
     }
 }

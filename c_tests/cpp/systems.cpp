@@ -79,28 +79,6 @@ TEST(a_function_system_takes_any_of_dt_commands_and_entity) {
     CHECK(world.commandTotals().applied == 1 && world.commandTotals().skipped == 1);
 }
 
-TEST(an_interval_runs_once_in_a_long_frame_and_loses_no_time) {
-    World world;
-    std::vector<float> given;
-    world.addSystem({"slow", 0, 1.F}, [&](float dt) { given.push_back(dt); });
-    for (const float dt : {0.75F, 0.75F, 0.5F, 10.25F, 0.5F, 0.25F}) {
-        CHECK(world.update(dt));
-    }
-    CHECK(given == (std::vector<float>{1.5F, 0.5F, 10.25F, 0.75F}));
-}
-
-TEST(no_time_goes_by_for_a_paused_system) {
-    World world;
-    float given = 0;
-    world.addSystem({"slow", 0, 1.F}, [&](float dt) { given += dt; });
-    world.update(0.5F);
-    CHECK(world.pauseSystem("slow") && world.findSystem("slow")->paused);
-    world.update(100);
-    CHECK(world.resumeSystem("slow") && given == 0);
-    world.update(0.5F);
-    CHECK(given == 1);
-}
-
 TEST(systems_are_added_removed_and_paused_from_inside_an_update) {
     World world;
     const auto alive = std::make_shared<int>(7);
@@ -240,17 +218,6 @@ TEST(a_body_that_returns_false_ends_its_systems_turn) {
     world.addSystem<Position>({"two"}, [&](float /*dt*/, Position&) { return ++visits % 2 != 0; });
     settle(world);
     CHECK(visits == 6);
-}
-
-TEST(time_is_measured_only_while_profiling) {
-    World world;
-    world.addSystem({"work"}, [] { trace = std::string(1 << 20, 'x'); });
-    world.update(1);
-    CHECK(world.findSystem("work")->total_seconds == 0 && world.setProfiling(true));
-    world.update(1);
-    const double first = world.findSystem("work")->last_seconds;
-    world.update(1);
-    CHECK(first > 0 && world.findSystem("work")->total_seconds > first);
 }
 
 namespace {

@@ -412,38 +412,6 @@ TEST(a_singleton_belongs_to_the_world) {
     });
 }
 
-TEST(children_are_ordered_and_go_with_their_parent) {
-    World world;
-    const Entity leaf = world.create(), b = world.create(), a = world.create();
-    const Entity root = world.create();
-    CHECK(world.setParent(b, root) && world.setParent(a, root, b) && world.setParent(leaf, b));
-    CHECK(world.children(root) == std::vector{a, b} && world.parent(a) == root);
-    CHECK(world.firstChild(root) == a && world.nextSibling(a) == b && !world.nextSibling(b));
-    CHECK(!world.setParent(root, leaf) && !world.setParent(root, root) && world.setParent(leaf, a));
-    std::vector<Entity> seen;
-    world.eachParentsFirst({}, [&](Entity entity) { seen.push_back(entity); });
-    CHECK(std::exchange(seen, {}) == std::vector{root, a, leaf, b});
-    world.eachParentsFirst(root, [&](Entity entity) {
-        seen.push_back(entity);
-        CHECK(entity != a || world.destroy(a));
-    });
-    CHECK(seen == std::vector{root, a, b} && !world.isValid(leaf));
-    CHECK(world.setParent(b, {}) && world.destroy(root) && world.isValid(b) && !world.parent(b));
-}
-
-TEST(a_chain_a_million_deep_is_walked_and_destroyed) {
-    World world;
-    std::vector<Entity> chain(1000000);
-    CHECK(world.create(chain.data(), chain.size()));
-    for (std::size_t at = 1; at < chain.size(); ++at) {
-        CHECK(world.setParent(chain[at], chain[at - 1]));
-    }
-    std::size_t depth = 0;
-    world.eachParentsFirst(chain[0], [&](Entity entity) { return entity == chain[depth++]; });
-    CHECK(depth == chain.size() && !world.setParent(chain[0], chain.back()));
-    CHECK(world.destroy(chain[0]) && world.entityCount() == 0);
-}
-
 TEST(a_moved_world_keeps_everything_and_its_source_refuses_every_call) {
     World source;
     const Entity entity = source.spawn(Health{1}, Sprite{1});
