@@ -1,5 +1,6 @@
 // A cannon defends a town against carriers and their escorts. It prints three frames and a
 // summary; with --animate it plays in the terminal.
+#define TESSERA_STRICT 1 // An ignored failure or a misspelt hook does not compile.
 #include <tessera.hpp>
 
 #include <chrono>
@@ -13,6 +14,7 @@
 
 namespace {
 
+using tessera::Changed;
 using tessera::Commands;
 using tessera::Entity;
 using tessera::With;
@@ -23,7 +25,7 @@ constexpr int height = 13;
 constexpr float ground = height - 1;
 constexpr float shellSpeed = 16;
 // Speeds are whole numbers and this is a power of two, so no sum is ever rounded.
-constexpr float frameTime = 1.0f / 16;
+constexpr float stepTime = 1.0f / 16;
 
 // Components are plain structs. Positions are in characters, from the top left.
 
@@ -52,9 +54,6 @@ struct Sprite {
 
 struct Lifetime {
     float secondsLeft;
-
-    // A member with this name is a system already.
-    void Update(float dt) { secondsLeft -= dt; }
 };
 
 struct Hull {
@@ -125,7 +124,7 @@ public:
             world.setParent(escort, carrier);
         }
         if (++launched_ == names_.size()) {
-            world.removeSystem(GetParameters().name);
+            world.removeSystem(GetParameters().name).throwIfFailed();
         }
     }
 
@@ -137,8 +136,8 @@ private:
 void followParents(World& world) {
     world.eachParentsFirst({}, [&](Entity entity) {
         if (const Offset* offset = world.get<Offset>(entity)) {
-            const Position& parent = *world.get<Position>(world.parent(entity));
-            *world.get<Position>(entity) = {parent.x + offset->x, parent.y + offset->y};
+            const Position& parent = world.at<Position>(world.parent(entity));
+            world.set<Position>(entity, parent.x + offset->x, parent.y + offset->y);
         }
     });
 }
@@ -179,50 +178,74 @@ void explode(World& world, Entity ship, const Position& at) {
 
 // Loops nest, and may spawn and destroy as they go.
 void strike(World& world, Entity shell, Position at) {
-    world.each<const Position, const Sprite, Hull>(
-        [&](Entity ship, const Position& centre, const Sprite& sprite, Hull& hull) {
+    world.each<const Position, const Sprite, With<Hull>>(
+        [&](Entity ship, const Position& centre, const Sprite& sprite) {
             const float reach = static_cast<float>(sprite.art.size()) / 2;
             if (at.y != centre.y || std::abs(at.x - centre.x) > reach) {
                 return true;
             }
             ++world.singleton<Report>()->hits;
             world.destroy(shell);
-            if (--hull.strength == 0) {
-                explode(world, ship, centre);
-            }
+            world.patch<Hull>(ship, [](Hull& hull) { --hull.strength; });
             return false;
         });
 }
 
-void addSystems(World& world) {
-    // Each has a name, a place in the order and, if it does not run in every frame, an interval.
-    world.addSystem<Raid>({"raid", 10, 2.0f},
-                          std::vector<std::string>{"Albatross", "Buzzard", "Condor", "Dunlin"});
-    world.addSystem<const Position, Velocity, With<Cannon>>(
-        {"aim", 20, 0.375f}, [&](const Position& at, Velocity& drive) { aim(world, at, drive); });
-    world.addSystem<Position, const Velocity>({"move", 30},
-                                              [](float dt, Position& at, const Velocity& velocity) {
-                                                  at.x += velocity.x * dt;
-                                                  at.y += velocity.y * dt;
-                                              });
-    world.addSystem({"follow", 40}, [&] { followParents(world); });
-    world.addSystem<const Position, With<Shell>>(
-        {"strike", 50}, [&](Entity shell, const Position& at) { strike(world, shell, at); });
+// Shows how much a ship can still take, or blows it up.
+void showDamage(World& world, Entity ship, const Hull& hull, const Position& at) {
+    if (hull.strength <= 0) {
+        explode(world, ship, at);
+    } else if (world.has<Carrier>(ship)) {
+        world.at<Sprite>(ship).art[3] = ".oO"[hull.strength - 1];
+    }
+}
+
+void must(const tessera::Outcome& outcome) {
+    outcome.throwIfFailed();
+}
+
+// Each system has a name, a place in the order and, if it does not run every time, an interval.
+// These are fixed: they run once for each step, so the game plays the same at any frame rate.
+void addRules(World& world) {
+    must(world.setFixedStep(stepTime));
+    must(world.addFixedSystem<Lifetime>({"age", 0},
+                                        [](float dt, Lifetime& life) { life.secondsLeft -= dt; }));
+    must(world.addFixedSystem<Raid>(
+        {"raid", 10, 2.0f}, std::vector<std::string>{"Albatross", "Buzzard", "Condor", "Dunlin"}));
+    must(world.addFixedSystem<const Position, Velocity, With<Cannon>>(
+        {"aim", 20, 0.375f}, [&](const Position& at, Velocity& drive) { aim(world, at, drive); }));
+    must(world.addFixedSystem<Position, const Velocity>(
+        {"move", 30}, [](float dt, Position& at, const Velocity& velocity) {
+            at.x += velocity.x * dt;
+            at.y += velocity.y * dt;
+        }));
+    must(world.addFixedSystem({"follow", 40}, [&] { followParents(world); }));
+    must(world.addFixedSystem<const Position, With<Shell>>(
+        {"strike", 50}, [&](Entity shell, const Position& at) { strike(world, shell, at); }));
+
+    // It visits only the ships that are new, or have been hit since its last turn.
+    must(world.addFixedSystem<Changed<const Hull>, const Position>(
+        {"damage", 55}, [&](Entity ship, const Hull& hull, const Position& at) {
+            showDamage(world, ship, hull, at);
+        }));
 
     // Commands wait until their system has ended, which is how one on several threads makes
     // changes.
-    world.addSystem<const Lifetime>({"expire", 60},
-                                    [](Commands& commands, Entity entity, const Lifetime& life) {
-                                        if (life.secondsLeft <= 0) {
-                                            commands.destroy(entity);
-                                        }
-                                    });
+    must(world.addFixedSystem<const Lifetime>(
+        {"expire", 60}, [](Commands& commands, Entity entity, const Lifetime& life) {
+            if (life.secondsLeft <= 0) {
+                commands.destroy(entity);
+            }
+        }));
+}
 
+// These run once in each frame.
+void addDrawing(World& world) {
     Screen& screen = *world.singleton<Screen>();
-    world.addSystem({"prepare", 70}, [&] { screen.clear(); });
-    world.addSystem<const Sprite, const Position>(
+    must(world.addSystem({"prepare", 70}, [&] { screen.clear(); }));
+    must(world.addSystem<const Sprite, const Position>(
         {"draw", 80, 0, tessera::Execution::InOrder},
-        [&](const Sprite& sprite, const Position& at) { screen.draw(sprite.art, at); });
+        [&](const Sprite& sprite, const Position& at) { screen.draw(sprite.art, at); }));
 }
 
 void addScenery(World& world) {
@@ -254,17 +277,18 @@ int main(int argc, char** argv) {
     const Screen& screen = *world.emplaceSingleton<Screen>();
     const Report& report = *world.emplaceSingleton<Report>();
     addScenery(world);
-    addSystems(world);
+    addRules(world);
+    addDrawing(world);
 
     int frame = 0;
     while (world.findSystem("raid") || world.count<Lifetime>() > 0) {
-        world.update(frameTime).throwIfFailed();
+        must(world.update(stepTime)); // A real game passes the time that the frame took.
         ++frame;
         if (animate) {
             std::printf("\x1b[H\x1b[J"); // Clears the terminal.
             screen.print(frame, world.entityCount());
             std::fflush(stdout);
-            std::this_thread::sleep_for(std::chrono::duration<float>(frameTime));
+            std::this_thread::sleep_for(std::chrono::duration<float>(stepTime));
         } else if (frame == 64 || frame == 108 || frame == 147) {
             screen.print(frame, world.entityCount());
         }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdio>
 
+#define TESSERA_STRICT 1
 #include <tessera.hpp>
 
 namespace {

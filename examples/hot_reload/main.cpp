@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#define TESSERA_STRICT 1
 #include <tessera.hpp>
 
 int main() {

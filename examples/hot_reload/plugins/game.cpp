@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string>
 
+#define TESSERA_STRICT 1
 #include <tessera.hpp>
 
 #ifdef EDITED
