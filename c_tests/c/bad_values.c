@@ -19,7 +19,7 @@ static void pass_a_stale_entity(void) {
     STALE(tsr_world_set_active(world, entity, false));
     STALE(tsr_world_is_active(world, entity, &flag));
     STALE(tsr_world_is_active_self(world, entity, &flag));
-    CHECK(tsr_query_contains(query, entity, &flag) == TSR_OK && !flag);
+    STALE(tsr_query_contains(query, entity, &flag));
     STALE(tsr_world_clone(world, entity, other, NULL));
     STALE(tsr_world_set_parent(world, entity, other, TSR_NULL_ENTITY));
     STALE(tsr_world_parent(world, entity, &made_entity));
