@@ -1701,6 +1701,10 @@ typedef struct tsr_view_world {
      * Null, or five indices for each entity with a link. The first is its parent's, or all ones.
      */
     const struct tsr_view_storage *links;
+    /**
+     * The first type's components. A query says how far from there its own types' are.
+     */
+    const struct tsr_view_storage *storages;
 } tsr_view_world;
 
 /**
@@ -1761,13 +1765,13 @@ typedef struct tsr_view_query {
      */
     uint32_t version;
     /**
-     * The `tsr_world`.
-     */
-    const void *world;
-    /**
-     * Its view.
+     * Its world's view.
      */
     const struct tsr_view_world *view;
+    /**
+     * For each of its first terms, the bytes from the world's `storages` to those of the term's type.
+     */
+    uint32_t offsets[8];
 } tsr_view_query;
 
 /**

@@ -40,13 +40,33 @@ findInQuerySlowly(const tsr_query* query, tsr_entity entity, Tag tag) noexcept {
     return findValueSlowly(worldOf(query), &noWorldView, entity, tag);
 }
 
-/// The `T` of an entity of the query's world, or null.
-template <class T>
+/// The position of the first term that names `T`.
+template <class T, class... Terms>
+constexpr std::size_t positionOf() noexcept {
+    std::size_t position = 0;
+    static_cast<void>(((std::is_same_v<ComponentOf<Terms>, T> || (++position, false)) || ...));
+    return position;
+}
+
+/// The `T` of an entity of the query's world, or null. The term at `Position` names `T`.
+template <class T, std::size_t Position>
 TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noexcept {
-    const auto* start = reinterpret_cast<const tsr_view_query*>(query);
-    return TESSERA_LIKELY(query != nullptr && start->version == viewVersion)
-               ? findValue<T>(static_cast<const tsr_world*>(start->world), start->view, entity)
-               : findInQuerySlowly(query, entity, &identityOf<T>);
+    if constexpr (Position < std::extent_v<decltype(tsr_view_query::offsets)>) {
+        const auto* start = reinterpret_cast<const tsr_view_query*>(query);
+        if (TESSERA_LIKELY(query != nullptr && start->version == viewVersion)) {
+            const void* place = reinterpret_cast<const unsigned char*>(start->view->storages) +
+                                start->offsets[Position];
+            const auto* storage = static_cast<const tsr_view_storage*>(place);
+            const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
+            if (!TESSERA_LIKELY(number < storage->page_count)) {
+                return nullptr;
+            }
+            const tsr_view_page* page = pageAt(storage->pages, storage->entries[number].offset);
+            // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+            return valueIn(page, storage, entity, sizeof(T));
+        }
+    }
+    return findInQuerySlowly(query, entity, &identityOf<T>);
 }
 
 } // namespace detail
@@ -97,8 +117,9 @@ public:
     /// As `World::get`, for types that the terms name. The entity need not match the other terms.
     template <class T>
     TESSERA_INLINE auto* get(Entity entity) const noexcept {
+        using Plain = std::remove_cv_t<T>;
         return static_cast<typename detail::Offered<T, Terms...>::Type*>(
-            detail::findInQuery<std::remove_cv_t<T>>(handle_, entity.bits()));
+            detail::findInQuery<Plain, detail::positionOf<Plain, Terms...>()>(handle_, entity.bits()));
     }
     template <class A, class B, class... Others>
     TESSERA_INLINE auto get(Entity entity) const noexcept {

@@ -26,6 +26,29 @@ impl State {
         terms.iter().for_each(|term| self.defer_visit(term.reader(), term.type_id, index));
     }
 
+    /// The fast path of `Editor::note_update`, which must follow if this says no.
+    #[inline(always)]
+    pub(crate) fn note_update_at_once(&mut self, entity: Entity, id: TypeId, forced: bool) -> bool {
+        self.store.mark_at_once(entity, id, forced)
+    }
+
+    /// Likewise for `Editor::consume`.
+    #[inline(always)]
+    pub(crate) fn consume_at_once(
+        &mut self,
+        terms: &[Term],
+        progress: &Progress,
+        index: usize,
+    ) -> bool {
+        let mut readers = terms.iter().filter(|term| term.reader() != 0);
+        match (readers.next(), readers.next()) {
+            (Some(term), None) if progress.may_have_visited(self, index) => {
+                self.store.consume_at_once(term.reader(), term.type_id, index)
+            }
+            _ => false,
+        }
+    }
+
     fn add_readers(&mut self, terms: &mut [Term]) -> Result<Option<Subscription>> {
         let mut owner = None;
         for term in terms {
@@ -74,7 +97,6 @@ impl Editor<'_> {
 
     /// Says that a component has been written. Readers that compare decide for themselves whether that
     /// is a change, unless it is `forced`.
-    #[inline(always)]
     pub(crate) fn note_update(&mut self, entity: Entity, id: TypeId, forced: bool) -> Result {
         if !self.is_tracked(entity, id)? {
             return Ok(());
@@ -144,14 +166,9 @@ impl Editor<'_> {
     }
 
     /// Ends a loop's visit of the entity at an index: the readers of its terms have seen it.
-    #[inline(always)]
     pub(crate) fn consume(&mut self, terms: &[Term], progress: &Progress, index: usize) -> Result {
-        let mut outcome = Ok(());
-        if progress.may_have_visited(self, index) {
-            for term in terms.iter().filter(|term| term.reader() != 0) {
-                outcome = outcome.and(self.store().consume(term.reader(), term.type_id, index));
-            }
-        }
-        outcome
+        let terms = if progress.may_have_visited(self, index) { terms } else { &[] };
+        let consume = |term: &Term| self.store().consume(term.reader(), term.type_id, index);
+        terms.iter().map(consume).fold(Ok(()), Result::and)
     }
 }

@@ -63,6 +63,23 @@ pub(crate) unsafe fn change<H: Handle>(
     unsafe { with_handle(handle, |handle| call(&mut handle.cell().enter()?)) }
 }
 
+/// Tries a fast path that cannot panic, and says whether that did all. Containing panics would keep
+/// it from being inlined, and double its cost.
+///
+/// # Safety
+/// As for `change`.
+#[inline(always)]
+pub(crate) unsafe fn change_at_once<H: Handle>(
+    handle: *mut H,
+    call: impl FnOnce(&mut H::Object) -> bool,
+) -> bool {
+    // SAFETY: the caller's promise, as in `change`.
+    match unsafe { borrow(handle).and_then(|handle| handle.cell().enter()) } {
+        Ok(mut object) => call(&mut object),
+        Err(_) => false,
+    }
+}
+
 /// As `change`, for a call that a frozen object can still note: `defer` then runs in its place.
 ///
 /// # Safety

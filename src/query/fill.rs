@@ -150,8 +150,7 @@ impl Matcher<'_> {
     /// Most loops are a few plain terms. With their number known, the work on them unrolls.
     pub(super) fn block_writer(&self, progress: &Progress) -> BlockWriter {
         let is_plain = |term: &Term| {
-            term.flags().is_empty()
-                && term.component().is_some_and(|id| !self.store.has_disabled(id))
+            term.is_plain() && term.component().is_some_and(|id| !self.store.has_disabled(id))
         };
         let are_plain =
             self.store.spawn_ticks().now() == progress.began_at && self.terms.iter().all(is_plain);
@@ -178,7 +177,7 @@ impl Matcher<'_> {
         let pages = columns.map(|column| column.page(block).expect("the page is open"));
         let mask =
             progress.clip(block, pages.iter().fold(Mask::FULL, |mask, page| mask & page.live()));
-        let mask = self.active_among(block, mask);
+        let mask = self.unread_among(block, self.active_among(block, mask));
         if mask.is_empty() {
             return None;
         }

@@ -51,9 +51,17 @@ impl<'a> Matcher<'a> {
         if self.skips_inactive { mask & !self.store.inactive_in(block) } else { mask }
     }
 
-    #[inline(never)]
-    fn unread_among(&self, block: usize, mask: Mask) -> Mask {
-        self.readers().fold(mask, |mask, reader| reader.unread_among(self.store, block, mask))
+    /// Those of some matches of a block that every reader has yet to see.
+    #[inline(always)]
+    pub(super) fn unread_among(&self, block: usize, mut mask: Mask) -> Mask {
+        if self.reads_changes {
+            for term in self.terms {
+                if let Some((_, reader)) = self.store.reader_for(term.reader(), term.type_id) {
+                    mask = reader.unread_among(self.store, block, mask);
+                }
+            }
+        }
+        mask
     }
 
     #[inline(always)]
@@ -108,8 +116,12 @@ impl<'a> Matcher<'a> {
                 term.is_optional()
                     || self.value_at(term, entity.index()).is_null() != term.is_required()
             })
-            && !(self.reads_changes
-                && self.unread_among(entity.block(), Mask::of(entity.index())).is_empty())
+            && (!self.reads_changes || self.is_unread(entity))
+    }
+
+    #[inline(never)]
+    fn is_unread(&self, entity: Entity) -> bool {
+        !self.unread_among(entity.block(), Mask::of(entity.index())).is_empty()
     }
 
     #[inline(always)]
@@ -135,8 +147,7 @@ impl<'a> Matcher<'a> {
             let found = self.found_in(term, block);
             mask = mask & if term.is_required() { found } else { !found };
         }
-        mask = self.active_among(block, mask);
-        if self.reads_changes { self.unread_among(block, mask) } else { mask }
+        self.unread_among(block, self.active_among(block, mask))
     }
 
     /// The next block from the loop's position on that has matches, and which they are.

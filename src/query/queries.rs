@@ -56,7 +56,7 @@ impl Queries {
         subscription: Option<Subscription>,
     ) -> Result<Shared<Query>> {
         self.0.add(Query {
-            view: store.query_view().into(),
+            view: store.query_view(terms.iter().map(|term| term.type_id)).into(),
             world: store.handle().into(),
             terms,
             subscription,

@@ -352,6 +352,11 @@ impl Column {
         Some(self.value_in(page, entity.index()))
     }
 
+    #[inline(always)]
+    pub(super) fn holds(&self, entity: Entity) -> bool {
+        self.page(entity.block()).is_some_and(|page| page.holds(entity))
+    }
+
     /// Gives back the memory that is not in use. No value moves.
     pub(super) fn shrink(&mut self) {
         for slabs in [&mut self.indexed_pages, &mut self.wide_maps, &mut self.thin_maps] {

@@ -54,7 +54,7 @@ impl Store {
 
     fn validate_view(&self) -> Validity {
         let parts = |it: super::WorldView| {
-            (it.keys, it.key_factor, it.key_mask, it.blocks, it.block_count, it.links)
+            (it.keys, it.key_factor, it.key_mask, it.blocks, it.block_count, it.links, it.storages)
         };
         invariant(parts(self.view) == parts(self.current_view()), "the world's view is current")?;
         let is_current = |bound: &super::BoundType| {

@@ -1,10 +1,9 @@
 //! What the core publishes so that callers can inline reads. A change to any struct here needs a
 //! new `TSR_VIEW_VERSION`.
 
-use std::ffi::c_void;
 use std::ptr;
 
-use super::{Store, TypeId};
+use super::{Column, Store, TypeId};
 use crate::base::Result;
 
 pub(crate) const VIEW_VERSION: u32 = 2;
@@ -141,6 +140,8 @@ pub struct WorldView {
     pub(super) block_count: usize,
     /// Null, or five indices for each entity with a link. The first is its parent's, or all ones.
     pub(super) links: *const StorageView,
+    /// The first type's components. A query says how far from there its own types' are.
+    pub(super) storages: *const StorageView,
 }
 
 /// What a query starts with. Not part of the stable ABI, except for `version`.
@@ -149,21 +150,23 @@ pub struct WorldView {
 pub struct QueryView {
     /// The library's `TSR_VIEW_VERSION`, or all ones once the world has gone.
     version: u32,
-    /// The `tsr_world`.
-    world: *const c_void,
-    /// Its view.
+    /// Its world's view.
     view: *const WorldView,
+    /// For each of its first terms, the bytes from the world's `storages` to those of the term's type.
+    offsets: [u32; 8],
 }
 
 impl QueryView {
-    pub(crate) const GONE: Self = Self { version: u32::MAX, world: ptr::null(), view: ptr::null() };
+    pub(crate) const GONE: Self = Self { version: u32::MAX, view: ptr::null(), offsets: [0; _] };
 }
 
 impl Store {
     /// Derived from the handle, it stays usable after later changes.
-    pub(crate) fn query_view(&self) -> QueryView {
+    pub(crate) fn query_view(&self, mut types: impl Iterator<Item = TypeId>) -> QueryView {
+        let offset = |id: TypeId| id.saturating_sub(1) * size_of::<Column>() as u32;
+        let offsets = std::array::from_fn(|_| types.next().map_or(0, offset));
         let view = self.handle.with_addr((&raw const self.view).addr()).cast();
-        QueryView { version: VIEW_VERSION, world: self.handle, view }
+        QueryView { version: VIEW_VERSION, view, offsets }
     }
 
     /// Makes an address a shortcut to a type.
@@ -210,6 +213,7 @@ impl Store {
             (keys, factor, mask) => (keys.cast(), factor, mask),
         };
         let (blocks, block_count) = (self.entities.views().start(), self.entities.views().len());
-        WorldView { keys, key_factor, key_mask, blocks, block_count, links: self.links_view() }
+        let (links, storages) = (self.links_view(), self.columns.start().cast());
+        WorldView { keys, key_factor, key_mask, blocks, block_count, links, storages }
     }
 }

@@ -43,7 +43,9 @@ public:
 
     TESSERA_INLINE MatchIterator& operator++() noexcept {
         const bool changed = cursor_.changes->count != cursor_.seen;
-        if (TESSERA_LIKELY(!changed && ++at_ != span_.count)) {
+        if (TESSERA_LIKELY(!changed && ++at_ < runLength_)) {
+            readArrays(at_);
+        } else if (!changed && at_ != span_.count) {
             read();
         } else {
             step(changed);
@@ -75,6 +77,7 @@ private:
             tsr_cursor_next_span(&cursor, &span, cells);
             span_ = span;
             at_ = 0;
+            runLength_ = span.shape == TSR_SPAN_RUN ? span.count : 0;
             if (span.count != 0 && span.shape != TSR_SPAN_ROWS) {
                 ((arrays_[K] = span.cells[K].value), ...);
             }
@@ -92,12 +95,16 @@ private:
             ((values_[K] = row[1 + K].value), ...);
             return;
         }
-        const std::size_t offset = span_.shape == TSR_SPAN_LIST ? span_.offsets[at_] : at_;
-        entity_ =
-            span_.shape == TSR_SPAN_DENSE
-                ? span_.entities[offset]
-                : Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset])
-                      .bits();
+        if (span_.shape == TSR_SPAN_DENSE) {
+            entity_ = span_.entities[at_];
+            ((values_[K] = advance<Values>(arrays_[K], at_)), ...);
+            return;
+        }
+        readArrays(span_.shape == TSR_SPAN_LIST ? span_.offsets[at_] : at_);
+    }
+
+    TESSERA_INLINE void readArrays(std::size_t offset) noexcept {
+        entity_ = Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset]).bits();
         ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
     }
 
@@ -112,6 +119,8 @@ private:
 
     tsr_span span_{};
     std::size_t at_ = 0;
+    /// The span's count if it is a run, and else zero.
+    std::size_t runLength_ = 0;
     tsr_entity entity_ = TSR_NULL_ENTITY;
     void* arrays_[width] = {};
     void* values_[width] = {};

@@ -71,6 +71,7 @@ impl Copies {
     }
 
     /// Those of some live components of a block that differ from their copies, or have none.
+    #[inline(never)]
     pub(super) fn differing(&self, column: &Column, block: usize, among: Mask) -> Mask {
         let (Some(page), Some(old)) = (column.page(block), self.values.page(block)) else {
             return among;

@@ -14,6 +14,7 @@ impl SharedMask {
         Mask(self.0.each_ref().map(|word| word.load(Relaxed)))
     }
 
+    #[inline(always)]
     fn unset(&mut self, index: usize) {
         *self.0[index / 64 % 4].get_mut() &= !(1 << (index % 64));
     }
@@ -43,6 +44,42 @@ struct Summary {
     touched: AtomicU64,
 }
 
+/// Where the bits of one index are.
+pub(super) struct Place<'a> {
+    block: &'a mut Block,
+    summary: &'a mut Summary,
+    index: usize,
+}
+
+impl Place<'_> {
+    #[inline(always)]
+    fn block_bit(&self) -> u64 {
+        1 << (self.index / PAGE % 64)
+    }
+
+    #[inline(always)]
+    pub(super) fn mark(&mut self) {
+        self.block.unread.set(self.index);
+        self.summary.unread |= self.block_bit();
+    }
+
+    #[inline(always)]
+    pub(super) fn unmark(&mut self) {
+        self.block.unread.unset(self.index);
+        self.block.deferred.unset(self.index);
+        // In an order that rules out one wide load, which would wait for the store just made.
+        let word = |step: usize| self.block.unread.0[(self.index / 64 + step) % 4];
+        let is_read = word(0) | word(1) | word(2) | word(3) == 0;
+        self.summary.unread &= !(u64::from(is_read) * self.block_bit());
+    }
+
+    #[inline(always)]
+    pub(super) fn note_visit(&mut self) {
+        *self.block.visited.0[self.index / 64 % 4].get_mut() |= 1 << (self.index % 64);
+        *self.summary.touched.get_mut() |= self.block_bit();
+    }
+}
+
 pub(super) struct Marks {
     blocks: Buf<Block>,
     summaries: Buf<Summary>,
@@ -68,10 +105,20 @@ impl Marks {
         self.summaries.clear();
     }
 
+    /// The block and the summary of an index, if it is covered.
     #[inline(always)]
+    pub(super) fn at(&mut self, index: usize) -> Option<Place<'_>> {
+        let block = self.blocks.get_mut(index / PAGE)?;
+        Some(Place { block, summary: self.summaries.get_mut(index / PAGE / 64)?, index })
+    }
+
     pub(super) fn mark(&mut self, index: usize) {
-        self.blocks[index / PAGE].unread.set(index);
-        self.summaries[index / PAGE / 64].unread |= 1 << (index / PAGE % 64);
+        self.covered(index).mark();
+    }
+
+    #[inline(always)]
+    pub(super) fn covered(&mut self, index: usize) -> Place<'_> {
+        self.at(index).expect("the block is covered")
     }
 
     pub(super) fn mark_all(&mut self, block: usize, indices: Mask) {
@@ -79,19 +126,8 @@ impl Marks {
         self.summaries[block / 64].unread |= u64::from(!indices.is_empty()) << (block % 64);
     }
 
-    #[inline(always)]
-    pub(super) fn unmark(&mut self, index: usize) {
-        let Block { unread, deferred, .. } = &mut self.blocks[index / PAGE];
-        unread.unset(index);
-        deferred.unset(index);
-        // Word by word: a wider load would wait for the store just made.
-        if unread.0.iter().all(|&word| word == 0) {
-            self.summaries[index / PAGE / 64].unread &= !(1 << (index / PAGE % 64));
-        }
-    }
-
     pub(super) fn forget(&mut self, index: usize) {
-        self.unmark(index);
+        self.covered(index).unmark();
         self.blocks[index / PAGE].visited.unset(index);
     }
 
@@ -106,12 +142,6 @@ impl Marks {
 
     pub(super) fn note_shared_visit(&self, index: usize) {
         self.touch(&self.blocks[index / PAGE].visited, index);
-    }
-
-    #[inline(always)]
-    pub(super) fn note_visit(&mut self, index: usize) {
-        *self.blocks[index / PAGE].visited.0[index / 64 % 4].get_mut() |= 1 << (index % 64);
-        *self.summaries[index / PAGE / 64].touched.get_mut() |= 1 << (index / PAGE % 64);
     }
 
     pub(super) fn visited_in(&self, block: usize) -> Mask {

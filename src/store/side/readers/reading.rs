@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Interest, Reader, ReaderId};
+use super::{Activity, Interest, Reader, ReaderId};
 use crate::base::{Error, Mask, PAGE, Result};
 use crate::store::{Entity, Store, StoreAccess, TypeId};
 
@@ -14,6 +14,18 @@ impl Reader {
     #[inline(always)]
     fn takes_mark(&self, forced: bool) -> bool {
         self.interest == Interest::Changes && (forced || self.copies.is_none())
+    }
+
+    /// Says whether the index is covered.
+    #[inline(always)]
+    fn end_visit(&mut self, index: usize, by_system: bool) -> bool {
+        let Some(mut place) = self.marks.at(index) else { return false };
+        place.unmark();
+        if by_system {
+            place.note_visit();
+            self.owner.is_simulated.store(true, Relaxed);
+        }
+        true
     }
 
     /// Of 64 blocks, those in which it may have anything to see.
@@ -44,8 +56,53 @@ impl Store {
     pub(crate) fn reader_for(&self, number: ReaderId, id: TypeId) -> Option<(ReaderId, &Reader)> {
         match self.side.readers.get(number).filter(|it| it.sees_adds())? {
             reader if reader.id == id => Some((number, reader)),
-            _ => self.side.readers.of_type(id).find(|(_, it)| it.base == number),
+            _ => self.reader_of_child(number, id),
         }
+    }
+
+    #[inline(never)]
+    fn reader_of_child(&self, base: ReaderId, id: TypeId) -> Option<(ReaderId, &Reader)> {
+        self.side.readers.of_type(id).find(|(_, it)| it.base == base)
+    }
+
+    /// As `mark`, unless commands are being applied or the type's updates are observed. Says whether
+    /// it has marked all that it should.
+    #[inline(always)]
+    pub(crate) fn mark_at_once(&mut self, entity: Entity, id: TypeId, forced: bool) -> bool {
+        let holds = self.find_column(id).is_some_and(|column| column.holds(entity));
+        let readers = &mut self.side.readers;
+        if !holds || readers.activity.in_commands {
+            return false;
+        }
+        let mut next = readers.first_of(id);
+        while let Some(reader) = readers.get_mut(next) {
+            if reader.takes_mark(forced) {
+                let Some(mut place) = reader.marks.at(entity.index()) else { return false };
+                place.mark();
+            } else if reader.interest == Interest::DeferredUpdates {
+                return false;
+            }
+            next = reader.next;
+        }
+        true
+    }
+
+    /// As `consume`, if that only takes a bit or two. Says whether it did.
+    #[inline(always)]
+    pub(crate) fn consume_at_once(&mut self, number: ReaderId, id: TypeId, index: usize) -> bool {
+        let Activity { in_system, in_commands, .. } = self.side.readers.activity;
+        // The first visit in a system has more to do.
+        if in_system && (in_commands || !self.has_unsettled_marks() || !self.is_live(id, index)) {
+            return false;
+        }
+        let Some(reader) = self.side.readers.get_mut(number) else { return false };
+        let is_simple = reader.id == id && reader.sees_adds() && reader.copies.is_none();
+        is_simple && reader.end_visit(index, in_system)
+    }
+
+    #[inline(always)]
+    fn is_live(&self, id: TypeId, index: usize) -> bool {
+        self.find_column(id).is_some_and(|column| column.is_live(index))
     }
 
     /// Marks a live component of a frozen world. Several threads may at once.
@@ -119,7 +176,7 @@ impl Store {
             .get_mut(number)
             .filter(|it| it.interest == Interest::DeferredUpdates)?;
         let index = reader.marks.next_unread(start)?;
-        reader.marks.unmark(index);
+        reader.marks.covered(index).unmark();
         self.entities.at(index)
     }
 
@@ -158,20 +215,15 @@ impl Store {
 
 impl StoreAccess<'_> {
     /// Marks a live component of a tracked type.
-    #[inline(always)]
     pub(crate) fn mark(&mut self, id: TypeId, index: usize, forced: bool) {
         if self.side.readers.activity.in_commands {
             return self.reborrow().mark_for_command(id, index, forced);
         }
-        self.side.readers.each_of_type(
-            id,
-            #[inline(always)]
-            |reader| {
-                if reader.takes_mark(forced) {
-                    reader.marks.mark(index);
-                }
-            },
-        );
+        self.side.readers.each_of_type(id, |reader| {
+            if reader.takes_mark(forced) {
+                reader.marks.mark(index);
+            }
+        });
     }
 
     #[inline(never)]
@@ -200,7 +252,6 @@ impl StoreAccess<'_> {
 
     /// Ends a visit: the reader has seen the component as it is now. After a failure to copy it, the
     /// reader sees it again.
-    #[inline(always)]
     pub(crate) fn consume(&mut self, number: ReaderId, id: TypeId, index: usize) -> Result {
         let found = self.reader_for(number, id).filter(|_| self.column(id).is_live(index));
         let Some((number, _)) = found else { return Ok(()) };
@@ -212,11 +263,7 @@ impl StoreAccess<'_> {
             store.changes.note_at(index);
         }
         let reader = store.side.readers.get_mut(number).expect("it was just found");
-        reader.marks.unmark(index);
-        if notes_visit {
-            reader.marks.note_visit(index);
-            reader.owner.is_simulated.store(true, Relaxed);
-        }
+        reader.end_visit(index, notes_visit);
         if reader.copies.is_some() { self.remember(number, id, index) } else { Ok(()) }
     }
 
