@@ -119,7 +119,8 @@ public:
     TESSERA_INLINE auto* get(Entity entity) const noexcept {
         using Plain = std::remove_cv_t<T>;
         return static_cast<typename detail::Offered<T, Terms...>::Type*>(
-            detail::findInQuery<Plain, detail::positionOf<Plain, Terms...>()>(handle_, entity.bits()));
+            detail::findInQuery<Plain, detail::positionOf<Plain, Terms...>()>(handle_,
+                                                                              entity.bits()));
     }
     template <class A, class B, class... Others>
     TESSERA_INLINE auto get(Entity entity) const noexcept {

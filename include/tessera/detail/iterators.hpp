@@ -104,7 +104,8 @@ private:
     }
 
     TESSERA_INLINE void readArrays(std::size_t offset) noexcept {
-        entity_ = Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset]).bits();
+        entity_ =
+            Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset]).bits();
         ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
     }
 

@@ -15,7 +15,8 @@ inline constexpr std::size_t thinSlots = 32;
 // What a handle without a view reads: every lookup misses, and falls back to a call.
 TESSERA_PER_MODULE inline constexpr tsr_view_storage noStorageView{};
 TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{0, {&noStorageView, TSR_NO_TYPE}};
-TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0, 0, nullptr, 0, nullptr, nullptr};
+TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0,       0,      nullptr,
+                                                               0,       nullptr, nullptr};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
 
 TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {

@@ -39,6 +39,21 @@ private:
     entt::storage_for_t<entt::reactive>* changed;
 };
 
+// As most programs write it: each patch looks its storage up.
+class RegistryWatcher : public ReactiveWatcher {
+public:
+    explicit RegistryWatcher(EnttRegistryWorld& owner)
+        : ReactiveWatcher(owner), registry(&owner.registry) {}
+
+    template <class Change>
+    BENCH_INLINE void patch(entt::entity entity, Change change) {
+        registry->patch<Position>(entity, change);
+    }
+
+private:
+    entt::registry* registry;
+};
+
 class View {
 public:
     explicit View(EnttRegistryWorld& owner) : registry(&owner.registry) {}
@@ -56,7 +71,8 @@ private:
 
 const Entries entries([] {
     enter<ChangeTrial<EnttRegistryWorld, ReactiveWatcher, 10>>("changes-read",
-                                                               {"EnTT reactive", Side::Peer});
+                                                               {"EnTT storage", Side::Peer});
+    enter<ChangeTrial<EnttRegistryWorld, RegistryWatcher, 10>>("changes-read", enttRegistry);
     enter<SetTrial<SettingWorld>>("set", enttRegistry);
     enter<ViewTrial<EnttRegistryWorld, View>>("view-at", enttView);
 });
