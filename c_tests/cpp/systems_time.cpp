@@ -129,6 +129,19 @@ TEST(a_range_runs_its_own_systems_and_no_time_goes_by_for_others) {
     CHECK(world.update(1) && trace == "ipa" && drawn == 9);
 }
 
+TEST(a_range_keeps_its_end_when_the_schedule_changes_during_it) {
+    World world;
+    bool edits = false;
+    CHECK(world.addSystem({"edit", 0}, [&] { CHECK(!edits || world.removeSystem("next")); }));
+    CHECK(world.addSystem({"last", 10}, noting("l")) && world.addSystem({"next", 20}, noting("x")));
+    CHECK(world.addSystem({"beyond", 30}, noting("b")));
+    CHECK(world.update(1) && world.update(1) && world.update(1));
+    edits = true;
+    trace.clear();
+    CHECK(world.updateRange(1, 0, 10));
+    CHECK_STR_EQ(trace.c_str(), "l");
+}
+
 TEST(a_bad_step_or_range_is_refused_and_changes_nothing) {
     World world;
     CHECK(world.setFixedStep(0.5F, 3) && world.addFixedSystem({"a", 1}, noting("a")));

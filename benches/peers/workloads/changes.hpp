@@ -69,8 +69,8 @@ private:
     std::uint64_t total = 0;
 };
 
-// `Finder` is made with so many values, and its count() says how many differ from when it last looked.
-// Nothing is written, so it has to compare them all.
+// `Finder` is made with so many values, and its count() says how many differ from when it last
+// looked. Nothing is written, so it has to compare them all.
 template <class Finder>
 class ComparisonTrial : public Trial {
 public:

@@ -54,12 +54,17 @@ impl Run {
         );
         assert_eq!(status, TSR_OK);
         let model = &mut *self.model.borrow_mut();
-        assert!(!model.contents.ever_made.contains(&entity), "a handle was repeated");
-        assert!(!model.contents.reserved.iter().any(|it| it.contains(&index(entity))), "reserved");
-        model.create(entity);
+        model.create_anew(entity);
         for &number in numbers {
             model.add(entity, number, Component { value: value[0], enabled: true });
         }
+    }
+
+    fn create_many(&self) {
+        let mut made = vec![0; self.random.below(self.shape.population / 4)];
+        let (start, count) = (made.as_mut_ptr(), made.len());
+        assert_eq!(swept!(self, tsr_world_create_many(self.world, start, count)), TSR_OK);
+        made.into_iter().for_each(|it| self.model.borrow_mut().create_anew(it));
     }
 
     fn create_at(&self) {
@@ -219,6 +224,7 @@ impl Run {
                 assert_eq!(self.without_allocating(|| c!(tsr_world_remove_all(world, id))), TSR_OK);
                 contents.owners(number).for_each(|it| self.model.borrow_mut().remove(it, number));
             }
+            6 if contents.living.len() < self.shape.population => self.create_many(),
             3..6 => contents.living.values().for_each(|it| self.set(it.handle, number)),
             _ => (contents.living.len()..self.shape.population).for_each(|_| self.spawn()),
         }

@@ -77,6 +77,11 @@ extern "C" fn append(bytes: *const c_void, size: usize, save: *mut c_void) -> ts
     TSR_OK
 }
 
+extern "C" fn note_merged(saved: tsr_entity, made: tsr_entity, map: *mut c_void) -> tsr_status {
+    c!((*map.cast::<BTreeMap<tsr_entity, tsr_entity>>()).insert(saved, made));
+    TSR_OK
+}
+
 impl Run {
     fn user(&self) -> *mut c_void {
         from_ref(self).cast_mut().cast()
@@ -114,9 +119,35 @@ impl Run {
         checksum
     }
 
+    fn merge(&self, bytes: &[u8], saved: &Contents) {
+        let mut made = BTreeMap::<tsr_entity, tsr_entity>::new();
+        let user_data = (&raw mut made).cast();
+        let options = sized!(tsr_load_options {
+            flags: TSR_LOAD_MERGE,
+            on_merged: Some(note_merged),
+            user_data
+        });
+        let (world, start, size) = (self.world, bytes.as_ptr().cast(), bytes.len());
+        assert_eq!(
+            swept!(self, tsr_world_load_memory(world, start, size, &options, null_mut())),
+            TSR_OK
+        );
+        let model = &mut *self.model.borrow_mut();
+        for record in saved.living.values() {
+            let entity = made[&record.handle];
+            model.create_anew(entity);
+            model.contents.at(entity).deactivated = record.deactivated;
+            record.components.iter().for_each(|(&number, &it)| model.add(entity, number, it));
+            if record.parent != 0 {
+                model.contents.at(entity).parent = made[&record.parent];
+                model.events.push(Event::Reparented(entity));
+            }
+        }
+    }
+
     fn save_or_go_back(&self) {
         let (world, held) = (self.world, &mut *self.holdings.borrow_mut());
-        match self.random.below(5) {
+        match self.random.below(6) {
             0 => {
                 let old = held.snapshot.take().map(|it| it.0);
                 let snapshot = old.unwrap_or_else(|| get!(tsr_snapshot_new(world)));
@@ -139,6 +170,12 @@ impl Run {
                 let linked = contents.living.values().filter(|it| it.parent != 0);
                 model.events.extend(old.chain(linked.map(|it| Event::Reparented(it.handle))));
                 model.replace(contents, None);
+            }
+            3 => {
+                let Some((bytes, contents, _)) = &held.save else { return };
+                if self.model.borrow().contents.living.len() <= self.shape.population {
+                    self.merge(bytes, contents);
+                }
             }
             _ => {
                 let Some((snapshot, past, checksum)) = &held.snapshot else { return };

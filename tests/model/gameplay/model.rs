@@ -153,6 +153,13 @@ impl Model {
         self.births.insert(handle, self.birth_count);
     }
 
+    /// For a handle that the world has chosen.
+    pub fn create_anew(&mut self, handle: Entity) {
+        assert!(!self.contents.ever_made.contains(&handle), "a handle was repeated");
+        assert!(!self.contents.reserved.iter().any(|it| it.contains(&index(handle))), "reserved");
+        self.create(handle);
+    }
+
     pub fn add(&mut self, entity: Entity, number: Number, component: Component) {
         self.contents.at(entity).components.insert(number, component);
         self.terms_on(number).for_each(|term| _ = term.unread.insert(entity));
