@@ -110,7 +110,8 @@ TEST(readers_at_any_rate_see_each_change_and_removal_once) {
             CHECK(read_changes(fast) == 1 && seen[0] == all[i]);
             CHECK(read_removals(fast_gone, TSR_DONE) == 1 && seen[0] == all[i + 1]);
         }
-        CHECK(read_changes(slow) == MANY / 2 && read_changes(slow) == 0);
+        CHECK(read_changes(slow) == MANY / 2);
+        CHECK(read_changes(slow) == 0);
         CHECK(read_removals(slow_gone, TSR_DONE) == MANY / 2 && seen[7] == all[15]);
         CHECK(!tsr_query_free(fast) && !tsr_query_free(slow));
         CHECK(!tsr_removals_free(fast_gone) && !tsr_removals_free(slow_gone));

@@ -4,7 +4,6 @@
 
 #include <tessera.hpp>
 
-using tessera::Added;
 using tessera::Changed;
 
 struct Position {
@@ -71,7 +70,7 @@ void use(tessera::World& world, tessera::Entity entity) {
     world.each<Changed<Position>>([](Position&) {});
 #endif
 #ifdef REJECT_adds_in_a_one_off_parallel_loop // "need something that remembers what it has seen"
-    world.eachParallel<Added<Position>>([](Position&) {}).throwIfFailed();
+    world.eachParallel<tessera::Added<Position>>([](Position&) {}).throwIfFailed();
 #endif
 #ifdef REJECT_changes_in_a_tree_loop // "need something that remembers what it has seen"
     world.eachWithParent<Changed<Position>>([](const Position*, Position&) {});

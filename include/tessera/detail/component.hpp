@@ -124,18 +124,29 @@ TESSERA_LOCAL bool areEqual(const void* left, const void* right, void* /*user*/)
            }) == TSR_OK;
 }
 
+/// Whether `T` is its bytes, and it is known which of those are padding. Clang can be asked that
+/// only of a plain type.
+template <class T>
+constexpr bool hasKnownBytes() noexcept {
+    if constexpr (isPlain<T> && !std::has_unique_object_representations_v<T>) {
+        return canFindPadding<T>();
+    } else {
+        return isPlain<T>;
+    }
+}
+
 template <class T>
 constexpr void describeComparison(tsr_type_desc& desc) noexcept {
     static_assert(isCopyable<T>, "compareChanges needs a type that can be copied");
     static_assert(isPlain<T> || compiles<Equality, T>,
                   "compareChanges needs a type that is trivially copyable, or has operator==");
     desc.flags |= TSR_TYPE_COMPARE_CHANGES;
-    if constexpr (std::has_unique_object_representations_v<T> && isPlain<T>) {
-        return;
-    } else if constexpr (isPlain<T> && canFindPadding<T>()) {
+    if constexpr (!hasKnownBytes<T>()) {
+        if constexpr (compiles<Equality, T>) {
+            desc.equal = &areEqual<T>;
+        }
+    } else if constexpr (!std::has_unique_object_representations_v<T>) {
         desc.find_padding = &findPadding<T>;
-    } else if constexpr (compiles<Equality, T>) {
-        desc.equal = &areEqual<T>;
     }
 }
 
