@@ -7,6 +7,7 @@ project(tessera VERSION ${version} LANGUAGES C
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 option(TESSERA_THREADS "Build the thread pool that runs parallel loops" ON)
+option(TESSERA_JSON "Build the reader and the writer of scenes in JSON" ON)
 option(TESSERA_STRICT "Make an ignored failure or a misspelt hook a compile error" OFF)
 option(TESSERA_INSTALL "Add Tessera's files to cmake --install" ${is_top_level})
 set(TESSERA_RUST_TARGET "" CACHE STRING "Rust's target triple, when cross-compiling")

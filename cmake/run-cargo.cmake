@@ -13,6 +13,9 @@ set(features --no-default-features)
 if(threads)
     list(APPEND features --features threads)
 endif()
+if(json)
+    list(APPEND features --features json)
+endif()
 
 # Cargo's own lock ends before the copy is made.
 file(LOCK "${cargo_dir}/tessera-cmake.lock")

@@ -178,6 +178,13 @@
 #define TSR_DEFAULT_INDEX_LIMIT (1 << 24)
 
 /**
+ * Runs hooks and observers as a load does: for the removal of all that goes, unable to change the
+ * world, and then for the addition of all that comes. If one fails, the answer is `TSR_ERR_CALLBACK`
+ * and the change stands.
+ */
+#define TSR_REPLACE_RUN_HOOKS 1
+
+/**
  * A `bool` of one byte.
  */
 #define TSR_FIELD_BOOL 1
@@ -248,9 +255,54 @@
 #define TSR_FIELD_STRUCT 14
 
 /**
+ * An integer whose values have names. This kind and the next five need a `tsr_field_desc`.
+ */
+#define TSR_FIELD_ENUM 15
+
+/**
+ * Any number of elements, in an order of their own.
+ */
+#define TSR_FIELD_LIST 16
+
+/**
+ * One element, or none.
+ */
+#define TSR_FIELD_OPTIONAL 17
+
+/**
+ * A value of one of several types.
+ */
+#define TSR_FIELD_VARIANT 18
+
+/**
+ * Different keys, which are saved in rising order whatever their order is in memory.
+ */
+#define TSR_FIELD_SET 19
+
+/**
+ * Likewise, each with a value.
+ */
+#define TSR_FIELD_MAP 20
+
+/**
+ * A `char`: saved as `TSR_FIELD_UINT8`, but an array of them is shown as text.
+ */
+#define TSR_FIELD_CHAR 21
+
+/**
+ * What `tsr_world_each_field` calls a field with a count above one. No description has it.
+ */
+#define TSR_FIELD_ARRAY 22
+
+/**
  * The type has no padding, so the checksum may read all its bytes.
  */
 #define TSR_SAVE_NO_PADDING 1
+
+/**
+ * The type has no `construct`, and all zeros is no default value of it either.
+ */
+#define TSR_SAVE_NO_DEFAULT 16
 
 /**
  * Leaves out the types and registered systems that the world does not know.
@@ -262,6 +314,12 @@
  * at the new handles, or at null if the save lacks the entity. Singletons and systems are ignored.
  */
 #define TSR_LOAD_MERGE 2
+
+/**
+ * The input is a scene in JSON, which is read to its end. With `TSR_LOAD_SKIP_UNKNOWN`, unknown fields
+ * are left out too. Systems are left as they are.
+ */
+#define TSR_LOAD_JSON 16
 
 /**
  * The default of `memory_limit`: 2 GiB.
@@ -765,6 +823,20 @@ typedef struct tsr_type_desc {
      * As in `tsr_save_desc`: it finds the bits that a comparison of bytes leaves out.
      */
     bool (*find_padding)(void *bytes, void *user_data);
+    /**
+     * Registers the type, under `name` if that is not null, in a world that its values are about to
+     * be copied to, with its description and its default systems. Without it, that world gets a copy
+     * of both descriptors: which is refused if the type has default systems, or a `user_data` is this
+     * world.
+     */
+    tsr_status (*register_in)(struct tsr_world *world,
+                              const char *name,
+                              tsr_type *type_id,
+                              void *register_data);
+    /**
+     * Passed to that.
+     */
+    void *register_data;
 } tsr_type_desc;
 
 /**
@@ -881,6 +953,112 @@ typedef struct tsr_packed_arrays {
 } tsr_packed_arrays;
 
 /**
+ * Bytes, which may be any, and which no zero byte need follow.
+ */
+typedef struct tsr_text {
+    /**
+     * May be null if there are none.
+     */
+    const char *bytes;
+    /**
+     * How many there are.
+     */
+    size_t length;
+} tsr_text;
+
+/**
+ * A field, an element or an entry. Its texts are good until the callback returns.
+ */
+typedef struct tsr_field_info {
+    /**
+     * The name of a field or an alternative, "value" in an optional, and else like "[2]".
+     */
+    const char *name;
+    /**
+     * What the other calls take to reach it.
+     */
+    const char *path;
+    /**
+     * A string's bytes, the name of an enumerator or an alternative, or the text of a number or a
+     * handle. Else it is empty. A zero byte follows it.
+     */
+    struct tsr_text text;
+    /**
+     * One of the `TSR_FIELD_` values. An array of chars is a string here.
+     */
+    uint32_t kind;
+    /**
+     * Whether it is the key of a set, or inside one, and so cannot be written.
+     */
+    bool is_key;
+    /**
+     * The number of its own parts.
+     */
+    size_t length;
+    /**
+     * The names of an enum's values, or of a variant's alternatives.
+     */
+    const char *const *choices;
+    /**
+     * How many those are.
+     */
+    size_t choice_count;
+} tsr_field_info;
+
+/**
+ * It may read the world. `TSR_DONE` ends the walk with success.
+ */
+typedef tsr_status (*tsr_field_fn)(const struct tsr_field_info *field, void *user_data);
+
+/**
+ * One thing that differs. Its texts are good until the callback returns.
+ */
+typedef struct tsr_difference {
+    /**
+     * Null for a singleton, and for what concerns a type or the world as a whole.
+     */
+    tsr_entity entity;
+    /**
+     * The type's name, or "" for the entity itself.
+     */
+    const char *type_name;
+    /**
+     * The path of a field; "byte 12" for a type without fields; "" for a whole value; "(enabled)",
+     * "(position)", "(sorted)" or "(packed)". Without a type: "alive", "generation",
+     * "next generation", "parent", "next sibling", "active" or "slots".
+     */
+    const char *field;
+    /**
+     * The value in the first world, or "absent".
+     */
+    const char *before;
+    /**
+     * The value in the second.
+     */
+    const char *after;
+} tsr_difference;
+
+/**
+ * It may read both worlds. `TSR_DONE` ends the search with success.
+ */
+typedef tsr_status (*tsr_difference_fn)(const struct tsr_difference *difference, void *user_data);
+
+/**
+ * The world's checksum at one point of an update.
+ */
+typedef struct tsr_system_checksum {
+    /**
+     * The system that had just run and had its commands applied, or "" for the start of the update.
+     * It is good until the next update.
+     */
+    const char *system;
+    /**
+     * As `tsr_world_checksum` would have given it.
+     */
+    uint64_t checksum;
+} tsr_system_checksum;
+
+/**
  * A member of a type, or an array of equal ones.
  */
 typedef struct tsr_field {
@@ -901,11 +1079,12 @@ typedef struct tsr_field {
      */
     size_t count;
     /**
-     * The size of an element. Only a string and a struct need it.
+     * The size of an element. A number and a handle do not need it.
      */
     size_t size;
     /**
-     * A struct's own fields, nested up to 16 deep.
+     * A struct's own fields, nested up to 16 deep. For a container or an enum, the address of the
+     * `element` of its `tsr_field_desc`.
      */
     const struct tsr_field *fields;
     /**
@@ -1087,6 +1266,10 @@ typedef struct tsr_load_options {
      * changes. It may read the world. A failure refuses the load.
      */
     tsr_status (*on_skipped)(const struct tsr_skipped *skipped, void *user_data);
+    /**
+     * Last of all, is told the entity of each id in a scene that is a name.
+     */
+    tsr_status (*on_named)(const char *name, tsr_entity entity, void *user_data);
 } tsr_load_options;
 
 /**
@@ -1775,6 +1958,106 @@ typedef struct tsr_view_query {
 } tsr_view_query;
 
 /**
+ * A name of an enum's value.
+ */
+typedef struct tsr_enumerator {
+    /**
+     * Not empty, and different from the others.
+     */
+    const char *name;
+    /**
+     * For a `uint64_t`, its bits.
+     */
+    int64_t value;
+} tsr_enumerator;
+
+/**
+ * A container or an enum. A field of that type has `.fields = &desc.element`, and its own `size`.
+ * What it holds may lead back to it. It is copied when the type is described.
+ *
+ * The callbacks may read the world, but not change it. `length`, `data` and `addresses` may be
+ * called by several threads at once. One that fails leaves the container valid.
+ */
+typedef struct tsr_field_desc {
+    /**
+     * Needs no name and no offset. It is the element of a list or an optional, the key of a set, the
+     * value of a map, or the integer behind an enum. For a variant, its `fields` are the
+     * alternatives: one without a name takes its kind's, and a struct may be empty.
+     */
+    struct tsr_field element;
+    /**
+     * `sizeof(tsr_field_desc)`.
+     */
+    size_t struct_size;
+    /**
+     * The key of a map.
+     */
+    struct tsr_field key;
+    /**
+     * The names of an enum, which needs no callback.
+     */
+    const struct tsr_enumerator *enumerators;
+    /**
+     * Up to 65,535.
+     */
+    size_t enumerator_count;
+    /**
+     * The number of elements; for a variant, the position of the alternative that it holds.
+     */
+    size_t (*length)(const void *container, void *user_data);
+    /**
+     * Where the elements of a list lie side by side, or where the value of an optional or a variant
+     * is. It is not asked of an empty one.
+     */
+    void *(*data)(const void *container, void *user_data);
+    /**
+     * For a set, a map, or a list without `data`: writes the address of each element in the
+     * container's own order. A map writes a key's and then its value's.
+     */
+    void (*addresses)(const void *container, void **addresses, void *user_data);
+    /**
+     * Gives a list or an optional that many elements, of which new ones have default values. A set
+     * or a map is only ever given zero. A variant gets a default value of that alternative.
+     */
+    tsr_status (*resize)(void *container, size_t length, void *user_data);
+    /**
+     * Takes out the element at a position in its own order. Only `tsr_world_erase_field` needs it.
+     */
+    tsr_status (*erase)(void *container, size_t position, void *user_data);
+    /**
+     * Builds a default key. Without it, that is all zeros.
+     */
+    tsr_status (*construct_key)(void *key, void *user_data);
+    /**
+     * Null if there is nothing to do.
+     */
+    void (*destroy_key)(void *key, void *user_data);
+    /**
+     * Adds an entry with that key, which it may move from and which is destroyed afterwards. A map
+     * gives the address of the new default value. It returns `TSR_ERR_ALREADY_PRESENT` for a key
+     * that is there.
+     */
+    tsr_status (*insert)(void *container, void *key, void **value, void *user_data);
+    /**
+     * Needed if the keys hold handles. It takes every entry out, calls `change` on its key, and puts
+     * back those for which that is true.
+     */
+    tsr_status (*rekey)(void *container,
+                        bool (*change)(void *key, void *context),
+                        void *context,
+                        void *user_data);
+    /**
+     * Passed to these callbacks. If it is null, that of the `tsr_save_desc` is.
+     */
+    void *user_data;
+    /**
+     * If it is set, it is given a copy of this descriptor to fill in. It is for languages whose
+     * constants cannot form a cycle, and must not call the library.
+     */
+    void (*complete)(struct tsr_field_desc *copy);
+} tsr_field_desc;
+
+/**
  * A pointer that must not be null was null.
  */
 #define TSR_ERR_NULL_POINTER 1
@@ -1928,6 +2211,11 @@ typedef struct tsr_view_query {
  * The handle that is never an entity.
  */
 #define TSR_NULL_ENTITY 0
+
+/**
+ * In place of an entity, has a call on fields use the type's singleton.
+ */
+#define TSR_SINGLETON 1
 
 /**
  * Success.
@@ -2877,6 +3165,175 @@ tsr_status tsr_registry_next(const struct tsr_registry *registry,
                              size_t *ticket);
 
 /**
+ * Adds the value that the type's `construct` builds, or else all zeros, and runs its hooks. `value`,
+ * which may be null, gets where it is then, if it still is.
+ */
+TSR_API
+tsr_status tsr_world_add_default(struct tsr_world *world,
+                                 tsr_entity entity,
+                                 tsr_type type_id,
+                                 void **value,
+                                 struct tsr_error *error);
+
+/**
+ * Reads the field at a path such as `stats.speed`, `items[2].count`, `scores["bob"]`, `target.value` in
+ * an optional, or `shape.Circle` in a variant. `kind` is from `TSR_FIELD_BOOL` to `TSR_FIELD_STRING`,
+ * and `value` points at that type. Numbers are converted, or are `TSR_ERR_OUT_OF_RANGE`. A string is a
+ * `tsr_text` that is good until the field changes; an enum or a variant gives its name as one.
+ *
+ * A path that the type cannot have is `TSR_ERR_UNKNOWN_NAME`, and one to an element that is not there
+ * is `TSR_ERR_ABSENT`. A failure leaves `value` as it was.
+ */
+TSR_API
+tsr_status tsr_world_get_field(const struct tsr_world *world,
+                               tsr_entity entity,
+                               tsr_type type_id,
+                               const char *path,
+                               uint32_t kind,
+                               void *value,
+                               struct tsr_error *error);
+
+/**
+ * Writes a field, which counts as an update of its component, or changes nothing. A string also sets
+ * an enum or a variant by name, and a number or a handle by its text.
+ */
+TSR_API
+tsr_status tsr_world_set_field(struct tsr_world *world,
+                               tsr_entity entity,
+                               tsr_type type_id,
+                               const char *path,
+                               uint32_t kind,
+                               const void *value,
+                               struct tsr_error *error);
+
+/**
+ * Gets the number of a field's parts: its elements, entries or fields.
+ */
+TSR_API
+tsr_status tsr_world_field_length(const struct tsr_world *world,
+                                  tsr_entity entity,
+                                  tsr_type type_id,
+                                  const char *path,
+                                  size_t *length,
+                                  struct tsr_error *error);
+
+/**
+ * Tells `visit` of a field's parts from the `first` on, and of at most `count`. The path "" is the whole
+ * value. Entries come in the order of their keys.
+ */
+TSR_API
+tsr_status tsr_world_each_field(const struct tsr_world *world,
+                                tsr_entity entity,
+                                tsr_type type_id,
+                                const char *path,
+                                size_t first,
+                                size_t count,
+                                tsr_field_fn visit,
+                                void *user_data,
+                                struct tsr_error *error);
+
+/**
+ * Gives a list or an optional that many elements, or empties a set or a map. It counts as an update,
+ * as the next two calls do.
+ */
+TSR_API
+tsr_status tsr_world_resize_field(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  tsr_type type_id,
+                                  const char *path,
+                                  size_t length,
+                                  struct tsr_error *error);
+
+/**
+ * Adds the entry of a set or a map that the path names. A map's has a default value.
+ */
+TSR_API
+tsr_status tsr_world_insert_field(struct tsr_world *world,
+                                  tsr_entity entity,
+                                  tsr_type type_id,
+                                  const char *path,
+                                  struct tsr_error *error);
+
+/**
+ * Takes out the element of a list, or the entry of a set or a map, that the path names.
+ */
+TSR_API
+tsr_status tsr_world_erase_field(struct tsr_world *world,
+                                 tsr_entity entity,
+                                 tsr_type type_id,
+                                 const char *path,
+                                 struct tsr_error *error);
+
+/**
+ * Copies `root` and its descendants from `source`, which may be `world`, less what is transient. The
+ * copy is the last child of `parent`, unless that is null. Handles to the subtree's entities follow
+ * the copy. Any other is kept in the same world, and is null in another.
+ *
+ * The values' copies and `on_clone` may read the worlds, but not change them. A failure leaves nothing
+ * but the types that have been registered: see `register_in`. Then the add hooks run, parents first.
+ * If one fails, the answer is `TSR_ERR_CALLBACK` and the copy stands. `copy` may be null.
+ */
+TSR_API
+tsr_status tsr_world_instantiate(struct tsr_world *world,
+                                 const struct tsr_world *source,
+                                 tsr_entity root,
+                                 tsr_entity parent,
+                                 tsr_entity *copy,
+                                 struct tsr_error *error);
+
+/**
+ * Gives the world the entities, components and singletons of `source`, less what is transient, with
+ * the same handles now and next; or changes nothing but its types. It keeps its own systems and
+ * observers, and takes the source's fixed clock, and the timer and pause of each system of the same
+ * name. Pointers, references and running loops end. `flags` is zero or `TSR_REPLACE_RUN_HOOKS`. Inside
+ * a callback or an update it is `TSR_ERR_BUSY`. If `source` is the world, nothing happens.
+ */
+TSR_API
+tsr_status tsr_world_copy_from(struct tsr_world *world,
+                               const struct tsr_world *source,
+                               uint32_t flags,
+                               struct tsr_error *error);
+
+/**
+ * Tells `visit` of each difference between two worlds: first of the entities, and then type by type.
+ * It finds none exactly if their checksums are equal, and fails where a checksum does.
+ */
+TSR_API
+tsr_status tsr_world_diff(const struct tsr_world *before,
+                          const struct tsr_world *after,
+                          tsr_difference_fn visit,
+                          void *user_data,
+                          struct tsr_error *error);
+
+/**
+ * As `tsr_world_diff`, for two snapshots of the world. One that is null stands for the world itself.
+ */
+TSR_API
+tsr_status tsr_world_diff_snapshots(struct tsr_world *world,
+                                    const struct tsr_snapshot *before,
+                                    const struct tsr_snapshot *after,
+                                    tsr_difference_fn visit,
+                                    void *user_data,
+                                    struct tsr_error *error);
+
+/**
+ * Has each update record a checksum at its start and after each system that runs, or stops that. It
+ * starts off, and costs nothing then. During an update it is `TSR_ERR_BUSY`.
+ */
+TSR_API tsr_status tsr_world_record_checksums(struct tsr_world *world, bool enabled);
+
+/**
+ * Lists those of the last update: writes the first `capacity`, and counts them all. If one could not
+ * be taken, that did not stop the update, and this call reports why.
+ */
+TSR_API
+tsr_status tsr_world_system_checksums(const struct tsr_world *world,
+                                      struct tsr_system_checksum *checksums,
+                                      size_t capacity,
+                                      size_t *count,
+                                      struct tsr_error *error);
+
+/**
  * Says how a type is saved, in place of what the same module said before. Of several modules'
  * descriptions, the oldest that has fields or a serializer counts.
  */
@@ -2888,7 +3345,8 @@ tsr_status tsr_world_describe_saves(struct tsr_world *world,
 
 /**
  * Lists a type's fields, with those of nested structs in their place: writes the first
- * `capacity`, and counts them all. The names live until the type is described again.
+ * `capacity`, and counts them all. An enum or a char is listed as its integer, and a container without
+ * what it holds. The names live until the type is described again.
  */
 TSR_API
 tsr_status tsr_world_type_fields(const struct tsr_world *world,
@@ -2934,6 +3392,21 @@ tsr_status tsr_world_load_memory(struct tsr_world *world,
                                  struct tsr_error *error);
 
 /**
+ * Checks the whole of a save, and registers each of its types that the world lacks as the save
+ * describes it. A tool can then load, compare, hash and write that save without the program. The
+ * values of such a type may not be copyable, and the memory of their strings and containers comes
+ * back only when the world is freed. `memory_limit` is as in `tsr_load_options`.
+ * `version`, which may be null, gets the save's format.
+ */
+TSR_API
+tsr_status tsr_world_define_types(struct tsr_world *world,
+                                  const void *buffer,
+                                  size_t size,
+                                  size_t memory_limit,
+                                  uint32_t *version,
+                                  struct tsr_error *error);
+
+/**
  * Makes an empty snapshot for this world.
  */
 TSR_API tsr_status tsr_snapshot_new(struct tsr_world *world, struct tsr_snapshot **snapshot);
@@ -2967,6 +3440,15 @@ TSR_API
 tsr_status tsr_world_restore(struct tsr_world *world,
                              const struct tsr_snapshot *snapshot,
                              struct tsr_error *error);
+
+/**
+ * As `tsr_world_restore`. `flags` is zero or `TSR_REPLACE_RUN_HOOKS`.
+ */
+TSR_API
+tsr_status tsr_world_restore_with(struct tsr_world *world,
+                                  const struct tsr_snapshot *snapshot,
+                                  uint32_t flags,
+                                  struct tsr_error *error);
 
 /**
  * Appends to the value, up to 4 GiB in all. A failure fails the save, even if it is ignored.
@@ -3012,6 +3494,37 @@ tsr_status tsr_world_save(const struct tsr_world *world,
                           tsr_write_fn write,
                           void *user_data,
                           struct tsr_error *error);
+
+/**
+ * As `tsr_world_save`, for `root` and its descendants alone. They keep their handles, `root` has no
+ * parent, and there are no singletons and no systems. A merge of it makes a copy of the subtree.
+ */
+TSR_API
+tsr_status tsr_world_save_subtree(const struct tsr_world *world,
+                                  tsr_entity root,
+                                  tsr_write_fn write,
+                                  void *user_data,
+                                  struct tsr_error *error);
+
+/**
+ * As `tsr_world_save`, as a scene in JSON. It holds no systems. Each type that has values needs a
+ * name and, unless it is empty, fields and no serializer.
+ */
+TSR_API
+tsr_status tsr_world_save_json(const struct tsr_world *world,
+                               tsr_write_fn write,
+                               void *user_data,
+                               struct tsr_error *error);
+
+/**
+ * As `tsr_world_save_subtree`, in JSON. A reference to an entity outside the subtree is null there.
+ */
+TSR_API
+tsr_status tsr_world_save_subtree_json(const struct tsr_world *world,
+                                       tsr_entity root,
+                                       tsr_write_fn write,
+                                       void *user_data,
+                                       struct tsr_error *error);
 
 /**
  * Saves at the position of a file that is open in binary mode, and flushes it. A macro at the

@@ -6,6 +6,7 @@
 
 #include "tessera/component_manager.hpp"
 #include "tessera/component_pool.hpp"
+#include "tessera/diff.hpp"
 #include "tessera/game_object.hpp"
 #include "tessera/type_name.hpp"
 #include "tessera/world.hpp"

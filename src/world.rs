@@ -2,7 +2,7 @@
 
 use crate::base::{Access, Error, Heap, Result, Shared, Why, layer};
 use crate::edit::{BoundTerms, State};
-use crate::persist::{Snapshot, Snapshots};
+use crate::persist::{Replacement, Snapshot, Snapshots, Spare};
 use crate::query::{Queries, Query, Term};
 use crate::schedule::{Scheduler, Simulation};
 use crate::store::{Store, TypeId};
@@ -65,17 +65,34 @@ impl WorldAccess<'_> {
     pub(crate) fn take_snapshot(&mut self, snapshot: &Shared<Snapshot>, why: &mut Why) -> Result {
         let handle = self.handle();
         self.snapshots.adopt(snapshot, handle)?;
-        let mut spare = self.snapshots.take_spare();
-        let outcome = spare.take(&mut self.scheduler(), snapshot, why);
-        self.snapshots.keep_spare(spare);
-        outcome
+        self.with_spare(|spare, world| spare.take(world, snapshot, why))
     }
 
-    pub(crate) fn restore(&mut self, snapshot: &Snapshot, why: &mut Why) -> Result {
+    /// Runs `work` with the memory that the last copy left.
+    fn with_spare<R>(&mut self, work: impl FnOnce(&mut Spare, &mut Scheduler) -> R) -> R {
         let mut spare = self.snapshots.take_spare();
-        let outcome = spare.restore(&mut self.scheduler(), snapshot, why);
+        let result = work(&mut spare, &mut self.scheduler());
         self.snapshots.keep_spare(spare);
-        outcome
+        result
+    }
+
+    pub(crate) fn restore(
+        &mut self,
+        snapshot: &Snapshot,
+        runs_hooks: bool,
+        why: &mut Why,
+    ) -> Result {
+        let new = self.with_spare(|spare, world| spare.copy_snapshot(world, snapshot, why))?;
+        self.replace(new, runs_hooks, why)
+    }
+
+    /// The first half of becoming equal to another world, which is frozen meanwhile.
+    pub(crate) fn copy_world(&mut self, source: &World, why: &mut Why) -> Result<Replacement> {
+        self.with_spare(|spare, world| spare.copy_world(world, source, why))
+    }
+
+    pub(crate) fn replace(&mut self, new: Replacement, runs_hooks: bool, why: &mut Why) -> Result {
+        self.with_spare(|spare, world| spare.replace(world, new, runs_hooks, why))
     }
 
     /// Gives back the memory that is not in use. Only packed values move.

@@ -48,6 +48,37 @@ struct Forgetful {
 };
 #endif
 
+#ifdef REJECT_a_vector_of_bools // "have no addresses"
+struct Flags {
+    std::vector<bool> flags;
+};
+TESSERA_FIELDS(Flags, flags);
+void useFlags(tessera::World& world) {
+    world.spawn(Flags{});
+}
+#endif
+
+#ifdef REJECT_a_multimap // "must have unique keys"
+#include <map>
+struct Index {
+    std::multimap<int, int> entries;
+};
+TESSERA_FIELDS(Index, entries);
+void useIndex(tessera::World& world) {
+    world.spawn(Index{});
+}
+#endif
+
+#ifdef REJECT_an_enum_named_too_late // "TESSERA_ENUM has no effect here"
+enum class Side { Left, Right };
+struct Hand {
+    Side side;
+};
+TESSERA_FIELDS(Hand, side);
+constexpr auto used = tessera::detail::fieldList<Hand>;
+TESSERA_ENUM(Side, Left, Right);
+#endif
+
 #ifdef REJECT_two_lists // "ambiguous"
 TESSERA_FIELDS(Outer, number);
 namespace tessera {

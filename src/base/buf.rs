@@ -213,6 +213,21 @@ impl Buf<u8> {
         Ok(buf)
     }
 
+    /// Appends formatted text.
+    pub(crate) fn print(&mut self, text: std::fmt::Arguments) -> Result {
+        struct Printer<'a>(&'a mut Buf<u8>, Result);
+        impl std::fmt::Write for Printer<'_> {
+            fn write_str(&mut self, text: &str) -> std::fmt::Result {
+                self.1 = self.0.extend(text.as_bytes());
+                self.1.map_err(|_| std::fmt::Error)
+            }
+        }
+        let mut printer = Printer(self, Ok(()));
+        // Only the buffer can fail, and it has said why.
+        let _ = std::fmt::write(&mut printer, text);
+        printer.1
+    }
+
     /// All but the zero byte at its end, if it has any bytes.
     pub(crate) fn text(&self) -> &[u8] {
         self.split_last().map_or(&[], |(_, text)| text)

@@ -10,6 +10,9 @@ pub(crate) type CloneFn =
 /// World, left, right, result, user data.
 pub(crate) type LessFn =
     unsafe extern "C" fn(*mut c_void, *const c_void, *const c_void, *mut bool, *mut c_void) -> i32;
+/// World, name, where its id goes, user data.
+pub(crate) type RegisterFn =
+    unsafe extern "C" fn(*mut c_void, *const std::ffi::c_char, *mut u32, *mut c_void) -> i32;
 pub(crate) type ReleaseFn = unsafe extern "C" fn(*mut c_void);
 
 #[derive(Clone, Copy)]

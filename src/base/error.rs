@@ -22,6 +22,7 @@ pub(crate) fn callback_result(status: i32) -> Result {
 }
 
 /// An explanation of a failure, written without allocating and cut short where it does not fit.
+#[derive(Clone)]
 pub(crate) struct Why {
     text: [u8; Self::CAPACITY],
     len: usize,

@@ -22,7 +22,7 @@ mod value;
 pub(crate) use bits::{BitSet, Mask, PAGE, ones};
 pub(crate) use boxed::{Boxed, Shared, Tracked};
 pub(crate) use buf::Buf;
-pub(crate) use callback::{Callback, CloneFn, HookFn, LessFn, Release};
+pub(crate) use callback::{Callback, CloneFn, HookFn, LessFn, RegisterFn, Release};
 pub(crate) use cell::{Access, Layer, ReentrancyCell, layer};
 pub(crate) use error::{Quoted, Result, Why, callback_result, require};
 pub(crate) use heap::{Allocator, Bytes, Heap, NewHeap, Sanitizer, array_layout, prefetch};
@@ -34,5 +34,7 @@ pub(crate) use table::{HASH_FACTOR, Table, hash_bytes};
 pub(crate) use threads::FloatMode;
 #[cfg(feature = "threads")]
 pub(crate) use threads::ThreadPool;
-pub(crate) use value::{Comparison, FindPaddingFn, MAX_VALUE_SIZE, Move, MoveFn, Shape};
+pub(crate) use value::{
+    Comparison, FindPaddingFn, MAX_VALUE_ALIGN, MAX_VALUE_SIZE, Move, MoveFn, Shape,
+};
 pub(crate) use value::{ValueDesc, ValueOps, assume_written};

@@ -11,7 +11,8 @@ pub(crate) fn new_manager(
 ) -> Result<State> {
     let mut state = State::new(Store::new(heap, 1, true)?);
     for ops in types {
-        let provider = Provider { key: 0, module: 0, ops: ops?, hooks: Hooks::default() };
+        let provider =
+            Provider { register_in: None, key: 0, module: 0, ops: ops?, hooks: Hooks::default() };
         let spec = TypeSpec {
             name: &[],
             spelling: &[],

@@ -3,9 +3,11 @@
 //! Methods of [`State`] never run foreign code. Methods of [`Editor`] may, and afterwards assume
 //! only what they have claimed or pinned.
 
+mod batch;
 mod changes;
 mod destroy;
 mod erase;
+mod fields;
 mod hierarchy;
 mod insert;
 mod observers;
@@ -13,8 +15,10 @@ mod replace;
 mod sources;
 mod weak;
 
+pub(crate) use batch::Batch;
 pub(crate) use changes::BoundTerms;
 use destroy::PutOff;
+pub(crate) use fields::{FieldInfo, FieldPath, Given, SINGLETON};
 pub(crate) use insert::{MAX_SPAWN_TYPES, Target};
 pub(crate) use observers::ObserverSpec;
 use observers::Observers;
@@ -88,6 +92,23 @@ impl State {
         why: &mut Why,
     ) -> Result {
         self.schema.describe(&self.store, id, description, why)
+    }
+
+    /// Registers a type that the world lacks with a description whose fields are complete, or does
+    /// neither.
+    ///
+    /// # Safety
+    /// As for `describe`.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn register_described(
+        &mut self,
+        spec: &TypeSpec,
+        description: Description,
+        why: &mut Why,
+    ) -> Result<TypeId> {
+        self.schema.prepare_description(self.type_count() as TypeId + 1)?;
+        let id = self.register_type(spec, why)?;
+        self.schema.add_description(id, description).map(|()| id)
     }
 
     pub(crate) fn add_child_type(

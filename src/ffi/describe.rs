@@ -4,8 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::mem::transmute;
 
 use super::pointers::{name, options, sized};
-use super::{tsr_entity, tsr_status, tsr_world};
-use crate::base::{Allocator, Callback, CloneFn, Error, HookFn, LessFn, NewHeap, Result};
+use super::{tsr_entity, tsr_status, tsr_type, tsr_world};
+use crate::base::{
+    Allocator, Callback, CloneFn, Error, HookFn, LessFn, NewHeap, RegisterFn, Result,
+};
 use crate::base::{Comparison, Sanitizer, Shape, ValueDesc, ValueOps, Why, require};
 use crate::schema::{Hooks, Provider, TypeSpec};
 use crate::store::Layout;
@@ -140,6 +142,20 @@ pub struct tsr_type_desc {
     /// As in `tsr_save_desc`: it finds the bits that a comparison of bytes leaves out.
     pub find_padding:
         Option<unsafe extern "C" fn(bytes: *mut c_void, user_data: *mut c_void) -> bool>,
+    /// Registers the type, under `name` if that is not null, in a world that its values are about to
+    /// be copied to, with its description and its default systems. Without it, that world gets a copy
+    /// of both descriptors: which is refused if the type has default systems, or a `user_data` is this
+    /// world.
+    pub register_in: Option<
+        unsafe extern "C" fn(
+            world: *mut tsr_world,
+            name: *const c_char,
+            type_id: *mut tsr_type,
+            register_data: *mut c_void,
+        ) -> tsr_status,
+    >,
+    /// Passed to that.
+    pub register_data: *mut c_void,
 }
 
 /// Where memory comes from. All zeros means the system's allocator.
@@ -276,10 +292,18 @@ pub(crate) unsafe fn type_spec<'a>(
             less: comparator(desc.less, user),
         }
     };
+    // SAFETY: the caller's promise, and as in `hook`.
+    let register_in = unsafe {
+        Callback::new(
+            desc.register_in
+                .map(|it| transmute::<unsafe extern "C" fn(_, _, _, _) -> _, RegisterFn>(it)),
+            desc.register_data,
+        )
+    };
     let (key, module) = (desc.key.addr(), desc.module.addr());
     Ok(TypeSpec {
         // SAFETY: the caller's promise.
-        provider: Provider { key, module, ops: unsafe { desc.ops(why) }?, hooks },
+        provider: Provider { key, module, ops: unsafe { desc.ops(why) }?, hooks, register_in },
         // SAFETY: the caller's promise.
         name: unsafe { name(desc.name) }?,
         // SAFETY: the caller's promise.

@@ -81,10 +81,19 @@ pub(crate) unsafe fn struct_size<T>(pointer: *const T) -> Result<usize> {
 /// for as many bytes as that says.
 #[inline(never)]
 pub(crate) unsafe fn sized<T>(pointer: *const T) -> Result<T> {
+    // SAFETY: the caller's promise.
+    check_pointer(pointer).and_then(|()| unsafe { sized_from(pointer, 0) })
+}
+
+/// As `sized`, for a struct that has its size at an offset.
+///
+/// # Safety
+/// As for that, and `pointer` has been checked.
+pub(crate) unsafe fn sized_from<T>(pointer: *const T, offset: usize) -> Result<T> {
     let mut value = MaybeUninit::<T>::zeroed();
     // SAFETY: the caller's promise.
     unsafe {
-        let size = struct_size(pointer)?;
+        let size = struct_size(pointer.byte_add(offset))?;
         let (known, bytes) = (size.min(size_of::<T>()), pointer.cast::<u8>());
         let unknown = slice::from_raw_parts(bytes.add(known), size - known);
         require(unknown.iter().all(|&byte| byte == 0), Error::Unsupported)?;

@@ -4,10 +4,13 @@
 
 use std::ptr;
 
+use super::containers::ContainerPlan;
 use super::frames::Source;
-use super::numbers::Number;
 use crate::base::{Buf, Error, Quoted, Result, ValueOps, callback_result};
-use crate::schema::{Description, DeserializeFn, Field, FieldKind, SetTextFn};
+use crate::schema::{
+    Description, DeserializeFn, FieldKind, NodeId, Number, Place, Scalar, SetTextFn, Tree, Value,
+    build_default,
+};
 use crate::store::{Column, Layout, TypeId};
 
 /// The bytes that were written for one value, and how far a deserializer has come.
@@ -39,8 +42,27 @@ pub(super) enum Step<'a> {
     },
     /// Numbers that were saved as another kind than their field has now.
     Convert {
-        field: &'a Field,
-        saved: FieldKind,
+        offset: usize,
+        field: &'a [u8],
+        kinds: (FieldKind, FieldKind),
+        count: usize,
+    },
+    /// Enums whose names stand for other numbers now. The saved node comes first, as the kind does.
+    Enums {
+        offset: usize,
+        field: &'a [u8],
+        nodes: (NodeId, NodeId),
+        count: usize,
+    },
+    /// It lies `depth` structs and arrays down, and has this one of the decoder's `containers`.
+    Container {
+        offset: usize,
+        depth: usize,
+        plan: usize,
+    },
+    /// Skips values of a node of the saved tree.
+    SkipNodes {
+        node: NodeId,
         count: usize,
     },
     Text {
@@ -75,15 +97,18 @@ impl Target<'_> {
     /// # Safety
     /// `site` is room for one.
     pub(super) unsafe fn build(self, site: *mut u8) -> Result {
-        // SAFETY: the caller's promise. A type without a constructor was checked to be bytewise.
-        unsafe {
-            match self.description.construct {
-                _ if self.overwritten => {}
-                Some(construct) => callback_result(construct(site.cast(), self.description.user))?,
-                None => site.write_bytes(0, self.ops.shape.size),
-            }
+        if self.overwritten {
+            return Ok(());
         }
-        Ok(())
+        // SAFETY: the caller's promise. It was checked that the type can be built.
+        unsafe {
+            build_default(
+                self.description.construct,
+                self.description.user,
+                site,
+                self.ops.shape.size,
+            )
+        }
     }
 
     /// Builds a value in every live slot, or in none.
@@ -115,7 +140,10 @@ pub(super) struct Decoder<'a> {
     pub(super) steps: Buf<Step<'a>>,
     /// The saved fields that the target has no room for, and how many elements of each. The empty
     /// name stands for the bytes outside every field, of a type that was saved as bytes.
-    pub(super) dropped: Buf<(&'a [u8], usize)>,
+    pub(super) dropped: Buf<(Buf<u8>, usize)>,
+    /// There if the save describes the type by one.
+    pub(super) tree: Option<&'a Tree>,
+    pub(super) containers: Buf<ContainerPlan<'a>>,
 }
 
 impl<'a> Decoder<'a> {
@@ -127,6 +155,11 @@ impl<'a> Decoder<'a> {
             {
                 *len += more;
             }
+            (Some(Step::Skip { len }), Step::Skip { len: more })
+                if len.checked_add(more).is_some() =>
+            {
+                *len += more
+            }
             _ => self.steps.push(step)?,
         }
         Ok(())
@@ -137,7 +170,10 @@ impl<'a> Decoder<'a> {
             Step::Copy { len, .. } | Step::Bools { count: len, .. } | Step::Skip { len } => {
                 source.skip(len)
             }
-            Step::Convert { saved, count, .. } => source.skip(count * number_size(saved)),
+            Step::SkipNodes { node, count } => self.skip_nodes(source, node, count, 0),
+            Step::Convert { .. } | Step::Enums { .. } | Step::Container { .. } => {
+                unreachable!("these need a target")
+            }
             Step::Text { .. } | Step::Custom(_) => skip_sized(source, 1),
             Step::SkipSized { count } => skip_sized(source, count),
         };
@@ -163,19 +199,23 @@ impl<'a> Decoder<'a> {
                 [Step::Copy { len, .. }] if len == size => source.take_raw(values, count * size),
                 _ => (0..count).try_for_each(|at| {
                     let value = values.add(at * size);
-                    self.steps.iter().try_for_each(|&it| self.take_step(source, it, value, scratch))
+                    let whole = target.description.value(value);
+                    self.steps
+                        .iter()
+                        .try_for_each(|&it| self.take_step(source, it, (value, whole), scratch))
                 }),
             }
         }
     }
 
     /// # Safety
-    /// `value` is one that the target has built.
-    unsafe fn take_step(
+    /// `value` is one that the target has built, or the part of one that the step is for. `whole` is
+    /// the same, if it has fields.
+    pub(super) unsafe fn take_step(
         &self,
         source: &mut Source,
         step: Step,
-        value: *mut u8,
+        (value, whole): (*mut u8, Option<Value>),
         scratch: &mut Buf<u8>,
     ) -> Result {
         let user = self.target.map_or(ptr::null_mut(), |target| target.description.user);
@@ -185,13 +225,25 @@ impl<'a> Decoder<'a> {
                 Step::Copy { offset, len } => source.take_raw(value.add(offset), len),
                 Step::Bools { offset, count } => (offset..offset + count)
                     .try_for_each(|at| source.flag().map(|flag| *value.add(at) = flag.into())),
-                Step::Convert { field, saved, count } => {
-                    field.element_offsets().take(count).try_for_each(|at| {
-                        let bytes = self.convert(source, saved, field)?.to_le_bytes();
-                        value.add(at).copy_from_nonoverlapping(bytes.as_ptr(), field.size);
-                        Ok(())
+                Step::Convert { offset, field, kinds, count } => {
+                    write_numbers(value.add(offset), kinds.1, count, || {
+                        let bits = read_number(source, kinds.0)?;
+                        self.convert(source, field, kinds, bits)
                     })
                 }
+                Step::Enums { offset, field, nodes, count } => {
+                    let kind = whole.expect("it has fields").tree().node(nodes.1).stored;
+                    write_numbers(value.add(offset), kind, count, || {
+                        self.take_enum(source, field, nodes)
+                    })
+                }
+                Step::Container { offset, depth, plan } => {
+                    let plan = &self.containers[plan];
+                    let container =
+                        whole.expect("it has fields").inner_at(plan.node, offset, depth);
+                    self.take_container(source, plan, Place::of(container), scratch)
+                }
+                Step::SkipNodes { node, count } => self.skip_nodes(source, node, count, 0),
                 Step::Text { offset, set } => {
                     take_kept(source, scratch)?;
                     let status =
@@ -210,17 +262,18 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// Reads a number of the kind `saved`, and gives its bits in the field's kind.
-    fn convert(&self, source: &mut Source, saved: FieldKind, field: &Field) -> Result<u64> {
-        let bits = match (saved, number_size(saved)) {
-            (FieldKind::Bool, _) => source.flag()?.into(),
-            (_, size) => (0..size)
-                .try_fold(0, |bits, at| source.byte().map(|it| bits | u64::from(it) << (8 * at)))?,
-        };
-        let number = Number::from_bits(saved, bits);
-        number.to_bits(field.kind).ok_or_else(|| {
-            let (name, field_name) = (Quoted(self.name), Quoted(field.name()));
-            let (old, new) = (saved.name(), field.kind.name());
+    /// Gives the bits of a saved number in the kind that its field has now.
+    pub(super) fn convert(
+        &self,
+        source: &mut Source,
+        field: &[u8],
+        (old, new): (FieldKind, FieldKind),
+        bits: u64,
+    ) -> Result<u64> {
+        let number = Number::from_bits(old, bits);
+        number.to_bits(new).ok_or_else(|| {
+            let (name, field_name) = (Quoted(self.name), Quoted(field));
+            let (old, new) = (old.name(), new.name());
             let explanation = format_args!(
                 "type {name} had field {field_name} saved as {old}, which is {new} now \
                  and cannot hold {number}"
@@ -254,7 +307,30 @@ fn number_size(kind: FieldKind) -> usize {
     kind.size().expect("a number has a size")
 }
 
-fn skip_sized(source: &mut Source, count: usize) -> Result {
+pub(super) fn read_number(source: &mut Source, kind: FieldKind) -> Result<u64> {
+    match kind {
+        FieldKind::Bool => source.flag().map(u64::from),
+        _ => (0..number_size(kind))
+            .try_fold(0, |bits, at| source.byte().map(|it| bits | u64::from(it) << (8 * at))),
+    }
+}
+
+/// # Safety
+/// `start` is room for `count` numbers of that kind.
+unsafe fn write_numbers(
+    start: *mut u8,
+    kind: FieldKind,
+    count: usize,
+    mut next: impl FnMut() -> Result<u64>,
+) -> Result {
+    let size = number_size(kind);
+    (0..count).try_for_each(|at| {
+        // SAFETY: the caller's promise.
+        next().map(|bits| unsafe { Scalar { kind, bits }.write(start.add(at * size)) })
+    })
+}
+
+pub(super) fn skip_sized(source: &mut Source, count: usize) -> Result {
     (0..count).try_for_each(|_| source.number().and_then(|len| source.skip(len)))
 }
 

@@ -3,15 +3,18 @@
 #![allow(unsafe_code, reason = "it reads the raw bytes of values")]
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::{ptr, slice};
 
-use super::format::{AS_BYTES, AS_CUSTOM, AS_FIELDS};
-use super::frames::Sink;
+use super::format::{AS_BYTES, AS_CUSTOM, AS_FIELDS, AS_TREE};
+use super::frames::Put;
+use super::type_table::put_tree;
 use crate::base::assume_written;
-use crate::base::{Buf, Bytes, Error, Heap, Quoted, Result, Why, callback_result, require};
-use crate::edit::State;
-use crate::schema::{Description, GetTextFn, Padding, SerializeFn, TypeInfo};
-use crate::store::{Column, Layout, TypeId};
+use crate::base::{Buf, Bytes, Error, Heap, Mask, Quoted, Result, Why, callback_result, require};
+use crate::schema::{
+    Description, FieldKind, GetTextFn, Padding, Schema, SerializeFn, TypeInfo, Value,
+};
+use crate::store::{Column, Layout, Store, TypeId};
 
 /// What a serializer has written of one value.
 pub(crate) struct ValueWriter {
@@ -58,6 +61,8 @@ enum Step {
         get: GetTextFn,
     },
     Custom(SerializeFn),
+    /// The whole of a value that has containers.
+    Walk,
 }
 
 #[derive(Clone, Copy)]
@@ -83,18 +88,18 @@ pub(super) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub(super) fn new(
-        state: &'a State,
+        (schema, store): (&'a Schema, &'a Store),
         id: TypeId,
         purpose: Purpose,
         why: &mut Why,
     ) -> Result<Self> {
-        let (heap, info) = (state.heap(), state.info(id));
-        let (column, description) = (state.column(id), state.schema().description(id));
+        let (heap, info) = (store.heap(), schema.info(id));
+        let (column, description) = (store.column(id), schema.description(id));
         let writer = ValueWriter { bytes: Buf::new(heap), outcome: Ok(()) };
         let mut this = Self {
             info,
             column,
-            singleton: state.singleton(id).ok(),
+            singleton: store.singleton(id).ok(),
             description,
             encoding: AS_FIELDS,
             steps: Buf::new(heap),
@@ -157,6 +162,12 @@ impl<'a> Encoder<'a> {
     }
 
     fn plan_fields(&mut self) -> Result {
+        if self.description.tree.exceeds_flat_list() {
+            self.encoding = AS_TREE;
+        }
+        if self.description.fields.iter().any(|field| field.kind.is_container()) {
+            return self.add(Step::Walk);
+        }
         for field in self.description.fields.iter() {
             match field.text {
                 Some((get, _)) => field
@@ -207,8 +218,12 @@ impl<'a> Encoder<'a> {
         })
     }
 
+    pub(super) fn needs_version_2(&self) -> bool {
+        self.encoding == AS_TREE
+    }
+
     /// Writes the type's entry in the table, after its name.
-    pub(super) fn put_schema(&self, sink: &mut Sink) -> Result {
+    pub(super) fn put_schema(&self, sink: &mut impl Put) -> Result {
         sink.put_byte(self.encoding)?;
         match self.encoding {
             AS_BYTES => sink.put_number(self.column.ops().shape.size),
@@ -220,17 +235,76 @@ impl<'a> Encoder<'a> {
                     sink.put_number(field.count)
                 })
             }
+            AS_TREE => put_tree(sink, &self.description.tree),
             _ => Ok(()),
         }
     }
 
-    pub(super) fn put_components(&mut self, sink: &mut Sink, why: &mut Why) -> Result {
+    pub(super) fn put_components(&mut self, sink: &mut impl Put, why: &mut Why) -> Result {
         // SAFETY: runs of live values of the type.
         self.column.each_run(|values, count| unsafe { self.put_values(sink, values, count, why) })
     }
 
+    /// Writes the components at these indices, which all have one.
+    pub(super) fn put_some(
+        &mut self,
+        sink: &mut impl Put,
+        mut indices: impl Iterator<Item = usize>,
+        why: &mut Why,
+    ) -> Result {
+        indices.try_for_each(|index| {
+            assert!(self.column.is_live(index));
+            // SAFETY: a live value of the type.
+            unsafe { self.put_values(sink, self.column.value(index), 1, why) }
+        })
+    }
+
+    /// Writes the component at an index, or else the singleton.
+    pub(super) fn put_one(
+        &mut self,
+        sink: &mut impl Put,
+        index: Option<usize>,
+        why: &mut Why,
+    ) -> Result {
+        match index {
+            Some(index) => self.put_some(sink, [index].into_iter(), why),
+            None => self.put_singleton(sink, why),
+        }
+    }
+
+    /// What `put_one` wrote, without the length that goes before a serializer's bytes.
+    pub(super) fn payload<'b>(&self, written: &'b [u8]) -> &'b [u8] {
+        &written[if self.encoding == AS_CUSTOM { size_of::<u32>() } else { 0 }..]
+    }
+
+    /// Writes these components of one block, in index order.
+    pub(super) fn put_page(
+        &mut self,
+        sink: &mut impl Put,
+        (block, chosen): (usize, Mask),
+        why: &mut Why,
+    ) -> Result {
+        // SAFETY: runs of live values of the type.
+        self.column.each_run_in(block, chosen, |values, count| unsafe {
+            self.put_values(sink, values, count, why)
+        })
+    }
+
+    /// Writes a part of a packed array that has no holes.
+    pub(super) fn put_slice(
+        &mut self,
+        sink: &mut impl Put,
+        positions: Range<usize>,
+        why: &mut Why,
+    ) -> Result {
+        let packed = self.column.packed();
+        assert!(positions.end <= packed.entities().len() && !packed.has_holes());
+        // SAFETY: live values of the type, as just checked.
+        unsafe { self.put_values(sink, packed.slot(positions.start), positions.len(), why) }
+    }
+
     /// Writes nothing if the type has none.
-    pub(super) fn put_singleton(&mut self, sink: &mut Sink, why: &mut Why) -> Result {
+    pub(super) fn put_singleton(&mut self, sink: &mut impl Put, why: &mut Why) -> Result {
         // SAFETY: a live singleton of the type.
         self.singleton.map_or(Ok(()), |value| unsafe { self.put_values(sink, value, 1, why) })
     }
@@ -239,7 +313,7 @@ impl<'a> Encoder<'a> {
     /// `values` holds `count` built values of the type.
     unsafe fn put_values(
         &mut self,
-        sink: &mut Sink,
+        sink: &mut impl Put,
         values: *const u8,
         count: usize,
         why: &mut Why,
@@ -255,21 +329,12 @@ impl<'a> Encoder<'a> {
         }
         // SAFETY: the caller's promise.
         let put = |at: usize| unsafe { self.put_value(sink, values.add(at * size)) };
-        (0..count).try_for_each(put).map_err(|error| {
-            let problem = match error {
-                Error::Limit => "has a value above the limit of 4 GiB",
-                Error::Callback | Error::NullPointer | Error::OutOfRange => {
-                    "failed to write a value"
-                }
-                _ => return error,
-            };
-            why.because(error, format_args!("type {} {problem}", Quoted(self.info.label())))
-        })
+        (0..count).try_for_each(put).map_err(|error| write_failed(self.info, error, why))
     }
 
     /// # Safety
     /// `value` is a built value of the type.
-    unsafe fn put_value(&mut self, sink: &mut Sink, mut value: *const u8) -> Result {
+    unsafe fn put_value(&mut self, sink: &mut impl Put, mut value: *const u8) -> Result {
         let (user, writer) = (self.description.user, &mut self.writer);
         if let (Some(copy), Some(clear_unused)) = (&self.copy, self.description.clear_unused) {
             // SAFETY: the type is trivially copyable, and `copy` is room for one value.
@@ -298,6 +363,9 @@ impl<'a> Encoder<'a> {
                         _ => sink.put_number(len).and_then(|()| sink.put_raw(text.cast(), len)),
                     }
                 }
+                Step::Walk => {
+                    put_walked(sink, self.description.value(value).expect("it has fields"))
+                }
                 Step::Custom(serialize) => {
                     writer.bytes.clear();
                     let status = serialize(value.cast(), ptr::from_mut(writer).cast(), user);
@@ -307,4 +375,35 @@ impl<'a> Encoder<'a> {
             }
         })
     }
+}
+
+pub(super) fn write_failed(info: &TypeInfo, error: Error, why: &mut Why) -> Error {
+    let problem = match error {
+        Error::Limit => "has a value above the limit of 4 GiB, or nested more than 100 deep",
+        Error::NotSavable => "has a variant that holds nothing",
+        Error::Callback | Error::NullPointer | Error::OutOfRange => "failed to write a value",
+        _ => return error,
+    };
+    why.because(error, format_args!("type {} {problem}", Quoted(info.label())))
+}
+
+/// A container is its length, or a variant the position of its alternative, and then its parts.
+fn put_walked(sink: &mut impl Put, value: Value) -> Result {
+    if let Some(bytes) = value.dense_bytes() {
+        return sink.put(bytes);
+    }
+    if value.kind() == FieldKind::Text {
+        return sink.put_sized(value.text()?);
+    }
+    let parts = value.parts()?;
+    if value.kind().is_container() {
+        sink.put_number(value.length())?;
+    }
+    if let Some(bytes) = parts.dense_bytes() {
+        return sink.put(bytes);
+    }
+    (0..parts.len()).try_for_each(|position| {
+        parts.map_key(position).map_or(Ok(()), |key| put_walked(sink, key))?;
+        put_walked(sink, parts.get(position))
+    })
 }

@@ -1,7 +1,7 @@
 //! The sections that version 2 adds. Each is there only if the world has that state.
 
 use super::format::{DEACTIVATED, END, FIXED_CLOCK, NEXT_GENERATIONS, RESERVED_INDICES};
-use super::frames::{Sink, Source};
+use super::frames::{Put, Sink, Source};
 use super::read::Staged;
 use crate::base::{Buf, Error, PAGE, Result, sort_by_key};
 use crate::schedule::{FixedClock, Simulation};

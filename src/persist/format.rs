@@ -14,6 +14,8 @@ pub(super) const ONLY_SPELLED: u8 = 1;
 pub(super) const AS_BYTES: u8 = 2;
 pub(super) const AS_FIELDS: u8 = 3;
 pub(super) const AS_CUSTOM: u8 = 4;
+/// From version 2 on.
+pub(super) const AS_TREE: u8 = 5;
 
 pub(super) const NO_OWNER: u32 = u32::MAX;
 

@@ -72,19 +72,16 @@ pub(super) struct Sink<'a> {
     used: usize,
     /// The checksum of the last frame, which covers all before it too.
     chain: u64,
-    pub(super) written: u64,
 }
 
 impl<'a> Sink<'a> {
     pub(super) fn new(heap: &Heap, output: Output<'a>) -> Result<Self> {
-        Ok(Self { output, frame: FrameBuffer::new(heap)?, used: 0, chain: 0, written: 0 })
+        Ok(Self { output, frame: FrameBuffer::new(heap)?, used: 0, chain: 0 })
     }
 
     pub(super) fn begin_file(&mut self, version: u32, why: &mut Why) -> Result {
         check_byte_order(why)?;
-        (self.output)(&header(version))?;
-        self.written += HEADER as u64;
-        Ok(())
+        (self.output)(&header(version))
     }
 
     fn send(&mut self, flags: u32) -> Result {
@@ -94,7 +91,6 @@ impl<'a> Sink<'a> {
         self.chain = xxh3_64_with_seed(self.frame.start(end), self.chain);
         self.frame.set(end, &self.chain.to_le_bytes());
         (self.output)(self.frame.start(end + CHECKSUM))?;
-        self.written += (end + CHECKSUM) as u64;
         self.used = 0;
         Ok(())
     }
@@ -103,11 +99,54 @@ impl<'a> Sink<'a> {
     pub(super) fn finish(&mut self) -> Result<u64> {
         self.send(LAST_FRAME).map(|()| std::mem::take(&mut self.chain))
     }
+}
 
+/// Takes the contents of a save.
+pub(super) trait Put {
     /// # Safety
     /// `from` is valid for `len` bytes.
+    unsafe fn put_raw(&mut self, from: *const u8, len: usize) -> Result;
+
     #[inline]
-    pub(super) unsafe fn put_raw(&mut self, mut from: *const u8, mut len: usize) -> Result {
+    fn put(&mut self, bytes: &[u8]) -> Result {
+        // SAFETY: a slice.
+        unsafe { self.put_raw(bytes.as_ptr(), bytes.len()) }
+    }
+
+    fn put_byte(&mut self, byte: u8) -> Result {
+        self.put(&[byte])
+    }
+
+    fn put_number(&mut self, number: usize) -> Result {
+        self.put(&u32::try_from(number).map_err(|_| Error::Limit)?.to_le_bytes())
+    }
+
+    fn put_numbers(&mut self, numbers: &[u32]) -> Result {
+        // SAFETY: a slice of plain numbers.
+        unsafe { self.put_raw(numbers.as_ptr().cast(), size_of_val(numbers)) }
+    }
+
+    fn put_mask(&mut self, mask: Mask) -> Result {
+        self.put(mask.0.map(u64::to_le_bytes).as_flattened())
+    }
+
+    fn put_sized(&mut self, bytes: &[u8]) -> Result {
+        self.put_number(bytes.len())?;
+        self.put(bytes)
+    }
+}
+
+impl Put for Buf<u8> {
+    #[inline]
+    unsafe fn put_raw(&mut self, from: *const u8, len: usize) -> Result {
+        // SAFETY: the caller's promise. Only types without unknown padding are collected.
+        self.extend(unsafe { slice::from_raw_parts(from, len) })
+    }
+}
+
+impl Put for Sink<'_> {
+    #[inline]
+    unsafe fn put_raw(&mut self, mut from: *const u8, mut len: usize) -> Result {
         loop {
             let part = len.min(MAX_FRAME - self.used);
             // SAFETY: the caller's promise, and the frame has room for `part`.
@@ -119,34 +158,6 @@ impl<'a> Sink<'a> {
             (from, len) = (from.wrapping_add(part), len - part);
             self.send(0)?;
         }
-    }
-
-    #[inline]
-    pub(super) fn put(&mut self, bytes: &[u8]) -> Result {
-        // SAFETY: a slice.
-        unsafe { self.put_raw(bytes.as_ptr(), bytes.len()) }
-    }
-
-    pub(super) fn put_byte(&mut self, byte: u8) -> Result {
-        self.put(&[byte])
-    }
-
-    pub(super) fn put_number(&mut self, number: usize) -> Result {
-        self.put(&u32::try_from(number).map_err(|_| Error::Limit)?.to_le_bytes())
-    }
-
-    pub(super) fn put_numbers(&mut self, numbers: &[u32]) -> Result {
-        // SAFETY: a slice of plain numbers.
-        unsafe { self.put_raw(numbers.as_ptr().cast(), size_of_val(numbers)) }
-    }
-
-    pub(super) fn put_mask(&mut self, mask: Mask) -> Result {
-        self.put(mask.0.map(u64::to_le_bytes).as_flattened())
-    }
-
-    pub(super) fn put_sized(&mut self, bytes: &[u8]) -> Result {
-        self.put_number(bytes.len())?;
-        self.put(bytes)
     }
 }
 

@@ -3,10 +3,12 @@
 use bitflags::bitflags;
 
 use super::frames::Source;
+#[cfg(feature = "json")]
+use super::json::{Document, Scene};
 use super::merge::merge;
 use super::read::Staged;
 use super::type_table::{Encoding, TableEntry, read_table};
-use super::{Input, SkipKind, Skipped, check_replaceable};
+use super::{Format, Input, SkipKind, Skipped, check_replaceable};
 use crate::base::{Buf, Error, Quoted, Result, Why, sort_by_key};
 use crate::edit::{Editor, State};
 use crate::schedule::{Scheduler, SystemFlags};
@@ -22,6 +24,7 @@ bitflags! {
 
 #[derive(Clone, Copy)]
 pub(crate) struct LoadSettings {
+    pub(crate) format: Format,
     pub(crate) flags: LoadFlags,
     pub(crate) lists_skipped: bool,
     pub(crate) memory_limit: usize,
@@ -44,6 +47,7 @@ pub(crate) trait LoadHost {
     fn add_system(&self, name: &[u8]) -> Result;
     fn on_skipped(&self, skipped: &Skipped) -> Result;
     fn on_merged(&self, saved: Entity, created: Entity) -> Result;
+    fn on_named(&self, name: &[u8], entity: Entity) -> Result;
 }
 
 /// The add hooks that a load owes. They are listed beforehand, so that components which hooks add
@@ -51,10 +55,15 @@ pub(crate) trait LoadHost {
 pub(super) struct Arrivals(Buf<(Entity, TypeId)>);
 
 impl Arrivals {
-    pub(super) fn new(state: &State, Staged { store, columns, .. }: &Staged) -> Result<Self> {
+    /// `columns` has each type's id in `store`, and then in the world.
+    pub(super) fn new(
+        state: &State,
+        store: &Store,
+        columns: impl Iterator<Item = (TypeId, TypeId)>,
+    ) -> Result<Self> {
         let mut hooks = Buf::new(state.heap());
-        for &(column, id) in
-            columns.iter().filter(|it| state.column(it.1).flags().contains(Flags::ADD_HOOKS))
+        for (column, id) in
+            columns.filter(|it| state.column(it.1).flags().contains(Flags::ADD_HOOKS))
         {
             let mut entities =
                 store.column(column).live_indices().filter_map(|it| store.entities().at(it));
@@ -68,14 +77,14 @@ impl Arrivals {
     pub(super) fn announce(
         mut self,
         editor: &mut Editor,
-        links: &[(Entity, Entity)],
+        children: impl Iterator<Item = Entity>,
         in_world: impl Fn(Entity) -> Entity,
     ) -> Result {
         sort_by_key(&mut self.0, |&(entity, id)| (entity.index(), editor.column(id).rank()));
         let announce =
             |&(entity, id): &(Entity, TypeId)| editor.announce_adds(in_world(entity), &[id]);
         let added = self.0.iter().map(announce).fold(Ok(()), Result::and);
-        links.iter().map(|link| editor.announce_reparent(in_world(link.0))).fold(added, Result::and)
+        children.map(|child| editor.announce_reparent(in_world(child))).fold(added, Result::and)
     }
 }
 
@@ -101,7 +110,10 @@ pub(crate) fn load(
     check_replaceable(world, why)?;
     let outcome = Load { world, host, settings }.run(input, why);
     // Every step that changes the world has lifted the limit, so it is still set if it was met.
-    if world.heap().set_budget(None).is_some() && outcome == Err(Error::Limit) {
+    if world.heap().set_budget(None).is_some()
+        && outcome == Err(Error::Limit)
+        && why.text().is_empty()
+    {
         let limit = settings.memory_limit;
         why.because(
             Error::Limit,
@@ -112,7 +124,23 @@ pub(crate) fn load(
 }
 
 impl Load<'_, '_> {
-    fn run(&mut self, input: Input, why: &mut Why) -> Result {
+    #[cfg(not(feature = "json"))]
+    fn stage_scene(&mut self, _: Input, why: &mut Why) -> Result<Staged> {
+        Err(super::lacks_json(why))
+    }
+
+    #[cfg(feature = "json")]
+    fn stage_scene(&mut self, input: Input, why: &mut Why) -> Result<Staged> {
+        let (heap, settings) = (self.world.heap().clone(), self.settings);
+        heap.set_budget(Some(settings.memory_limit));
+        let document = self.world.call_out_frozen(|| Document::read(input, &heap, why))?;
+        let scene = Scene::outline(&document, why)?;
+        scene.type_names().try_for_each(|name| self.offer_type(name, why))?;
+        check_replaceable(self.world, why)?;
+        self.world.read_frozen(|state| scene.stage(state, settings, why))
+    }
+
+    fn stage_save(&mut self, input: Input, why: &mut Why) -> Result<Staged> {
         let (heap, settings) = (self.world.heap().clone(), self.settings);
         let (mut source, table) = self.world.call_out_frozen(|| {
             let mut source = Source::open(input, heap.clone(), why)?;
@@ -120,9 +148,15 @@ impl Load<'_, '_> {
             read_table(&mut source).map(|table| (source, table))
         })?;
         self.offer_types(&table, source.why)?;
-        let mut staged =
-            self.world.read_frozen(|state| Staged::read(&mut source, &table, state, settings))?;
-        let outcome = match settings.merges() {
+        self.world.read_frozen(|state| Staged::read(&mut source, &table, state, settings))
+    }
+
+    fn run(&mut self, input: Input, why: &mut Why) -> Result {
+        let mut staged = match self.settings.format {
+            Format::Binary => self.stage_save(input, why),
+            Format::Json => self.stage_scene(input, why),
+        }?;
+        let outcome = match self.settings.merges() {
             true => self
                 .tell_skipped(&staged, why)
                 .and_then(|()| merge(&mut self.world.editor(), &mut staged, self.host, why)),
@@ -144,19 +178,26 @@ impl Load<'_, '_> {
                 Encoding::OnlyNamed => !self.settings.merges(),
                 _ => true,
             };
-            // The host's types come back to life in the order in which it would register them.
-            let is_awake = |id| !self.world.column(id).flags().contains(Flags::DORMANT);
-            if is_needed && !self.world.schema().type_named(name).is_some_and(is_awake) {
-                let given = Buf::terminated(self.world.heap(), name)?;
-                let budget = self.world.heap().set_budget(None);
-                let registered = self.world.call_out(|| self.host.register_type(&given));
-                self.world.heap().set_budget(budget);
-                registered.map_err(|error| {
-                    why.because(error, format_args!("registering type {} failed", Quoted(name)))
-                })?;
+            if is_needed {
+                self.offer_type(name, why)?;
             }
         }
         check_replaceable(self.world, why)
+    }
+
+    fn offer_type(&mut self, name: &[u8], why: &mut Why) -> Result {
+        // The host's types come back to life in the order in which it would register them.
+        let is_awake = |id| !self.world.column(id).flags().contains(Flags::DORMANT);
+        if self.world.schema().type_named(name).is_some_and(is_awake) {
+            return Ok(());
+        }
+        let given = Buf::terminated(self.world.heap(), name)?;
+        let budget = self.world.heap().set_budget(None);
+        let registered = self.world.call_out(|| self.host.register_type(&given));
+        self.world.heap().set_budget(budget);
+        registered.map_err(|error| {
+            why.because(error, format_args!("registering type {} failed", Quoted(name)))
+        })
     }
 
     fn tell_skipped(&mut self, staged: &Staged, why: &mut Why) -> Result {
@@ -180,7 +221,7 @@ impl Load<'_, '_> {
         let (mut vacant, mut no_references) =
             (Store::empty(editor.heap())?, Buf::new(editor.heap()));
         editor.prepare_replacement(&mut staged.store, &mut vacant, (&no_references, false))?;
-        let arrivals = Arrivals::new(&editor, staged)?;
+        let arrivals = Arrivals::new(&editor, &staged.store, staged.columns.iter().copied())?;
         editor.heap().set_budget(None);
         let removed = editor.announce_replacement();
         editor.replace_data(&mut staged.store, &mut vacant, &mut no_references);
@@ -192,18 +233,26 @@ impl Load<'_, '_> {
             // If a callback removed it first, no matter.
             let _ = self.world.remove_system(name.text());
         }
-        let announced =
-            removed
-                .and(arrivals.announce(&mut self.world.editor(), &staged.links, |entity| entity));
+        let announced = removed.and(arrivals.announce(
+            &mut self.world.editor(),
+            staged.links.iter().map(|link| link.0),
+            |entity| entity,
+        ));
         let announced = announced.map_err(|error| hook_failed(error, why));
-        announced.and(self.add_systems(&systems.added, staged, why))
+        let added = self.add_systems(&systems.added, staged, why);
+        let mut names = staged.names.iter();
+        let told =
+            self.world.call_out(|| names.try_for_each(|(name, it)| self.host.on_named(name, *it)));
+        let explanation = format_args!("the scene was loaded, but the callback failed");
+        announced.and(added).and(told.map_err(|error| why.because(error, explanation)))
     }
 
     fn plan_systems(&mut self, staged: &mut Staged, why: &mut Why) -> Result<SystemChanges> {
         let heap = &self.world.heap().clone();
         let (mut removed, mut added, mut saved_names) =
             (Buf::new(heap), Buf::new(heap), Buf::new(heap));
-        for system in staged.systems.iter() {
+        let Some(systems) = &staged.systems else { return Ok(SystemChanges { removed, added }) };
+        for system in systems.iter() {
             saved_names.push(&system.name[..])?;
             if self.world.schedule().find(&system.name).is_ok() {
                 continue;
@@ -253,6 +302,7 @@ impl Load<'_, '_> {
         staged
             .systems
             .iter()
+            .flat_map(|all| all.iter())
             .for_each(|it| self.world.set_system_state(&it.name, it.paused, it.timer));
         outcome
     }

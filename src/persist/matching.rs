@@ -4,10 +4,11 @@ use std::fmt;
 
 use super::decode::{Decoder, Step, Target};
 use super::frames::Source;
+use super::tree_matching::Planner;
 use super::type_table::{Encoding, SavedField, TableEntry};
 use crate::base::{Buf, Error, Quoted, Result, Table, sort_by_key};
 use crate::edit::State;
-use crate::schema::{Field, FieldKind};
+use crate::schema::{Field, FieldKind, Tree};
 use crate::store::{Layout, SavedName, TypeId};
 
 pub(super) struct SavedType<'a> {
@@ -49,7 +50,14 @@ pub(super) fn match_types<'a>(
             }
             let is_tag = id.is_some_and(|id| state.column(id).layout() == Layout::Tag);
             let (steps, dropped) = (Buf::new(&source.heap), Buf::new(&source.heap));
-            let decoder = decoder.insert(Decoder { name: label, target, steps, dropped });
+            let decoder = decoder.insert(Decoder {
+                name: label,
+                target,
+                steps,
+                dropped,
+                tree: None,
+                containers: Buf::new(&source.heap),
+            });
             decoder.plan(source, encoding, is_tag)?;
         }
         types.push(SavedType { name, id, decoder })?;
@@ -58,7 +66,7 @@ pub(super) fn match_types<'a>(
 }
 
 impl<'a> Decoder<'a> {
-    fn mismatch(&self, source: &mut Source, problem: impl fmt::Display) -> Result {
+    pub(super) fn mismatch(&self, source: &mut Source, problem: impl fmt::Display) -> Result {
         Err(source
             .why
             .because(Error::Mismatch, format_args!("type {} {problem}", Quoted(self.name))))
@@ -69,6 +77,7 @@ impl<'a> Decoder<'a> {
             Encoding::OnlyNamed | Encoding::OnlySpelled => Ok(()),
             Encoding::Bytes(len) => self.plan_bytes(source, *len, is_tag),
             Encoding::Fields(fields) => self.plan_fields(source, fields, is_tag),
+            Encoding::Tree(tree) => self.plan_tree(source, tree, is_tag),
             Encoding::Custom => match self.target.map(|target| target.description.deserialize) {
                 None => self.add(Step::SkipSized { count: 1 }),
                 Some(Some(deserialize)) => self.add(Step::Custom(deserialize)),
@@ -92,6 +101,8 @@ impl<'a> Decoder<'a> {
             self.mismatch(source, "was saved as bytes, and is not trivially copyable now")
         } else if target.overwritten {
             self.add(Step::Copy { offset: 0, len })
+        } else if !target.description.tree.containers.is_empty() {
+            self.mismatch(source, "was saved as bytes, and lists a container among its fields now")
         } else {
             self.pick_fields(source, target)
         }
@@ -118,8 +129,32 @@ impl<'a> Decoder<'a> {
         self.add(Step::Skip { len: size - end })
     }
 
-    fn drop_elements(&mut self, field: &'a [u8], count: usize) -> Result {
-        if count == 0 || self.target.is_none() { Ok(()) } else { self.dropped.push((field, count)) }
+    pub(super) fn drop_elements(&mut self, field: &[u8], count: usize) -> Result {
+        if count == 0 || self.target.is_none() {
+            return Ok(());
+        }
+        self.dropped.push((Buf::from_slice(self.dropped.heap(), field)?, count))
+    }
+
+    fn plan_tree(&mut self, source: &mut Source, saved: &'a Tree, is_tag: bool) -> Result {
+        self.tree = Some(saved);
+        match self.target.map(|target| &target.description.tree) {
+            Some(tree) if tree.is_ambiguous => {
+                self.mismatch(source, "has two fields with the same name now")
+            }
+            Some(tree) if tree.root().is_some() => Planner::plan(self, source, tree),
+            Some(_) if !is_tag => {
+                self.mismatch(source, "was saved by its fields, and describes none now")
+            }
+            _ => {
+                let node = saved.root().expect("it was checked");
+                let mut fields = saved.members(saved.node(node)).iter();
+                fields.try_for_each(|it| {
+                    self.drop_elements(saved.name(it), saved.node(it.node).count)
+                })?;
+                self.add(Step::SkipNodes { node, count: 1 })
+            }
+        }
     }
 
     fn plan_fields(
@@ -142,7 +177,8 @@ impl<'a> Decoder<'a> {
         let mut filled = Buf::new(&source.heap);
         for &SavedField { ref name, kind, count } in fields {
             let mut kept = 0;
-            if let Some(field) = self.target.and_then(|target| target.description.field_named(name))
+            if let Some(field) =
+                self.target.and_then(|target| target.description.fields.named(name))
             {
                 if field.kind != kind && !(field.kind.is_number() && kind.is_number()) {
                     let (name, old, new) = (Quoted(name), kind.name(), field.kind.name());
@@ -171,7 +207,12 @@ impl<'a> Decoder<'a> {
                 let mut offsets = field.element_offsets().take(count);
                 offsets.try_for_each(|offset| self.add(Step::Text { offset, set }))
             }
-            None if field.kind != saved => self.add(Step::Convert { field, saved, count }),
+            None if field.kind != saved => self.add(Step::Convert {
+                offset,
+                field: field.name(),
+                kinds: (saved, field.kind),
+                count,
+            }),
             None if field.kind == FieldKind::Bool => self.add(Step::Bools { offset, count }),
             None => self.add(Step::Copy { offset, len: count * field.size }),
         }

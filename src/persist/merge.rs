@@ -5,16 +5,41 @@
 use super::LoadHost;
 use super::load::{Arrivals, hook_failed};
 use super::read::Staged;
-use crate::base::{Buf, Error, PAGE, Result, ValueOps, Why, require, sort_by_key};
-use crate::edit::{Editor, MAX_SPAWN_TYPES, State, Target};
-use crate::store::{Entities, Entity, Layout, Receipt, TypeId};
+use crate::base::{Buf, Error, PAGE, Result, ValueOps, Why, require};
+use crate::edit::{Batch, Editor, State};
+use crate::store::{Entities, Entity, Layout, TypeId};
 
-/// The world's entities for a save's, with slots held for their components.
-struct Placement {
-    /// By index in the save.
-    made: Buf<Entity>,
-    /// In the order of creation.
-    receipts: Buf<(Entity, Receipt)>,
+/// The world's entities for a save's. A block of the save that has none takes no room for them.
+struct Made {
+    /// Where each block starts in `entities`.
+    starts: Buf<u32>,
+    entities: Buf<Entity>,
+}
+
+impl Made {
+    fn new(editor: &Editor, saved: &Entities) -> Result<Self> {
+        let (mut starts, mut entities, mut end) =
+            (Buf::new(editor.heap()), Buf::new(editor.heap()), 0);
+        for block in 0..saved.block_count() {
+            starts.push(end as u32)?;
+            end += if saved.alive_in(block).is_empty() { 0 } else { PAGE };
+        }
+        entities.grow_to(end, || Entity::NULL).map(|()| Self { starts, entities })
+    }
+
+    fn position(&self, index: usize) -> usize {
+        self.starts[index / PAGE] as usize + index % PAGE
+    }
+
+    /// For the living entity of the save at that index.
+    fn at(&self, index: usize) -> Entity {
+        self.entities[self.position(index)]
+    }
+}
+
+fn living(saved: &Entities) -> impl Iterator<Item = Entity> {
+    let indices = (0..saved.block_count()).flat_map(|block| saved.alive_in(block).indices(block));
+    indices.filter_map(|index| saved.at(index))
 }
 
 /// A failure, other than a hook's or the host's, leaves the world as it was.
@@ -32,34 +57,35 @@ pub(super) fn merge(
         }
         require(!editor.column(id).is_order_pinned(), Error::Busy)?;
     }
-    let (arrivals, saved) = (Arrivals::new(editor, staged)?, staged.store.entities());
-    let mut placement =
-        Placement { made: Buf::new(editor.heap()), receipts: Buf::new(editor.heap()) };
-    placement.made.grow_to(saved.block_count() * PAGE, || Entity::NULL)?;
-    placement.receipts.reserve_total(saved.len())?;
+    let arrivals = Arrivals::new(editor, &staged.store, staged.columns.iter().copied())?;
+    let saved = staged.store.entities();
+    let (mut made, mut batch) =
+        (Made::new(editor, saved)?, Batch::new(editor.heap(), saved.len())?);
     editor.heap().set_budget(None);
-    let placed = placement.fill(editor, staged);
-    let map = EntityMap { saved, made: &placement.made };
+    let placed = place(editor, staged, &mut batch, &mut made);
+    let map = |it: Entity| if saved.is_alive(it) { made.at(it.index()) } else { Entity::NULL };
     let remapped =
         placed.and_then(|()| editor.read_frozen(|state| remap(state, staged, &map, why)));
-    remapped.inspect_err(|_| placement.undo(editor, staged))?;
+    remapped.inspect_err(|_| batch.undo(editor, staged.columns.iter().map(|it| it.1)))?;
 
-    let made = &placement.made;
     for &(column, id) in staged.columns.iter() {
         let mover = mover(editor, id);
         // SAFETY: the column is of that type, and its slots and room were just made.
         unsafe {
             editor
                 .store()
-                .move_column_in(id, (&mut staged.store, column), mover, |index| made[index])
+                .move_column_in(id, (&mut staged.store, column), mover, |index| made.at(index))
         };
     }
+    let in_world = |saved: Entity| made.at(saved.index());
     let announced = arrivals
-        .announce(editor, &staged.links, |saved| made[saved.index()])
+        .announce(editor, staged.links.iter().map(|link| link.0), in_world)
         .map_err(|it| hook_failed(it, why));
-    let mut saved = (0..made.len()).filter_map(|index| staged.store.entities().at(index));
-    let told =
-        editor.call_out(|| saved.try_for_each(|saved| host.on_merged(saved, made[saved.index()])));
+    let told = editor.call_out(|| {
+        living(staged.store.entities())
+            .try_for_each(|saved| host.on_merged(saved, in_world(saved)))?;
+        staged.names.iter().try_for_each(|(name, saved)| host.on_named(name, in_world(*saved)))
+    });
     let explanation = format_args!("the save was merged, but the callback failed");
     announced.and(told.map_err(|error| why.because(error, explanation)))
 }
@@ -69,88 +95,55 @@ fn mover(state: &State, id: TypeId) -> ValueOps {
     unsafe { state.schema().description(id).mover(*state.column(id).ops()) }
 }
 
-impl Placement {
-    fn fill(&mut self, editor: &mut Editor, staged: &Staged) -> Result {
-        let Staged { store, columns, links, .. } = staged;
-        let (mut ids, mut types) = (Buf::new(editor.heap()), Buf::new(editor.heap()));
-        ids.grow_to(store.type_count() + 1, || 0)?;
-        types.reserve_total(columns.len())?;
-        for &(column, id) in columns.iter() {
-            ids[column as usize] = id;
-            editor.store().wake(id);
-        }
-        for index in (0..self.made.len()).filter(|&index| store.entities().at(index).is_some()) {
-            types.clear();
-            store.types_at(index).for_each(|column| types.push_reserved(ids[column as usize]));
-            if types.len() > MAX_SPAWN_TYPES {
-                sort_by_key(&mut types, |&id| editor.column(id).rank());
-            }
-            let (kind, rest) = types.split_at(types.len().min(MAX_SPAWN_TYPES));
-            let vacancy = editor.store().find_vacancy(kind)?;
-            let receipt = editor.entities().receipt_for(vacancy);
-            let entity = editor.hold(Target::New, kind)?;
-            self.made[index] = entity;
-            self.receipts.push_reserved((entity, receipt));
-            editor.hold(Target::Existing(entity), rest)?;
-        }
-        for &(column, id) in columns.iter() {
-            editor.store().reserve_packed(id, store.column(column).len())?;
-            let pages = store.column(column).live_pages().filter(|_| store.has_disabled(column));
-            let mut disabled =
-                pages.flat_map(|(block, _)| store.disabled_in(column, block).indices(block));
-            disabled.try_for_each(|index| editor.store().disable(id, self.made[index].index()))?;
-        }
-        store
-            .deactivated()
-            .try_for_each(|index| editor.store().set_active(self.made[index].index(), false))?;
-        links.iter().try_for_each(|(child, parent)| {
-            editor.store().link(self.made[child.index()], self.made[parent.index()], None)
-        })
+/// Creates the entities, with slots held for their components.
+fn place(editor: &mut Editor, staged: &Staged, batch: &mut Batch, made: &mut Made) -> Result {
+    let Staged { store, columns, links, .. } = staged;
+    let (mut ids, mut types) = (Buf::new(editor.heap()), Buf::new(editor.heap()));
+    ids.grow_to(store.type_count() + 1, || 0)?;
+    types.reserve_total(columns.len())?;
+    for &(column, id) in columns.iter() {
+        ids[column as usize] = id;
+        editor.store().wake(id);
     }
-
-    /// Gives back the handles, which will come again, and the memory.
-    #[cold]
-    fn undo(&self, editor: &mut Editor, staged: &Staged) {
-        let mut store = editor.store();
-        for &(entity, _) in self.receipts.iter() {
-            store.unlink(entity);
-            store.set_active(entity.index(), true).expect("that takes no memory");
-        }
-        self.receipts.iter().rev().for_each(|&(entity, receipt)| store.take_back(entity, receipt));
-        staged.columns.iter().for_each(|&(_, id)| store.trim_column(id));
-        store.trim_entities();
+    for index in living(store.entities()).map(Entity::index) {
+        types.clear();
+        store.types_at(index).for_each(|column| types.push_reserved(ids[column as usize]));
+        let position = made.position(index);
+        made.entities[position] = batch.hold(editor, &mut types)?;
     }
-}
-
-/// A merged save's entities, and the new ones by their index in the save.
-struct EntityMap<'a> {
-    saved: &'a Entities,
-    made: &'a [Entity],
-}
-
-impl EntityMap<'_> {
-    fn get(&self, saved: Entity) -> Entity {
-        if self.saved.is_alive(saved) { self.made[saved.index()] } else { Entity::NULL }
+    for &(column, id) in columns.iter() {
+        editor.store().reserve_packed(id, store.column(column).len())?;
+        let pages = store.column(column).live_pages().filter(|_| store.has_disabled(column));
+        let mut disabled =
+            pages.flat_map(|(block, _)| store.disabled_in(column, block).indices(block));
+        disabled.try_for_each(|index| editor.store().disable(id, made.at(index).index()))?;
     }
+    store
+        .deactivated()
+        .try_for_each(|index| editor.store().set_active(made.at(index).index(), false))?;
+    links.iter().try_for_each(|(child, parent)| {
+        editor.store().link(made.at(child.index()), made.at(parent.index()), None)
+    })
 }
 
 /// Points each described reference at the new entity, or at nothing if the save lacks its own.
-fn remap(state: &State, staged: &Staged, map: &EntityMap, why: &mut Why) -> Result {
+fn remap(state: &State, staged: &Staged, map: &impl Fn(Entity) -> Entity, why: &mut Why) -> Result {
     for &(column, id) in staged.columns.iter() {
         let (column, description) = (staged.store.column(column), state.schema().description(id));
         if description.has_entities() && column.layout() != Layout::Tag {
             // SAFETY: built values of the type, which only this call can reach.
-            let remap = |index| unsafe {
-                description.remap_entities(column.value(index), &|it| map.get(it))
-            };
-            column.live_indices().try_for_each(remap).map_err(|error| {
-                let label = state.label(id);
-                why.because(
-                    error,
-                    format_args!("type {label} failed to remap its entities: describe its fields"),
-                )
-            })?;
+            let remap = |index| unsafe { description.remap_entities(column.value(index), map) };
+            column
+                .live_indices()
+                .try_for_each(remap)
+                .map_err(|error| remap_failed(state, id, error, why))?;
         }
     }
     Ok(())
+}
+
+pub(super) fn remap_failed(state: &State, id: TypeId, error: Error, why: &mut Why) -> Error {
+    let (label, has_fields) = (state.label(id), !state.schema().description(id).fields.is_empty());
+    let advice = if has_fields { "" } else { ": describe its fields" };
+    why.because(error, format_args!("type {label} failed to remap its entities{advice}"))
 }

@@ -31,12 +31,39 @@ pub(super) struct Staged {
     pub(super) columns: Buf<(TypeId, TypeId)>,
     /// Child and parent, in the order in which to link them.
     pub(super) links: Buf<(Entity, Entity)>,
-    pub(super) systems: Buf<SavedSystem>,
+    /// Nothing for a scene, which leaves the world's alone.
+    pub(super) systems: Option<Buf<SavedSystem>>,
+    /// A scene's ids that are names. Each ends in a zero byte.
+    pub(super) names: Buf<(Buf<u8>, Entity)>,
     pub(super) clock: Option<FixedClock>,
     pub(super) skipped: SkipList,
+    /// The skipped types whose values have an order of their own.
+    pub(super) listed: Buf<Buf<u8>>,
 }
 
 impl Staged {
+    pub(super) fn new(state: &State, settings: LoadSettings) -> Result<Self> {
+        let (heap, mut store) = (state.heap(), Store::empty(state.heap())?);
+        if !settings.merges() {
+            store.take_types_of(state)?;
+        }
+        let (columns, links, names, listed) =
+            (Buf::new(heap), Buf::new(heap), Buf::new(heap), Buf::new(heap));
+        let skipped = SkipList::new(heap, settings.lists_skipped);
+        Ok(Self { store, columns, links, systems: None, names, clock: None, skipped, listed })
+    }
+
+    /// Gives one of the world's types its id in `store`. It is called once for each.
+    pub(super) fn column_for(
+        &mut self,
+        state: &State,
+        id: TypeId,
+        settings: LoadSettings,
+    ) -> Result<TypeId> {
+        let column = state.column(id);
+        if settings.merges() { self.store.add_type(*column.ops(), column.layout()) } else { Ok(id) }
+    }
+
     /// Reads all that follows the table of types.
     pub(super) fn read(
         source: &mut Source,
@@ -44,23 +71,8 @@ impl Staged {
         state: &State,
         settings: LoadSettings,
     ) -> Result<Self> {
-        let (heap, mut store) = (state.heap(), Store::empty(state.heap())?);
-        if !settings.merges() {
-            store.take_types_of(state)?;
-        }
-        let types = match_types(source, table, state, |id| match settings.merges() {
-            true => store.add_type(*state.column(id).ops(), state.column(id).layout()),
-            false => Ok(id),
-        })?;
-        let (columns, links, systems) = (Buf::new(heap), Buf::new(heap), Buf::new(heap));
-        let mut staged = Self {
-            store,
-            columns,
-            links,
-            systems,
-            clock: None,
-            skipped: SkipList::new(heap, settings.lists_skipped),
-        };
+        let (heap, mut staged) = (state.heap(), Self::new(state, settings)?);
+        let types = match_types(source, table, state, |id| staged.column_for(state, id, settings))?;
         let read =
             Loader { source, staged: &mut staged, settings, scratch: Buf::new(heap) }.read(&types);
         // SAFETY: the store is then dropped.
@@ -118,13 +130,14 @@ impl Loader<'_, '_> {
             return Ok(());
         }
         let mut dropped = decoder.dropped.iter();
-        dropped.try_for_each(|&(field, count)| {
+        dropped.try_for_each(|&(ref field, count)| {
             skipped.add(SkipKind::Field, decoder.name, field, count)
         })
     }
 
     fn read_systems(&mut self) -> Result {
         let source = &mut *self.source;
+        let systems = self.staged.systems.insert(Buf::new(&source.heap));
         for _ in 0..source.number()? {
             let (name, registered, paused) = (source.name()?, source.flag()?, source.flag()?);
             let timer = Timer { elapsed: source.real()?, progress: source.real()? };
@@ -132,7 +145,7 @@ impl Loader<'_, '_> {
             if self.settings.merges() {
                 self.staged.skipped.add(SkipKind::System, &name, b"", 1)?;
             }
-            self.staged.systems.push(SavedSystem { name, registered, paused, timer })?;
+            systems.push(SavedSystem { name, registered, paused, timer })?;
         }
         Ok(())
     }
@@ -294,6 +307,9 @@ impl Loader<'_, '_> {
 
     fn read_components(&mut self, saved: &SavedType, decoder: &Decoder) -> Result {
         let presence = self.read_presence()?;
+        if presence.count != 0 && !presence.order.is_empty() && decoder.target.is_none() {
+            self.staged.listed.push(Buf::from_slice(&self.source.heap, decoder.name)?)?;
+        }
         let Some(target) = decoder.target else {
             self.staged.skipped.add(SkipKind::Components, decoder.name, b"", presence.count)?;
             return self.pass_over(saved, decoder, presence.count);

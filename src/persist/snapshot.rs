@@ -1,10 +1,12 @@
-//! Snapshots: copies of a world's data in memory, for rolling it back.
+//! Copies of a world's data in memory: snapshots to roll it back to, and another world's.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::ffi::c_void;
 use std::ptr;
 
-use super::{check_at_rest, check_replaceable, lasting_types};
+use super::load::Arrivals;
+use super::transfer::type_in;
+use super::{check_at_rest, check_replaceable, is_lasting, lasting_types};
 use crate::base::{Buf, Error, Heap, ReentrancyCell, Result, Shared, Tracked, Why, require};
 use crate::edit::{State, WeakList};
 use crate::schedule::{Scheduler, Simulation, SystemStates};
@@ -56,6 +58,19 @@ impl Snapshot {
 
     fn data(&self) -> Result<RefMut<'_, Option<WorldData>>> {
         self.data.try_borrow_mut().map_err(|_| Error::Busy)
+    }
+
+    /// What it holds of this world.
+    pub(super) fn store(&self, state: &State, why: &mut Why) -> Result<Ref<'_, Store>> {
+        self.taken(state, why).map(|data| Ref::map(data, |data| &data.store))
+    }
+
+    fn taken(&self, state: &State, why: &mut Why) -> Result<Ref<'_, WorldData>> {
+        self.check_owner(state, why)?;
+        let held = self.data.try_borrow().map_err(|_| Error::Busy)?;
+        Ref::filter_map(held, Option::as_ref).map_err(|_| {
+            why.because(Error::InvalidArgument, format_args!("the snapshot has never been taken"))
+        })
     }
 
     fn check_owner(&self, state: &State, why: &mut Why) -> Result {
@@ -111,11 +126,7 @@ impl Spare {
         snapshot.check_owner(world, why)?;
         let mut held = snapshot.data()?;
         check_at_rest(world, why)?;
-        if let Some(id) = lasting_types(world).find(|&id| !world.column(id).ops().is_copyable()) {
-            let explanation =
-                format_args!("type {} cannot be copied, and is not transient", world.label(id));
-            return Err(why.because(Error::NotCopyable, explanation));
-        }
+        check_copyable(world, why)?;
         world.wake_systems();
         world.read_frozen(|world| {
             let new = self.fill(world.heap(), |data| {
@@ -127,36 +138,122 @@ impl Spare {
         })
     }
 
-    pub(crate) fn restore(
+    /// Makes a snapshot's data ready to take the world's place.
+    pub(crate) fn copy_snapshot(
         &mut self,
         world: &mut Scheduler,
         snapshot: &Snapshot,
         why: &mut Why,
-    ) -> Result {
+    ) -> Result<Replacement> {
         check_replaceable(world, why)?;
-        snapshot.check_owner(world, why)?;
-        let held = snapshot.data.try_borrow().map_err(|_| Error::Busy)?;
-        let Some(saved) = held.as_ref() else {
-            return Err(why.because(
-                Error::InvalidArgument,
-                format_args!("the snapshot has never been taken"),
-            ));
-        };
-        let mut vacant = self.vacant.take().map_or_else(|| Store::empty(world.heap()), Ok)?;
-        let mut new = world.read_frozen(|world| {
+        let saved = snapshot.taken(world, why)?;
+        let data = world.read_frozen(|world| {
             self.fill(world.heap(), |data| {
-                data.systems.copy_from(&saved.systems).and_then(|()| data.copy(world, Some(saved)))
+                data.systems.copy_from(&saved.systems).and_then(|()| data.copy(world, Some(&saved)))
             })
         })?;
-        // From here on, an old value's destructor may free the snapshot.
-        drop(held);
+        Ok(Replacement { data, is_own_past: true })
+    }
+
+    /// The same for another world, which is frozen. Its types arrive, and stay after a failure.
+    #[allow(unsafe_code)]
+    pub(crate) fn copy_world(
+        &mut self,
+        world: &mut Scheduler,
+        source: &Simulation,
+        why: &mut Why,
+    ) -> Result<Replacement> {
+        check_replaceable(world, why)?;
+        check_at_rest(source, why).and_then(|()| check_copyable(source, why))?;
+        let keeps = |id| is_lasting(source, id);
+        let (mut ids, mut taken) = (Buf::new(world.heap()), Buf::new(world.heap()));
+        ids.grow_to(source.type_count() + 1, || 0)?;
+        for &id in source.by_rank().iter().filter(|&&id| source.checked_column(id).is_ok()) {
+            // A type without values only decides which handles come next, which its name can too.
+            ids[id as usize] = match type_in(&mut world.editor(), source, id, why) {
+                Err(Error::Conflict | Error::Unsupported) if !keeps(id) => {
+                    *why = Why::new();
+                    continue;
+                }
+                own => own?,
+            };
+            taken.grow_to(world.type_count() + 1, || false)?;
+            if std::mem::replace(&mut taken[ids[id as usize] as usize], true) {
+                let explanation = format_args!(
+                    "type {} and another are one type in this world",
+                    source.label(id)
+                );
+                return Err(why.because(Error::Conflict, explanation));
+            }
+        }
+        check_replaceable(world, why)?;
+        let name_of = |id| source.checked_column(id).ok().map(|_| source.schema().saved_as(id));
+        let data = world.read_frozen(|world| {
+            let keeps = |id| keeps(id) && !world.info(ids[id as usize]).is_transient();
+            self.fill(world.heap(), |data| {
+                data.weak.clear();
+                data.systems.capture(source)?;
+                // SAFETY: `type_in` has paired the types and woken them, and no id was taken twice.
+                unsafe { data.store.copy_across(source, (world, &ids), &keeps, &name_of) }
+            })
+        })?;
+        Ok(Replacement { data, is_own_past: false })
+    }
+
+    /// Puts the data in the world's place. A failure, other than a hook's, changes nothing.
+    pub(crate) fn replace(
+        &mut self,
+        world: &mut Scheduler,
+        Replacement { data: mut new, is_own_past }: Replacement,
+        runs_hooks: bool,
+        why: &mut Why,
+    ) -> Result {
         let mut editor = world.editor();
-        let prepared = editor.prepare_replacement(&mut new.store, &mut vacant, (&new.weak, true));
-        prepared.inspect_err(|_| editor.call_out_frozen(|| new.destroy_values()))?;
+        let mut prepare = || {
+            let mut vacant = self.vacant.take().map_or_else(|| Store::empty(editor.heap()), Ok)?;
+            editor.prepare_replacement(&mut new.store, &mut vacant, (&new.weak, is_own_past))?;
+            let (store, mut children) = (&new.store, Buf::new(editor.heap()));
+            if runs_hooks {
+                store
+                    .forest()
+                    .filter(|&it| store.parent_of(it).is_some())
+                    .try_for_each(|it| children.push(it))?;
+            }
+            let columns = store.by_rank().iter().filter(|_| runs_hooks).map(|&id| (id, id));
+            Ok((vacant, Arrivals::new(&editor, store, columns)?, children))
+        };
+        let (mut vacant, arrivals, children) =
+            prepare().inspect_err(|_| editor.call_out_frozen(|| new.destroy_values()))?;
+        let removed = if runs_hooks { editor.announce_replacement() } else { Ok(()) };
         editor.replace_data(&mut new.store, &mut vacant, &mut new.weak);
-        world.restore_systems(&new.systems);
+        if is_own_past {
+            world.restore_systems(&new.systems)
+        } else {
+            world.follow_systems(&new.systems)
+        }
         *self = Self { data: Some(new), vacant: Some(vacant) };
-        Ok(())
+        let added =
+            arrivals.announce(&mut world.editor(), children.iter().copied(), |entity| entity);
+        removed.and(added).map_err(|error| {
+            why.because(error, format_args!("the world was replaced, but a hook failed"))
+        })
+    }
+}
+
+/// Data that is ready to take a world's place. It must be given to `Spare::replace`.
+#[must_use]
+pub(crate) struct Replacement {
+    data: WorldData,
+    is_own_past: bool,
+}
+
+fn check_copyable(world: &State, why: &mut Why) -> Result {
+    match lasting_types(world).find(|&id| !world.column(id).ops().is_copyable()) {
+        Some(id) => Err(why.because(
+            Error::NotCopyable,
+            format_args!("type {} cannot be copied, and is not transient", world.label(id)),
+        )),
+        None => Ok(()),
     }
 }
 

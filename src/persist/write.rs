@@ -4,9 +4,9 @@ use super::encode::{Encoder, Purpose};
 use super::format::{
     BY_INDEX, LISTED, LISTED_AND_SORTED, NO_OWNER, ONLY_NAMED, ONLY_SPELLED, VERSION,
 };
-use super::frames::Sink;
+use super::frames::{Put, Sink};
 use super::{Output, check_at_rest, extensions, lasting_types};
-use crate::base::{Buf, Error, PAGE, Result, Table, Why, sort_by_key};
+use crate::base::{Buf, PAGE, Result, Table, Why, sort_by_key};
 use crate::edit::State;
 use crate::schedule::{Simulation, SystemFlags};
 use crate::store::{Entities, KindId, SavedName, Section, TypeId};
@@ -40,7 +40,7 @@ impl<'a> Index<'a> {
             kinds: Buf::new(heap),
         };
         for id in lasting_types(state) {
-            let encoder = Encoder::new(state, id, Purpose::Save, why)?;
+            let encoder = Encoder::new((state.schema(), state), id, Purpose::Save, why)?;
             encoder.check_loadable(why)?;
             index.list(id, Some(encoder))?;
         }
@@ -127,7 +127,9 @@ impl<'a> Index<'a> {
     }
 
     fn put_all(&mut self, sink: &mut Sink, world: &Simulation, why: &mut Why) -> Result {
-        let is_extended = extensions::tags(world).next().is_some();
+        let mut encoders = self.entries.iter().filter_map(|entry| entry.encoder.as_ref());
+        let is_extended =
+            extensions::tags(world).next().is_some() || encoders.any(Encoder::needs_version_2);
         sink.begin_file(if is_extended { VERSION } else { 1 }, why)?;
         self.put_types(sink)?;
         self.put_entities(sink)?;
@@ -207,17 +209,8 @@ fn put_components(
     encoder.put_components(sink, why)
 }
 
-/// A type that cannot be saved is refused before anything is written.
-pub(crate) fn save(world: &Simulation, output: Output, why: &mut Why) -> Result {
-    check_at_rest(world, why)?;
-    let mut index = Index::new(world, why)?;
-    let mut sink = Sink::new(world.heap(), output)?;
-    index.put_all(&mut sink, world, why).map_err(|error| match error {
-        Error::Io => {
-            why.because(error, format_args!("writing failed after {} bytes", sink.written))
-        }
-        _ => error,
-    })
+pub(super) fn save(world: &Simulation, output: Output, why: &mut Why) -> Result {
+    Index::new(world, why)?.put_all(&mut Sink::new(world.heap(), output)?, world, why)
 }
 
 /// Covers entities, links, deactivation, components and singletons. Each type is hashed alone and the hashes are
@@ -235,7 +228,7 @@ pub(crate) fn checksum(state: &State, why: &mut Why) -> Result<u64> {
     }
     let mut sum = sink.finish()?;
     for id in lasting_types(state) {
-        let mut encoder = Encoder::new(state, id, Purpose::Checksum, why)?;
+        let mut encoder = Encoder::new((state.schema(), state), id, Purpose::Checksum, why)?;
         encoder.check_skips_padding(why)?;
         sink.put_sized(state.info(id).label())?;
         put_components(sink, state, id, &mut encoder, why)?;

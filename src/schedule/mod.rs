@@ -10,6 +10,7 @@ mod registration;
 mod states;
 mod systems;
 mod timer;
+mod trace;
 mod update;
 
 use apply::Buffers;

@@ -36,6 +36,13 @@ impl SystemStates {
         })
     }
 
+    fn named(&self) -> impl Iterator<Item = (&[u8], &Record)> {
+        let mut start = 0;
+        self.records.iter().map(move |it| {
+            (&self.names[std::mem::replace(&mut start, it.name_end)..it.name_end], it)
+        })
+    }
+
     pub(crate) fn copy_from(&mut self, source: &Self) -> Result {
         self.clock = source.clock;
         self.names.assign(&source.names)?;
@@ -135,6 +142,13 @@ impl Simulation {
         }
     }
 
+    /// Takes another world's clock, and the state of each of its systems that this one has too.
+    pub(crate) fn follow_systems(&mut self, states: &SystemStates) {
+        self.wake_systems();
+        self.restore_clock(states.clock);
+        states.named().for_each(|(name, it)| self.set_system_state(name, it.paused, it.timer));
+    }
+
     /// Puts back the state of each system that the world still has. The default systems of types
     /// that were first used later go dormant with them, and other systems keep their state.
     pub(crate) fn restore_systems(&mut self, states: &SystemStates) {
@@ -149,9 +163,7 @@ impl Simulation {
                 self.schedule.types_seen = Some(usize::MAX);
             }
         }
-        let mut start = 0;
-        for &Record { name_end, paused, timer, serial } in states.records.iter() {
-            let name = &states.names[std::mem::replace(&mut start, name_end)..name_end];
+        for (name, &Record { paused, timer, serial, .. }) in states.named() {
             let Ok(slot) = self.schedule.find(name) else { continue };
             let system = self.schedule.changed(slot);
             (system.dormant, system.paused, system.timer) = (false, paused, timer);

@@ -6,9 +6,10 @@ use std::time::Duration;
 use bitflags::bitflags;
 
 use super::children::default_key;
+use super::trace::Trace;
 use super::update::Dispatch;
 use super::{FixedClock, Pass, PassFn, Timer};
-use crate::base::{Buf, Callback, Error, Heap, Release, Result, Table};
+use crate::base::{Boxed, Buf, Callback, Error, Heap, Release, Result, Table};
 use crate::base::{hash_bytes, require, sort_by_key};
 use crate::query::Term;
 use crate::store::{Subscription, TypeId, Validity, invariant};
@@ -94,7 +95,7 @@ impl System {
     }
 
     /// The type of which it is a default system.
-    pub(super) fn default_of(&self) -> Option<TypeId> {
+    pub(crate) fn default_of(&self) -> Option<TypeId> {
         (self.phase != 0).then(|| self.terms()[0].type_id)
     }
 
@@ -123,6 +124,7 @@ pub(crate) struct Schedule {
     pub(super) next: usize,
     pub(super) updating: bool,
     pub(super) profiling: bool,
+    pub(super) trace: Option<Boxed<Trace>>,
     /// Whether the outermost callback in progress is a system's `run`.
     pub(super) in_system: bool,
     /// A system that returned with its parallel section open, and is finished when that closes.
@@ -154,6 +156,7 @@ impl Schedule {
             types_seen: None,
             closed: false,
             clock: None,
+            trace: None,
         }
     }
 
@@ -183,6 +186,11 @@ impl Schedule {
 
     pub(super) fn set_profiling(&mut self, enabled: bool) {
         self.profiling = enabled;
+        self.forget_dispatches();
+    }
+
+    /// Has each system take its next turn in full.
+    pub(super) fn forget_dispatches(&mut self) {
         self.dispatches.iter_mut().for_each(|dispatch| dispatch.holds_at = NEVER);
     }
 

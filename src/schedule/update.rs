@@ -185,6 +185,9 @@ impl Scheduler<'_> {
             return Err(why.because(Error::Busy, problem));
         }
         let mut update = self.begin_update(delta_time, orders, why)?;
+        if self.schedule.trace.is_some() {
+            self.trace(None);
+        }
         let settled = self.settle_marks();
         self.editor().store().set_in_system(true);
         let sorted = settled
@@ -241,6 +244,9 @@ impl Scheduler<'_> {
 
     #[inline(always)]
     fn end_turn(&mut self, slot: u32, outcome: Result, why: &mut Why) -> Result {
+        if self.schedule.trace.is_some() && outcome.is_ok() && self.schedule.at(slot).running {
+            self.trace(Some(slot));
+        }
         outcome.map(|()| self.stop_running(slot)).map_err(|error| self.explain(slot, error, why))
     }
 
@@ -315,6 +321,7 @@ impl Scheduler<'_> {
         let idle = self.schedule.at(slot).outlook.idle;
         followed.filter(|_| !idle).map_or(Ok(()), |id| self.editor().store().pin_order(id))?;
         let (start, schedule) = (Progress::by_index(self), &mut self.schedule);
+        let is_traced = schedule.trace.is_some();
         let (profiling, run_count) = (schedule.profiling, schedule.run_count(slot));
         let system = schedule.at_mut(slot);
         system.outlook.pass.order = followed.and_then(NonZeroU32::new);
@@ -326,7 +333,8 @@ impl Scheduler<'_> {
         let is_plain = system.interval == 0.0
             && !flags
                 .intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER | SystemFlags::FIXED)
-            && !profiling;
+            && !profiling
+            && !is_traced;
         let holds_at = if is_plain { system.outlook.holds_at } else { NEVER };
         schedule.dispatches[slot as usize] =
             Dispatch::of(system, holds_at, run_count + u64::from(!idle));

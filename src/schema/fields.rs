@@ -1,17 +1,36 @@
 //! What modules have said about how their types are saved.
 
+mod build;
+mod container;
+mod defined;
 mod flatten;
 mod kind;
+mod notation;
+mod number;
+mod path;
+mod place;
+mod tree;
+mod value;
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
-pub(crate) use flatten::{FieldSource, FieldSpec};
+use build::Builder;
+pub(crate) use build::{Details, FieldSource, FieldSpec, MAX_NESTING};
+pub(crate) use container::{ContainerOps, GetTextFn, SetTextFn};
+use defined::Definition;
+pub(crate) use defined::{get_text, set_text};
+pub(crate) use flatten::{Field, FlatList};
 pub(crate) use kind::FieldKind;
+pub(crate) use notation::put_escaped;
+pub(crate) use number::{Number, Scalar};
+pub(crate) use path::{Found, Route, put_step};
+pub(crate) use place::Place;
+pub(crate) use tree::{MAX_DEPTH, Member, Node, NodeId, Tree};
+pub(crate) use value::{Parts, Value};
 
 use super::TypeInfo;
 use crate::base::{
-    Buf, Error, FindPaddingFn, Heap, MoveFn, Quoted, Result, ValueDesc, ValueOps, Why,
-    callback_result, sort_by_key,
+    Boxed, Buf, FindPaddingFn, Heap, MoveFn, Result, ValueDesc, ValueOps, Why, callback_result,
 };
 use crate::store::{Entity, TypeId};
 
@@ -30,34 +49,6 @@ pub(crate) type MapFn = unsafe extern "C" fn(u64, *mut c_void) -> u64;
 /// Value, map, the map's context, user data.
 pub(crate) type RemapFn =
     unsafe extern "C" fn(*mut c_void, Option<MapFn>, *mut c_void, *mut c_void) -> i32;
-/// String, length, user data.
-pub(crate) type GetTextFn =
-    unsafe extern "C" fn(*const c_void, *mut usize, *mut c_void) -> *const c_char;
-/// String, text, length, user data.
-pub(crate) type SetTextFn =
-    unsafe extern "C" fn(*mut c_void, *const c_char, usize, *mut c_void) -> i32;
-
-/// `count` elements of `size` bytes each. A field of a nested struct has a name like `a[2].b`.
-pub(crate) struct Field {
-    /// Ends in a zero byte.
-    pub(crate) terminated_name: Buf<u8>,
-    pub(crate) kind: FieldKind,
-    pub(crate) offset: usize,
-    pub(crate) count: usize,
-    pub(crate) size: usize,
-    /// There exactly if it is a string.
-    pub(crate) text: Option<(GetTextFn, SetTextFn)>,
-}
-
-impl Field {
-    pub(crate) fn name(&self) -> &[u8] {
-        self.terminated_name.text()
-    }
-
-    pub(crate) fn element_offsets(&self) -> impl Iterator<Item = usize> {
-        (0..self.count).map(|element| self.offset + element * self.size)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Padding {
@@ -81,12 +72,35 @@ impl Padding {
     }
 }
 
+/// Builds the value that a type starts with: by its constructor, or else as zeros.
+///
+/// # Safety
+/// `site` is room for `size` bytes of that type, which is bytewise if it has no constructor.
+#[allow(unsafe_code)]
+pub(crate) unsafe fn build_default(
+    construct: Option<ConstructFn>,
+    user: *mut c_void,
+    site: *mut u8,
+    size: usize,
+) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match construct {
+            Some(construct) => callback_result(construct(site.cast(), user))?,
+            None => site.write_bytes(0, size),
+        }
+    }
+    Ok(())
+}
+
 pub(crate) struct Description {
     pub(crate) module: usize,
-    /// Each lies inside the type.
-    pub(crate) fields: Buf<Field>,
-    /// Positions in `fields`, in the order of their names.
-    by_name: Buf<usize>,
+    pub(crate) tree: Tree,
+    pub(crate) fields: FlatList,
+    /// Whether all zeros is no default value of the type, although it has no `construct`.
+    pub(crate) lacks_default: bool,
+    /// There if the type is known only from a save.
+    pub(crate) definition: Option<Boxed<Definition>>,
     pub(crate) padding: Padding,
     pub(crate) clear_unused: Option<ClearFn>,
     pub(crate) remap: Option<RemapFn>,
@@ -102,8 +116,10 @@ impl Description {
     pub(crate) fn new(heap: &Heap) -> Self {
         Self {
             module: 0,
-            fields: Buf::new(heap),
-            by_name: Buf::new(heap),
+            tree: Tree::new(heap),
+            fields: FlatList::new(heap),
+            lacks_default: false,
+            definition: None,
             padding: Padding::Unknown,
             clear_unused: None,
             remap: None,
@@ -115,31 +131,58 @@ impl Description {
         }
     }
 
-    /// Makes the index of names, and refuses fields that overlap or share one.
-    fn index_fields(&mut self, info: &TypeInfo, why: &mut Why) -> Result {
-        let Self { fields, by_name: order, .. } = self;
-        let mut refuse = |pair: &[usize], problem| {
-            let (a, b) = (Quoted(fields[pair[0]].name()), Quoted(fields[pair[1]].name()));
-            let label = Quoted(info.label());
-            let explanation = format_args!("type {label}: fields {a} and {b} {problem}");
-            Err(why.because(Error::InvalidArgument, explanation))
-        };
-        (0..fields.len()).try_for_each(|position| order.push(position))?;
-        sort_by_key(order, |&position| (fields[position].offset, position));
-        let end = |field: &Field| field.offset + field.count * field.size;
-        if let Some(pair) = order.windows(2).find(|it| end(&fields[it[0]]) > fields[it[1]].offset) {
-            return refuse(pair, "overlap");
+    /// `size` is the number of the type's bytes that mean something.
+    pub(super) fn set_fields(
+        &mut self,
+        fields: &[impl FieldSource],
+        (label, size): (&[u8], usize),
+        why: &mut Why,
+    ) -> Result {
+        self.tree.user = self.user;
+        Builder::build(&mut self.tree, fields, (label, size), why)?;
+        let tree = &self.tree;
+        // A struct inside a container is in no flat list, and must be checked all the same.
+        for part in
+            tree.nodes.iter().filter(|it| it.kind.is_container()).flat_map(|it| tree.members(it))
+        {
+            let part = tree.node(part.node);
+            let part =
+                if part.kind == FieldKind::Array { tree.node(tree.element(part)) } else { part };
+            if part.kind == FieldKind::Struct {
+                FlatList::of(tree, part, label, why)?;
+            }
         }
-        sort_by_key(order, |&position| fields[position].name());
-        match order.windows(2).find(|it| fields[it[0]].name() == fields[it[1]].name()) {
-            Some(pair) => refuse(pair, "have the same name"),
-            None => Ok(()),
-        }
+        self.flatten(label, why)
     }
 
-    pub(crate) fn field_named(&self, name: &[u8]) -> Option<&Field> {
-        let found = self.by_name.binary_search_by_key(&name, |&it| self.fields[it].name());
-        found.ok().map(|rank| &self.fields[self.by_name[rank]])
+    /// Makes the flat list of a tree that is complete.
+    pub(crate) fn flatten(&mut self, label: &[u8], why: &mut Why) -> Result {
+        if let Some(root) = self.tree.nodes.last() {
+            self.fields = FlatList::of(&self.tree, root, label, why)?;
+        }
+        Ok(())
+    }
+
+    /// The same, for another world.
+    pub(crate) fn copy(&self, heap: &Heap, label: &[u8], why: &mut Why) -> Result<Self> {
+        let mut copy = Self {
+            tree: self.tree.copy(heap)?,
+            fields: FlatList::new(heap),
+            definition: None,
+            ..*self
+        };
+        copy.flatten(label, why).map(|()| copy)
+    }
+
+    /// A whole value, if the type has fields.
+    ///
+    /// # Safety
+    /// `value` is a built one of the type that it describes, which nothing changes meanwhile.
+    #[allow(unsafe_code)]
+    #[inline]
+    pub(crate) unsafe fn value(&self, value: *const u8) -> Option<Value<'_>> {
+        // SAFETY: the caller's promise.
+        self.tree.root().map(|root| unsafe { Value::new(&self.tree, root, value) })
     }
 
     /// Whether a value can be made to load into.
@@ -163,7 +206,7 @@ impl Description {
 
     /// Whether a value has handles that `remap_entities` finds.
     pub(crate) fn has_entities(&self) -> bool {
-        self.remap.is_some() || self.fields.iter().any(|field| field.kind == FieldKind::Entity)
+        self.remap.is_some() || self.tree.nodes.last().is_some_and(|root| root.has_entities)
     }
 
     /// Replaces each handle in a value with what `map` makes of it. It runs foreign code.
@@ -180,13 +223,9 @@ impl Description {
             // SAFETY: the callback passes on the context that it was given below.
             (unsafe { &*map.cast::<F>() })(Entity(handle)).0
         }
-        let handles = self.fields.iter().filter(|field| field.kind == FieldKind::Entity);
-        // SAFETY: the caller's promise. Each field lies inside the value, and the callback is its type's.
+        // SAFETY: the caller's promise, and the callback is its type's.
         unsafe {
-            for offset in handles.flat_map(Field::element_offsets) {
-                let handle = value.add(offset).cast::<Entity>();
-                handle.write_unaligned(map(handle.read_unaligned()));
-            }
+            self.value(value).map_or(Ok(false), |value| Place::of(value).remap(map))?;
             let context = std::ptr::from_ref(map).cast_mut().cast();
             self.remap.map_or(Ok(()), |remap| {
                 callback_result(remap(value.cast(), Some(call::<F>), context, self.user))
@@ -214,11 +253,15 @@ impl Catalog {
         Self { descriptions: Buf::new(heap), blank: Description::new(heap) }
     }
 
-    /// Adds a description, in place of any that the same module gave.
-    pub(super) fn add(&mut self, id: TypeId, new: Description) -> Result {
+    pub(super) fn list_of(&mut self, id: TypeId) -> Result<&mut Buf<Description>> {
         let heap = self.descriptions.heap().clone();
         self.descriptions.grow_to(id as usize + 1, || Buf::new(&heap))?;
-        let known = &mut self.descriptions[id as usize];
+        Ok(&mut self.descriptions[id as usize])
+    }
+
+    /// Adds a description, in place of any that the same module gave.
+    pub(super) fn add(&mut self, id: TypeId, new: Description) -> Result {
+        let known = self.list_of(id)?;
         match known.iter_mut().find(|old| old.module == new.module) {
             Some(old) => *old = new,
             None => known.push(new)?,

@@ -6,13 +6,17 @@ mod inheritance;
 
 use fields::Catalog;
 pub(crate) use fields::{
-    Description, DeserializeFn, Field, FieldKind, FieldSource, FieldSpec, GetTextFn, MAX_FIELDS,
-    Padding, SerializeFn, SetTextFn,
+    ContainerOps, Description, DeserializeFn, Details, Field, FieldKind, FieldSource, FieldSpec,
+    Found, GetTextFn, MAX_DEPTH, MAX_FIELDS, MAX_NESTING, Member, Node, NodeId, Number, Padding,
+    Parts, Place, Route, Scalar, SerializeFn, SetTextFn, Tree, Value, build_default, get_text,
+    put_escaped, put_step, set_text,
 };
 pub(crate) use identity::{MAX_NAME_LEN, TypeSpec};
 pub(crate) use inheritance::{Inheritance, Relative};
 
-use crate::base::{Buf, Callback, CloneFn, Heap, HookFn, LessFn, Result, Table, ValueOps, Why};
+use crate::base::{
+    Buf, Callback, CloneFn, Heap, HookFn, LessFn, RegisterFn, Result, Table, ValueOps, Why,
+};
 use crate::store::{Flags, Store, TypeId, Validity, invariant};
 
 /// A type's own hooks.
@@ -31,6 +35,7 @@ pub(crate) struct Provider {
     pub(crate) module: usize,
     pub(crate) ops: ValueOps,
     pub(crate) hooks: Hooks,
+    pub(crate) register_in: Option<Callback<RegisterFn>>,
 }
 
 pub(crate) struct TypeInfo {
@@ -81,6 +86,11 @@ impl TypeInfo {
         self.providers.first().map(|provider| provider.hooks).unwrap_or_default()
     }
 
+    /// The registration that supplies its callbacks. A persistent type may have none.
+    pub(crate) fn provider(&self) -> Option<Provider> {
+        self.providers.first().copied()
+    }
+
     /// The module that supplies its callbacks, or zero.
     pub(crate) fn module(&self) -> usize {
         self.providers.first().map_or(0, |provider| provider.module)
@@ -126,6 +136,28 @@ impl Schema {
         self.catalog.of(id)
     }
 
+    /// What would register the same type in another world.
+    pub(crate) fn spec_of(&self, store: &Store, id: TypeId) -> TypeSpec<'_> {
+        let (info, column) = (self.info(id), store.column(id));
+        let bare = Provider {
+            key: 0,
+            module: 0,
+            ops: *column.ops(),
+            hooks: Hooks::default(),
+            register_in: None,
+        };
+        TypeSpec {
+            name: info.name(),
+            spelling: info.spelling(),
+            mangled: &[],
+            local: info.local,
+            layout: column.layout(),
+            transient: info.transient,
+            persistent: info.persistent,
+            provider: info.provider().unwrap_or(bare),
+        }
+    }
+
     /// Says how a type is saved, in place of what the same module said before.
     pub(crate) fn describe(
         &mut self,
@@ -135,7 +167,17 @@ impl Schema {
         why: &mut Why,
     ) -> Result {
         let size = store.checked_column(id)?.data_size();
-        new.set_fields(fields, self.info(id), size, why)?;
+        new.set_fields(fields, (self.info(id).label(), size), why)?;
+        self.catalog.add(id, new)
+    }
+
+    /// After this, a first `add_description` of that type cannot fail.
+    pub(crate) fn prepare_description(&mut self, id: TypeId) -> Result {
+        self.catalog.list_of(id)?.reserve(1)
+    }
+
+    /// As `describe`, with a description whose fields are complete.
+    pub(crate) fn add_description(&mut self, id: TypeId, new: Description) -> Result {
         self.catalog.add(id, new)
     }
 

@@ -6,7 +6,7 @@
 use std::mem::swap;
 
 use super::side::Copying;
-use super::{Claim, Column, Entity, Flags, Store, StoreAccess, TypeId};
+use super::{Claim, Column, Entity, Flags, SavedName, Store, StoreAccess, TypeId};
 use crate::base::{Error, Mask, Move, Result, ValueOps, require};
 
 impl Store {
@@ -59,7 +59,13 @@ impl Store {
             let keeps = &|id| ops_of(id).is_some();
             self.side.copy_from(
                 &source.side,
-                &Copying { entities: &self.entities, columns: &self.columns, keeps },
+                &Copying {
+                    heap: self.columns.heap(),
+                    entities: &self.entities,
+                    columns: &self.columns,
+                    keeps,
+                    renumbering: None,
+                },
             )?;
             (1..=self.columns.len() as TypeId).for_each(|id| self.update_side_flag(id));
             for (id, value) in source.singletons() {
@@ -103,6 +109,55 @@ impl Store {
         require(source.is_idle(), Error::Busy)?;
         // SAFETY: the caller's promise, and the borrow.
         unsafe { self.copy_with(source, &|id| Some(ops_of(id))) }
+    }
+
+    /// As `copy_from`, for a `source` of another world. This store gets the types of `model`, and
+    /// `ids` gives its id for each of the source's, or zero. `name_of` names those without one.
+    ///
+    /// # Safety
+    /// The two ids of a pair are of one type, and no id of `model` is in two. Each type that `keeps`
+    /// chooses has a pair, which is not dormant.
+    pub(crate) unsafe fn copy_across<'a>(
+        &mut self,
+        source: &Self,
+        (model, ids): (&Self, &[TypeId]),
+        keeps: &dyn Fn(TypeId) -> bool,
+        name_of: &dyn Fn(TypeId) -> Option<SavedName<'a>>,
+    ) -> Result {
+        assert!(source.is_idle() && self.singletons().next().is_none());
+        let mut copy = || {
+            self.columns.iter_mut().for_each(Column::clear);
+            self.directory.clear();
+            self.take_types_of(model)?;
+            self.entities.copy_from(&source.entities)?;
+            self.entities.renumber_types(ids, name_of)?;
+            let (heap, entities, columns) = (model.heap(), &self.entities, &self.columns);
+            self.side.copy_from(
+                &source.side,
+                &Copying { heap, entities, columns, keeps, renumbering: Some(ids) },
+            )?;
+            (1..=self.columns.len() as TypeId).for_each(|id| self.update_side_flag(id));
+            for (id, value) in source.singletons().filter(|it| keeps(it.0)) {
+                let (id, ops) = (ids[id as usize], model.column(ids[id as usize]).ops);
+                // SAFETY: the caller's promise, and a live singleton.
+                unsafe { self.build_singleton(id, |room| ops.copy(room, value, 1)) }?;
+            }
+            for &id in source.by_rank.iter().filter(|&&id| keeps(id)) {
+                let (original, id) = (source.column(id), ids[id as usize]);
+                let column = &mut self.columns[id as usize - 1];
+                // SAFETY: the caller's promise, and the borrow of the source.
+                unsafe { column.copy_from(original, &self.entities, column.ops) }?;
+                for (block, _) in original.live_pages() {
+                    self.columns[id as usize - 1].set_crowded(block, false);
+                    self.directory.add_type(block, id, &mut self.columns)?;
+                }
+            }
+            Ok(())
+        };
+        let copied = copy();
+        self.publish();
+        // SAFETY: after a failure, the store is fit only for that.
+        copied.inspect_err(|_| unsafe { self.destroy_values() })
     }
 
     /// The types of which it holds values, some perhaps twice.

@@ -61,7 +61,7 @@ impl Entry {
 
     /// Enters all that a column occupies in a crowded block.
     fn enter(&mut self, block: usize, column: &mut Column) {
-        column.mark_crowded(block);
+        column.set_crowded(block, true);
         column.occupied_in(block).offsets().for_each(|offset| self.set(offset, column.rank, true));
     }
 }
@@ -183,6 +183,14 @@ impl Directory {
         self.entries.shrink();
         self.rewrites += 1;
         self.entries.iter_mut().for_each(|entry| entry.sets.shrink());
+    }
+
+    /// Forgets every page, and keeps the memory.
+    pub(super) fn clear(&mut self) {
+        for entry in self.entries.iter_mut() {
+            entry.sets.clear();
+            (entry.type_count, entry.pages_at) = (0, NEVER);
+        }
     }
 
     pub(super) fn copy_from(&mut self, source: &Self) -> Result {

@@ -53,7 +53,7 @@ impl Store {
     }
 
     /// Refuses indices that would take more memory than the caller has agreed to.
-    fn check_index_limit(&self, end: usize) -> Result {
+    pub(crate) fn check_index_limit(&self, end: usize) -> Result {
         require(end <= self.index_limit.max(self.entities.block_count() * PAGE), Error::Limit)
     }
 

@@ -105,7 +105,7 @@ impl Packed {
     /// Allocates all that `grow` and `keep_outgrown` need, and moves nothing.
     #[cold]
     pub(super) fn prepare_growth(&mut self) -> Result {
-        self.outgrown.reserve(1)?;
+        self.prepare_to_keep_outgrown()?;
         if self.next.is_none() {
             self.next = Some(self.allocate_room((self.capacity * 2).max(FIRST_CAPACITY))?);
         }
@@ -131,6 +131,10 @@ impl Packed {
         let hole = if self.has_holes() { rest.iter().position(is_hole) } else { None };
         let (from, count) = (old.wrapping_add(first * self.shape.size), hole.unwrap_or(rest.len()));
         Some((Move { from, to: self.slot(first), count }, first + count))
+    }
+
+    pub(super) fn prepare_to_keep_outgrown(&mut self) -> Result {
+        self.outgrown.reserve(1)
     }
 
     pub(super) fn keep_outgrown(&mut self, old: Bytes) {

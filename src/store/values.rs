@@ -47,7 +47,7 @@ impl Site {
 
     /// # Safety
     /// `build` builds a value of the site's type at the address, or fails and leaves none.
-    pub(super) unsafe fn build_with(self, build: impl FnOnce(*mut u8) -> Result) -> Result<Built> {
+    pub(crate) unsafe fn build_with(self, build: impl FnOnce(*mut u8) -> Result) -> Result<Built> {
         build(self.room).map(|()| Built(()))
     }
 }
@@ -180,7 +180,9 @@ impl StoreAccess<'_> {
     }
 
     fn resize_packed(&mut self, id: TypeId, capacity: usize) -> Result {
-        assert!(!self.column(id).is_pinned());
+        if self.column(id).is_pinned() {
+            self.column_mut(id).packed.prepare_to_keep_outgrown()?;
+        }
         let old = self.column_mut(id).packed.replace_array(capacity)?;
         // SAFETY: the array that was just replaced.
         unsafe { self.move_values_from(id, old) };
@@ -190,7 +192,7 @@ impl StoreAccess<'_> {
     /// Makes sure that `extra` more values can be attached with no allocation.
     pub(crate) fn reserve_packed(&mut self, id: TypeId, extra: usize) -> Result {
         let column = self.column(id);
-        let (needed, capacity) = (column.len() + extra, column.packed.capacity());
+        let (needed, capacity) = (column.packed.entities().len() + extra, column.packed.capacity());
         let is_short = column.is_packed() && needed > capacity;
         if is_short { self.resize_packed(id, needed.max(capacity * 2)) } else { Ok(()) }
     }

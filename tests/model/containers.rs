@@ -287,7 +287,7 @@ fn a_manager_agrees_with_its_model() {
             );
             assert_eq!(
                 bench.ledger.len(),
-                model.registries.iter().step_by(2).map(|it| it.items.len()).sum()
+                model.registries.iter().step_by(2).map(|it| it.items.len()).sum::<usize>()
             );
         }
         assert!(model.entities.items.len() > 256, "the run filled a block");

@@ -215,11 +215,25 @@ private:
         return registerType(type, nullptr, nullptr);
     }
 
+    /// Sets a type up in a world that its values are copied to, as its first use there would.
+    TESSERA_LOCAL static tsr_status registerIn(tsr_world* handle, const char* name, tsr_type* id,
+                                               void* type) noexcept {
+        Self visitor = Self::borrow(handle);
+        return calledBack(handle, [&] {
+            const Result<TypeId> made =
+                visitor.registerType(*static_cast<TypeRecord*>(type), name, nullptr);
+            *id = made.valueOr(TSR_NO_TYPE);
+            return static_cast<tsr_status>(made.status());
+        });
+    }
+
     TESSERA_LOCAL TESSERA_NOINLINE Result<TypeId> registerType(const TypeRecord& type,
                                                                const char* name, tsr_error* error) {
         tsr_type_desc desc = keyed(type.desc, type.tag);
         desc.name = name != nullptr ? name : desc.name;
         desc.user_data = handle_;
+        desc.register_in = &registerIn;
+        desc.register_data = const_cast<TypeRecord*>(&type);
         TypeId id = TSR_NO_TYPE;
         tsr_status status = tsr_world_register_type(handle_, &desc, &id, error);
         status = status != TSR_OK ? status : type.setUp(static_cast<Self&>(*this), id, error);

@@ -17,15 +17,7 @@
 
 namespace tessera::detail {
 
-// `std::optional` and `std::variant` are known by their members, so that nobody pays for their
-// headers. Only the trivially copyable ones can be saved as bytes.
-
-template <class T>
-using OptionalLike =
-    decltype(std::declval<T&>().reset(), *std::declval<T&>(), std::declval<T&>().has_value());
-template <class T>
-using VariantLike = decltype(std::declval<T&>().valueless_by_exception());
-
+/// Only the trivially copyable optionals and variants can be saved as bytes.
 template <class T, template <class> class Like>
 constexpr bool isStandard() {
     if constexpr (std::is_class_v<T> && isBytewise<T>) {
@@ -74,14 +66,50 @@ TESSERA_LOCAL bool withHeld(unsigned char* bytes, Use use) {
 template <class T>
 inline constexpr bool mayHoldAny = isStruct<T> && !std::is_trivially_default_constructible_v<T>;
 
+constexpr bool isContainer(const tsr_field& field) noexcept {
+    return field.kind >= TSR_FIELD_LIST && field.kind <= TSR_FIELD_MAP;
+}
+
+/// What a container holds is not known until the program runs, so it counts as a handle.
 constexpr bool listsEntity(const tsr_field* fields, std::size_t count) noexcept {
     bool found = false;
     for (std::size_t at = 0; at < count && !found; ++at) {
-        found = fields[at].kind == TSR_FIELD_ENTITY ||
+        found = fields[at].kind == TSR_FIELD_ENTITY || isContainer(fields[at]) ||
                 listsEntity(fields[at].fields, fields[at].field_count);
     }
     return found;
 }
+
+/// The containers that a search is inside, so that it ends in a type that holds itself.
+struct Enclosing {
+    const tsr_field* element;
+    const Enclosing* outer;
+};
+
+inline bool holdsEntity(const tsr_field& field, const Enclosing* enclosing) noexcept {
+    if (isContainer(field)) {
+        for (const Enclosing* at = enclosing; at != nullptr; at = at->outer) {
+            if (at->element == field.fields) {
+                return false;
+            }
+        }
+        const Enclosing inside{field.fields, enclosing};
+        tsr_field_desc desc = *reinterpret_cast<const tsr_field_desc*>(field.fields);
+        desc.complete(&desc);
+        return holdsEntity(desc.element, &inside) || holdsEntity(desc.key, &inside);
+    }
+    bool found = field.kind == TSR_FIELD_ENTITY;
+    for (std::size_t at = 0; at < field.field_count && !found; ++at) {
+        found = holdsEntity(field.fields[at], enclosing);
+    }
+    return found;
+}
+
+/// A container of nothing but handles.
+template <class T>
+using OfEntities =
+    std::enable_if_t<std::is_same_v<decltype(*std::declval<T&>().begin()), Entity&> &&
+                     !std::is_aggregate_v<T>>;
 
 /// Points each handle at the entity that a merge made for it.
 struct TESSERA_LOCAL Remap {
@@ -97,6 +125,8 @@ struct TESSERA_LOCAL Remap {
             return hasWantedMember<U, Remap>(true);
         } else if constexpr (isWrapper<U>) {
             return Choices<U>::template areWantedBy<Remap>;
+        } else if constexpr (compiles<OfEntities, U> && !isListed<U>) {
+            return true;
         } else if constexpr (isListed<U>) {
             return listsEntity(fieldList<U>.items, sizeof fieldList<U>.items / sizeof(tsr_field));
         } else {
@@ -115,9 +145,13 @@ struct TESSERA_LOCAL Remap {
             withHeld<U>(value, [&](const auto& held, unsigned char* bytes) {
                 done = work<std::decay_t<decltype(held)>>(bytes, job);
             });
+        } else if constexpr (compiles<OfEntities, U> && !isListed<U>) {
+            for (Entity& handle : *reinterpret_cast<U*>(value)) {
+                static_cast<const Remap*>(job)->one(reinterpret_cast<unsigned char*>(&handle));
+            }
         } else if constexpr (isListed<U>) {
-            static_cast<const Remap*>(job)->listed(value, fieldList<U>.items,
-                                                   sizeof fieldList<U>.items / sizeof(tsr_field));
+            done = static_cast<const Remap*>(job)->listed(
+                value, fieldList<U>.items, sizeof fieldList<U>.items / sizeof(tsr_field));
         } else {
             static_cast<const Remap*>(job)->one(value);
         }
@@ -131,16 +165,20 @@ struct TESSERA_LOCAL Remap {
         std::memcpy(handle, &bits, sizeof bits);
     }
 
-    void listed(unsigned char* value, const tsr_field* fields, std::size_t count) const noexcept {
+    /// False if a container holds a handle, which only the core's walk over listed fields reaches.
+    bool listed(unsigned char* value, const tsr_field* fields, std::size_t count) const noexcept {
+        bool done = true;
         for (const tsr_field& member : Span<const tsr_field>(fields, count)) {
+            done = done && !(isContainer(member) && holdsEntity(member, nullptr));
             for (std::size_t element = 0; element < member.count; ++element) {
                 unsigned char* bytes = value + member.offset + element * member.size;
                 if (member.kind == TSR_FIELD_ENTITY) {
                     one(bytes);
                 }
-                listed(bytes, member.fields, member.field_count);
+                done = listed(bytes, member.fields, member.field_count) && done;
             }
         }
+        return done;
     }
 };
 

@@ -83,6 +83,21 @@ inline constexpr bool canBeMoved = std::is_nothrow_move_constructible_v<T> ||
                                    (std::is_move_constructible_v<T> &&
                                     (isCopyable<T> || !std::is_copy_constructible_v<T>));
 
+template <class T>
+using ConstantDefault = std::bool_constant<(static_cast<void>(T()), true)>;
+
+/// Whether `T()` can be compiled into any module that uses `T`. A constructor that is defined in
+/// another module may be one that this module cannot link to.
+template <class T>
+constexpr bool hasSafeDefault() {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a pointer
+    if constexpr (isPlain<T> && !isListed<T> && sizeof(T) <= 4096) {
+        return compiles<ConstantDefault, T>;
+    } else {
+        return isListed<T> && std::is_default_constructible_v<T>;
+    }
+}
+
 /// Runs when a module first uses `T` in a world, and at each `registerComponent`.
 template <class T, class Self>
 TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
@@ -102,7 +117,7 @@ TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error*
             desc.find_padding = &findPadding<T>;
         }
     }
-    if constexpr (isSaved && !hasFields && (isPlain<T> || hasHook<DeserializeHook, T>())) {
+    if constexpr (isSaved && !hasFields && (isCopyable<T> || hasHook<DeserializeHook, T>())) {
         if constexpr (Remap::wants<T>()) {
             desc.remap_entities = &remapEntities<T>;
         }
@@ -125,6 +140,12 @@ TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error*
         if constexpr (!isPlain<T> && canBeMoved<T>) {
             desc.relocate = &relocateValues<T>;
         }
+    }
+    if constexpr (!std::is_trivially_default_constructible_v<T>) {
+        if constexpr (hasSafeDefault<T>()) {
+            desc.construct = &constructDefault<T>;
+        }
+        desc.flags |= desc.construct == nullptr ? TSR_SAVE_NO_DEFAULT : 0U;
     }
     return tsr_world_describe_saves(world.native(), type, &desc, error);
 }

@@ -1,4 +1,4 @@
-// TESSERA_FIELDS: which members of a type are saved, and under what names.
+// TESSERA_FIELDS and TESSERA_ENUM: which members of a type are saved, and under what names.
 #ifndef TESSERA_SAVE_FIELDS_HPP
 #define TESSERA_SAVE_FIELDS_HPP
 
@@ -6,18 +6,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include "../detail/binding.hpp"
 #include "../entity.hpp"
 #include "../traits.hpp"
+#include "../type_name.hpp"
+#include "containers.hpp"
+#include "each.hpp"
 
-/// Lists up to 32 members of a type: `TESSERA_FIELDS(Unit, name, health, target);`
+/// Lists up to 64 members of a type: `TESSERA_FIELDS(Unit, name, health, target);`
 ///
 /// It goes right after the type: in its namespace, in `tessera` or at global scope; or, with
 /// `friend` in front, inside it. A member is a number, an enum, an `Entity`, a `std::string`, a
-/// struct that has such a list, or an array of any of these.
+/// struct that has such a list, a type that has `FieldTraits`; or an array, a pair, an optional, a
+/// variant or a container of any of these.
 #define TESSERA_FIELDS(Type, ...)                                                                  \
     constexpr auto tesseraFields(::tessera::detail::FieldsOf<Type>, int) noexcept {                \
         using TesseraOwner = Type;                                                                 \
@@ -25,7 +30,7 @@
                       "TESSERA_FIELDS has no effect here: put it right after the type, in the "    \
                       "type's own namespace or at global scope, or inside the type as a friend");  \
         TESSERA_ANY_OFFSETS_BEGIN                                                                  \
-        return ::tessera::detail::listFields(TESSERA_EACH_FIELD(__VA_ARGS__));                     \
+        return ::tessera::detail::listOf(#Type, TESSERA_EACH(TESSERA_ONE_FIELD, __VA_ARGS__));     \
         TESSERA_ANY_OFFSETS_END                                                                    \
     }                                                                                              \
     static_assert(true)
@@ -40,52 +45,23 @@
 #define TESSERA_ANY_OFFSETS_END
 #endif
 
-// MSVC's older preprocessor needs the extra pass to split __VA_ARGS__.
-#define TESSERA_RESCAN(tokens) tokens
-#define TESSERA_F1(m)                                                                              \
+#define TESSERA_ONE_FIELD(m)                                                                       \
     ::tessera::detail::field<decltype(TesseraOwner::m)>(#m, offsetof(TesseraOwner, m))
-#define TESSERA_F2(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F1(__VA_ARGS__))
-#define TESSERA_F3(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F2(__VA_ARGS__))
-#define TESSERA_F4(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F3(__VA_ARGS__))
-#define TESSERA_F5(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F4(__VA_ARGS__))
-#define TESSERA_F6(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F5(__VA_ARGS__))
-#define TESSERA_F7(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F6(__VA_ARGS__))
-#define TESSERA_F8(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F7(__VA_ARGS__))
-#define TESSERA_F9(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F8(__VA_ARGS__))
-#define TESSERA_F10(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F9(__VA_ARGS__))
-#define TESSERA_F11(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F10(__VA_ARGS__))
-#define TESSERA_F12(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F11(__VA_ARGS__))
-#define TESSERA_F13(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F12(__VA_ARGS__))
-#define TESSERA_F14(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F13(__VA_ARGS__))
-#define TESSERA_F15(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F14(__VA_ARGS__))
-#define TESSERA_F16(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F15(__VA_ARGS__))
-#define TESSERA_F17(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F16(__VA_ARGS__))
-#define TESSERA_F18(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F17(__VA_ARGS__))
-#define TESSERA_F19(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F18(__VA_ARGS__))
-#define TESSERA_F20(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F19(__VA_ARGS__))
-#define TESSERA_F21(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F20(__VA_ARGS__))
-#define TESSERA_F22(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F21(__VA_ARGS__))
-#define TESSERA_F23(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F22(__VA_ARGS__))
-#define TESSERA_F24(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F23(__VA_ARGS__))
-#define TESSERA_F25(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F24(__VA_ARGS__))
-#define TESSERA_F26(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F25(__VA_ARGS__))
-#define TESSERA_F27(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F26(__VA_ARGS__))
-#define TESSERA_F28(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F27(__VA_ARGS__))
-#define TESSERA_F29(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F28(__VA_ARGS__))
-#define TESSERA_F30(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F29(__VA_ARGS__))
-#define TESSERA_F31(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F30(__VA_ARGS__))
-#define TESSERA_F32(m, ...) TESSERA_F1(m), TESSERA_RESCAN(TESSERA_F31(__VA_ARGS__))
-#define TESSERA_33RD(m1, m2, m3, m4, m5, m6, m7, m8, m9, m10, m11, m12, m13, m14, m15, m16, m17,   \
-                     m18, m19, m20, m21, m22, m23, m24, m25, m26, m27, m28, m29, m30, m31, m32,    \
-                     chosen, ...)                                                                  \
-    chosen
-#define TESSERA_EACH_FIELD(...)                                                                    \
-    TESSERA_RESCAN(TESSERA_RESCAN(TESSERA_33RD(                                                    \
-        __VA_ARGS__, TESSERA_F32, TESSERA_F31, TESSERA_F30, TESSERA_F29, TESSERA_F28, TESSERA_F27, \
-        TESSERA_F26, TESSERA_F25, TESSERA_F24, TESSERA_F23, TESSERA_F22, TESSERA_F21, TESSERA_F20, \
-        TESSERA_F19, TESSERA_F18, TESSERA_F17, TESSERA_F16, TESSERA_F15, TESSERA_F14, TESSERA_F13, \
-        TESSERA_F12, TESSERA_F11, TESSERA_F10, TESSERA_F9, TESSERA_F8, TESSERA_F7, TESSERA_F6,     \
-        TESSERA_F5, TESSERA_F4, TESSERA_F3, TESSERA_F2, TESSERA_F1, unused))(__VA_ARGS__))
+
+/// Names up to 64 values of an enum, for JSON, saves and tools: `TESSERA_ENUM(Team, Red, Blue);`
+///
+/// It goes where `TESSERA_FIELDS` would, and before any list that has the enum.
+#define TESSERA_ENUM(Type, ...)                                                                    \
+    constexpr auto tesseraEnumerators(::tessera::detail::FieldsOf<Type>, int) noexcept {           \
+        using TesseraOwner = Type;                                                                 \
+        static_assert(::tessera::detail::hasEnumerators<TesseraOwner>,                             \
+                      "TESSERA_ENUM has no effect here: put it right after the enum, in its own "  \
+                      "namespace or at global scope, and before the TESSERA_FIELDS that use it");  \
+        return ::tessera::detail::listOf(#Type,                                                    \
+                                         TESSERA_EACH(TESSERA_ONE_ENUMERATOR, __VA_ARGS__));       \
+    }                                                                                              \
+    static_assert(true)
+#define TESSERA_ONE_ENUMERATOR(m) ::tessera::detail::enumerator(#m, TesseraOwner::m)
 
 namespace tessera::detail {
 
@@ -108,18 +84,42 @@ using NoList = decltype(tesseraFields(FieldsOf<T>(), 0L));
 template <class T>
 inline constexpr bool isListed = !compiles<NoList, T>;
 
-template <std::size_t Count>
-struct FieldList {
-    tsr_field items[Count];
+void tesseraEnumerators(AnyFields type, long);
+template <class T>
+using NoEnumerators = decltype(tesseraEnumerators(FieldsOf<T>(), 0L));
+template <class T>
+inline constexpr bool hasEnumerators = !compiles<NoEnumerators, T>;
+
+template <class Item, std::size_t Count>
+struct NamedList {
+    /// The type's, without its namespace.
+    const char* name;
+    Item items[Count];
 };
 
-template <class... Fields>
-constexpr FieldList<sizeof...(Fields)> listFields(Fields... fields) noexcept {
-    return {{fields...}};
+constexpr std::size_t endOfScope(std::string_view name) noexcept {
+    const std::size_t colons = name.substr(0, name.find('<')).rfind("::");
+    return colons == std::string_view::npos ? 0 : colons + 2;
+}
+
+template <class Item, class... Others>
+constexpr NamedList<Item, 1 + sizeof...(Others)> listOf(const char* name, Item first,
+                                                        Others... others) noexcept {
+    return {name + endOfScope(name), {first, others...}};
+}
+
+template <class Enum>
+constexpr tsr_enumerator enumerator(const char* name, Enum value) noexcept {
+    // A `char` is saved without a sign.
+    using Integer = std::underlying_type_t<Enum>;
+    using Saved = std::conditional_t<std::is_same_v<Integer, char>, unsigned char, Integer>;
+    return {name, static_cast<std::int64_t>(static_cast<Saved>(value))};
 }
 
 template <class T>
 TESSERA_LOCAL inline constexpr auto fieldList = tesseraFields(FieldsOf<T>(), 0);
+template <class T>
+TESSERA_LOCAL inline constexpr auto enumeratorList = tesseraEnumerators(FieldsOf<T>(), 0);
 
 // Strings and arrays are known by their members, so that nobody pays for their headers.
 template <class T>
@@ -170,17 +170,108 @@ constexpr std::uint32_t numberKind() noexcept {
 }
 
 template <class T>
-constexpr tsr_field field(const char* name, std::size_t offset, std::size_t count = 1) noexcept {
+constexpr tsr_field field(const char* name, std::size_t offset, std::size_t count = 1) noexcept;
+
+TESSERA_ANY_OFFSETS_BEGIN
+template <class T>
+TESSERA_LOCAL inline constexpr auto
+    pairFields = listOf("pair", field<decltype(T::first)>("first", offsetof(T, first)),
+                        field<decltype(T::second)>("second", offsetof(T, second)));
+TESSERA_ANY_OFFSETS_END
+
+/// The name of an empty type, with a zero byte after it.
+template <class T>
+TESSERA_LOCAL inline constexpr auto shortName = [] {
+    constexpr std::string_view whole = typeName<T>();
+    constexpr std::string_view name = whole.substr(endOfScope(whole));
+    NamedList<char, name.size() + 1> letters{};
+    for (std::size_t at = 0; at < name.size(); ++at) {
+        letters.items[at] = name[at];
+    }
+    return letters;
+}();
+
+/// A struct or an enum goes by its own name, and anything else by its kind.
+template <class T>
+constexpr tsr_field alternative() noexcept {
+    if constexpr (isListed<T>) {
+        return field<T>(fieldList<T>.name, 0);
+    } else if constexpr (hasEnumerators<T>) {
+        return field<T>(enumeratorList<T>.name, 0);
+    } else if constexpr (std::is_empty_v<T>) {
+        return {
+            shortName<T>.items, TSR_FIELD_STRUCT, 0, 1, sizeof(T), nullptr, 0, nullptr, nullptr};
+    } else {
+        return field<T>(nullptr, 0);
+    }
+}
+
+template <class Variant>
+struct TESSERA_LOCAL Alternatives;
+template <template <class...> class Variant, class... Types>
+struct Alternatives<Variant<Types...>> {
+    static constexpr tsr_field items[] = {alternative<Types>()...};
+};
+
+template <class T>
+using TraitsEnumerators = decltype(FieldTraits<T>::enumerators);
+template <class T>
+using TraitsAs = typename FieldTraits<T>::As;
+template <class T>
+using PairLike = std::enable_if_t<std::is_same_v<typename T::first_type, decltype(T::first)> &&
+                                  std::is_same_v<typename T::second_type, decltype(T::second)>>;
+
+/// A function, which is compiled after every list, so that a type may hold a vector of itself.
+template <class T>
+TESSERA_LOCAL void completeField(tsr_field_desc* copy) noexcept {
+    tsr_field_desc& desc = *copy;
+    if constexpr (hasEnumerators<T>) {
+        desc.element.kind = numberKind<T>();
+        desc.enumerators = enumeratorList<T>.items;
+        desc.enumerator_count = sizeof enumeratorList<T>.items / sizeof(tsr_enumerator);
+    } else if constexpr (std::is_enum_v<T>) {
+        desc.element.kind = numberKind<T>();
+        desc.enumerators = FieldTraits<T>::enumerators;
+        desc.enumerator_count = std::extent_v<TraitsEnumerators<T>>;
+    } else {
+        using Ops = Container<T, containerKind<T>()>;
+        Ops::describe(desc);
+        if constexpr (containerKind<T>() == TSR_FIELD_VARIANT) {
+            desc.element.fields = Alternatives<T>::items;
+            desc.element.field_count = std::extent_v<decltype(Alternatives<T>::items)>;
+        } else {
+            desc.element = field<typename Ops::Element>(nullptr, 0);
+        }
+        if constexpr (containerKind<T>() == TSR_FIELD_MAP) {
+            desc.key = field<typename T::key_type>(nullptr, 0);
+        }
+    }
+}
+
+template <class T>
+TESSERA_LOCAL inline constexpr tsr_field_desc fieldDesc = [] {
+    tsr_field_desc desc{};
+    desc.struct_size = sizeof desc;
+    desc.complete = &completeField<T>;
+    return desc;
+}();
+
+template <class T>
+constexpr tsr_field field(const char* name, std::size_t offset, std::size_t count) noexcept {
     static_assert(std::is_object_v<T> && !std::is_const_v<T>,
                   "a load must write to a field, so it can be neither const nor a reference");
     if constexpr (std::is_array_v<T>) {
         return field<std::remove_extent_t<T>>(name, offset, count * std::extent_v<T>);
+    } else if constexpr (compiles<TraitsAs, T>) {
+        static_assert(sizeof(TraitsAs<T>) == sizeof(T),
+                      "FieldTraits<T>::As must have the size of T");
+        return field<TraitsAs<T>>(name, offset, count);
     } else if constexpr (compiles<ArrayLike, T> && !isListed<T>) {
         return field<typename T::value_type>(name, offset, count * std::tuple_size<T>::value);
     } else {
-        tsr_field made{name, 0, offset, count, sizeof(T), nullptr, 0, nullptr, nullptr};
+        tsr_field made{name, TSR_FIELD_STRUCT, offset, count, sizeof(T), nullptr,
+                       0,    nullptr,          nullptr};
         if constexpr (isListed<T>) {
-            made.kind = TSR_FIELD_STRUCT;
             made.fields = fieldList<T>.items;
             made.field_count = sizeof fieldList<T>.items / sizeof(tsr_field);
         } else if constexpr (std::is_same_v<T, Entity>) {
@@ -189,11 +280,20 @@ constexpr tsr_field field(const char* name, std::size_t offset, std::size_t coun
             made.kind = TSR_FIELD_STRING;
             made.get_string = &getString<T>;
             made.set_string = &setString<T>;
+        } else if constexpr (compiles<PairLike, T>) {
+            made.fields = pairFields<T>.items;
+            made.field_count = 2;
+        } else if constexpr (hasEnumerators<T> || compiles<TraitsEnumerators, T> ||
+                             containerKind<T>() != 0) {
+            made.kind = std::is_enum_v<T> ? TSR_FIELD_ENUM : containerKind<T>();
+            made.fields = &fieldDesc<T>.element;
         } else {
             static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>)&&sizeof(T) <= 8,
                           "a field must be a number, an enum, an Entity, a std::string, a struct "
-                          "with TESSERA_FIELDS of its own, or an array of these");
-            made.kind = numberKind<T>();
+                          "with TESSERA_FIELDS "
+                          "of its own, a type with tessera::FieldTraits, or an array or a "
+                          "container of these");
+            made.kind = std::is_same_v<T, char> ? TSR_FIELD_CHAR : numberKind<T>();
         }
         return made;
     }

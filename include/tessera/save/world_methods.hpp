@@ -12,7 +12,8 @@
 #include <vector>
 
 #include "describe.hpp"
-#include "named_types.hpp"
+#include "field_methods.hpp"
+#include "loading.hpp"
 #include "snapshot.hpp"
 
 namespace tessera {
@@ -24,109 +25,62 @@ struct LoadOptions {
     std::size_t memoryLimit = TSR_LOAD_DEFAULT_MEMORY_LIMIT;
 };
 
+struct RestoreOptions {
+    /// Runs hooks and observers as a load does: for the removal of all that goes, and then for the
+    /// addition of all that comes.
+    bool runHooks = false;
+};
+
+struct CopyOptions {
+    /// As in `RestoreOptions`.
+    bool runHooks = true;
+};
+
 namespace detail {
 
-/// A stream as the core's callbacks use it.
-template <class Stream>
-struct TESSERA_LOCAL Channel {
-    Stream& stream;
-    std::exception_ptr thrown = nullptr;
-    bool ended = false;
-
-    static tsr_status write(const void* bytes, std::size_t size, void* self) noexcept {
-        Channel& channel = *static_cast<Channel*>(self);
-        return guarded(channel.thrown, [&] {
-            channel.stream.write(static_cast<const char*>(bytes),
-                                 static_cast<std::ptrdiff_t>(size));
-            return channel.stream.fail() ? TSR_ERR_IO : TSR_OK;
-        });
-    }
-
-    static tsr_status read(void* bytes, std::size_t room, std::size_t* size, void* self) noexcept {
-        Channel& channel = *static_cast<Channel*>(self);
-        if (channel.ended || channel.stream.fail()) {
-            return channel.ended ? TSR_OK : TSR_ERR_IO;
-        }
-        return guarded(channel.thrown, [&] {
-            channel.stream.read(static_cast<char*>(bytes), static_cast<std::ptrdiff_t>(room));
-            *size = static_cast<std::size_t>(channel.stream.gcount());
-            channel.ended = *size < room;
-            return channel.stream.bad() ? TSR_ERR_IO : TSR_OK;
-        });
-    }
-};
-
-/// What the core calls during one load. A callback of the caller's is `nullptr` if it gave none.
-template <class Self, class OnMerged, class OnSkipped>
-struct TESSERA_LOCAL LoadCallbacks {
-    Self& world;
-    OnMerged& onMerged;
-    OnSkipped& onSkipped;
-    /// Why a type could not be registered.
-    tsr_status refusal = TSR_OK;
-
-    void giveTo(tsr_load_options& options) noexcept {
-        options.user_data = this;
-        options.register_type = &registerType;
-        options.knows_system = &knowsSystem;
-        options.add_system = &addSystem;
-        if constexpr (!std::is_null_pointer_v<std::decay_t<OnMerged>>) {
-            options.on_merged = &tellMerged;
-        }
-        if constexpr (!std::is_null_pointer_v<std::decay_t<OnSkipped>>) {
-            options.on_skipped = &tellSkipped;
-        }
-    }
-
-    static LoadCallbacks& of(void* self) noexcept { return *static_cast<LoadCallbacks*>(self); }
-
-    static tsr_status registerType(tsr_world* handle, const char* name, void* self) noexcept {
-        return calledBack(handle, [&] {
-            if (const NamedType* type = findNamedType(name)) {
-                of(self).refusal = static_cast<tsr_status>(type->use(of(self).world).status());
-            }
-            return of(self).refusal;
-        });
-    }
-
-    static bool knowsSystem(const char* name, void* /*self*/) noexcept {
-        return Self::isSystemRegistered(name);
-    }
-
-    static tsr_status addSystem(tsr_world* handle, const char* name, void* self) noexcept {
-        return calledBack(handle, [&] {
-            return static_cast<tsr_status>(of(self).world.addSystem(name).status());
-        });
-    }
-
-    static tsr_status tellMerged(tsr_entity saved, tsr_entity created, void* self) noexcept {
-        return calledBack(of(self).world.native(), [&] {
-            of(self).onMerged(Entity(saved), Entity(created));
-            return TSR_OK;
-        });
-    }
-
-    static tsr_status tellSkipped(const tsr_skipped* skipped, void* self) noexcept {
-        return calledBack(of(self).world.native(), [&] {
-            of(self).onSkipped(*skipped);
-            return TSR_OK;
-        });
-    }
-};
+struct Comparison;
 
 /// `Self` is `World`. The streams' `Char` is `char`: as a parameter, it spares the files that save
 /// nothing from including them.
 template <class Self>
-class SaveMethods {
+class SaveMethods : public FieldMethods<Self> {
 public:
     /// Writes the whole world, less what is transient, to a stream in binary mode, and flushes it.
     template <class Char>
     TESSERA_LOCAL_MEMBER Outcome save(std::basic_ostream<Char>& out) const {
-        Channel<std::basic_ostream<Char>> channel{out};
-        tsr_error error;
-        callReading([&] { return tsr_world_save(owner(), &channel.write, &channel, &error); });
-        rethrow(channel.thrown);
-        return error.status == TSR_OK && out.flush().fail() ? Outcome(Status::Io) : Outcome(error);
+        return write(out, tsr_world_save);
+    }
+    /// The same for `root` and its descendants alone, which a merge makes a copy of.
+    template <class Char>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome save(std::basic_ostream<Char>& out,
+                                                    Entity root) const {
+        return write(out, tsr_world_save_subtree, root.bits());
+    }
+
+    /// Writes the world, or a subtree, as a scene in JSON. Each type needs a name and its fields.
+    template <class Char>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome saveJson(std::basic_ostream<Char>& out) const {
+        return write(out, tsr_world_save_json);
+    }
+    template <class Char>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome saveJson(std::basic_ostream<Char>& out,
+                                                        Entity root) const {
+        return write(out, tsr_world_save_subtree_json, root.bits());
+    }
+
+    /// As `load` and `merge`, for a scene in JSON, which is read to the stream's end. The callbacks
+    /// are any of theirs, and `onNamed(const char* id, Entity)` for each id that is a name.
+    template <class Char, class... Callbacks>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome loadJson(std::basic_istream<Char>& in,
+                                                        const LoadOptions& options = {},
+                                                        Callbacks&&... callbacks) {
+        return readJson(in, convert(options, TSR_LOAD_JSON), callbacks...);
+    }
+    template <class Char, class... Callbacks>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome mergeJson(std::basic_istream<Char>& in,
+                                                         const LoadOptions& options = {},
+                                                         Callbacks&&... callbacks) {
+        return readJson(in, convert(options, TSR_LOAD_JSON | TSR_LOAD_MERGE), callbacks...);
     }
 
     /// Replaces the world with a save, whose handles it keeps, or changes nothing. It knows the
@@ -167,6 +121,28 @@ public:
         return read(in, convert(options, TSR_LOAD_MERGE), onMerged, onSkipped);
     }
 
+    /// Copies `root` and its descendants from `source`, which may be this world, less what is
+    /// transient. Handles among them follow the copy; others are kept, or are null in another
+    /// world. `why`, if it is given, gets the words of a failure.
+    [[nodiscard]] TESSERA_LOCAL Result<Entity>
+    instantiate(const Self& source, Entity root, Entity parent = {}, Outcome* why = nullptr) {
+        tsr_entity copy = TSR_NULL_ENTITY;
+        const Outcome outcome = this->callExplained(tsr_world_instantiate, source.native(),
+                                                    root.bits(), parent.bits(), &copy);
+        if (why != nullptr) {
+            *why = outcome;
+        }
+        return outcome ? Result<Entity>(Entity(copy)) : outcome.status();
+    }
+
+    /// Makes this world equal to `source`, less what is transient, with the same handles now and
+    /// next. It keeps its own systems and observers, and gets the default systems of new types.
+    [[nodiscard]] TESSERA_LOCAL Outcome copyFrom(const Self& source,
+                                                 const CopyOptions& options = {}) {
+        return this->callExplained(tsr_world_copy_from, source.native(),
+                                   options.runHooks ? TSR_REPLACE_RUN_HOOKS : 0U);
+    }
+
     /// Copies the world, less what is transient. The result is false if that was refused.
     TESSERA_LOCAL Snapshot snapshot() {
         Snapshot made;
@@ -193,10 +169,11 @@ public:
     }
 
     /// Rolls the world back, handles included, or changes nothing. No hook runs.
-    TESSERA_LOCAL Outcome restore(const Snapshot& from) {
-        tsr_error error;
-        Call(owner()).settle(tsr_world_restore(owner(), from.handle_, &error));
-        return Outcome(error);
+    TESSERA_LOCAL Outcome restore(const Snapshot& from) { return restore(from, {}); }
+    [[nodiscard]] TESSERA_LOCAL Outcome restore(const Snapshot& from,
+                                                const RestoreOptions& options) {
+        return this->callExplained(tsr_world_restore_with, from.handle_,
+                                   options.runHooks ? TSR_REPLACE_RUN_HOOKS : 0U);
     }
 
     /// Equal for worlds with equal entities, links, components and singletons.
@@ -205,6 +182,23 @@ public:
         tsr_error error;
         callReading([&] { return tsr_world_checksum(owner(), &value, &error); });
         return {value, Outcome(error)};
+    }
+
+    /// Has each update record a checksum at its start and after each system, or stops that.
+    [[nodiscard]] Outcome recordChecksums(bool enabled = true) noexcept {
+        return Outcome(static_cast<Status>(tsr_world_record_checksums(owner(), enabled)));
+    }
+    /// Those of the last update, whose names are good until the next. It fails as `Checksum::value`
+    /// does if they were not recorded, or one could not be taken.
+    template <class Checksums = std::vector<tsr_system_checksum>>
+    TESSERA_LOCAL_MEMBER Checksums systemChecksums() const {
+        std::size_t count = 0;
+        tsr_error error;
+        tsr_world_system_checksums(owner(), nullptr, 0, &count, &error);
+        Outcome(error).throwIfFailed();
+        Checksums all(count);
+        tsr_world_system_checksums(owner(), all.data(), all.size(), &count, nullptr);
+        return all;
     }
 
     /// The described fields of a type, with those of nested structs in their place.
@@ -221,6 +215,7 @@ private:
     tsr_world* owner() noexcept { return static_cast<Self*>(this)->native(); }
     const tsr_world* owner() const noexcept { return static_cast<const Self*>(this)->native(); }
 
+    friend struct Comparison;
     template <class T, class Owner, class Char>
     friend tsr_status serialize(const void* value, tsr_value_writer* writer, void* world) noexcept;
 
@@ -251,18 +246,43 @@ private:
         return converted;
     }
 
-    template <class Stream, class OnMerged, class OnSkipped>
+    template <class Stream, class Function, class... Args>
+    TESSERA_LOCAL_MEMBER Outcome write(Stream& out, Function function, Args... args) const {
+        Channel<Stream> channel{out};
+        tsr_error error;
+        callReading([&] { return function(owner(), args..., &channel.write, &channel, &error); });
+        rethrow(channel.thrown);
+        return error.status == TSR_OK && out.flush().fail() ? Outcome(Status::Io) : Outcome(error);
+    }
+
+    template <class Stream, class... Callbacks>
+    TESSERA_LOCAL_MEMBER Outcome readJson(Stream& in, const tsr_load_options& options,
+                                          Callbacks&... callbacks) {
+        static_assert(
+            ((std::is_invocable_v<Callbacks&, Entity, Entity> ||
+              std::is_invocable_v<Callbacks&, const tsr_skipped&> ||
+              std::is_invocable_v<Callbacks&, const char*, Entity> ||
+              std::is_null_pointer_v<Callbacks>)&&...),
+            "a callback takes (Entity, Entity), (const tsr_skipped&) or (const char*, Entity)");
+        return read(in, options, callbackFor<Entity, Entity>(callbacks...),
+                    callbackFor<const tsr_skipped&>(callbacks...),
+                    callbackFor<const char*, Entity>(callbacks...), &Channel<Stream>::readText);
+    }
+
+    template <class Stream, class OnMerged, class OnSkipped, class OnNamed = std::nullptr_t>
     TESSERA_LOCAL_MEMBER Outcome read(Stream& in, tsr_load_options options, OnMerged&& onMerged,
-                                      OnSkipped&& onSkipped) {
+                                      OnSkipped&& onSkipped, OnNamed&& onNamed = nullptr,
+                                      tsr_read_fn input = &Channel<Stream>::read) {
         Self& world = *static_cast<Self*>(this);
         if (const BoolResult added = world.addRegisteredTypes(); !added) {
             return Outcome(added.status());
         }
-        LoadCallbacks<Self, OnMerged, OnSkipped> callbacks{world, onMerged, onSkipped};
+        LoadCallbacks<Self, OnMerged, OnSkipped, OnNamed> callbacks{world, onMerged, onSkipped,
+                                                                    onNamed};
         callbacks.giveTo(options);
         Channel<Stream> channel{in};
         tsr_error error;
-        Call(owner()).settle(tsr_world_load(owner(), &channel.read, &channel, &options, &error));
+        Call(owner()).settle(tsr_world_load(owner(), input, &channel, &options, &error));
         rethrow(channel.thrown);
         error.status = callbacks.refusal != TSR_OK ? callbacks.refusal : error.status;
         return Outcome(error);

@@ -4,13 +4,15 @@ use std::ffi::{c_char, c_void};
 use std::mem::{offset_of, transmute};
 use std::ptr;
 
-use super::{tsr_value_reader, tsr_value_writer};
+use super::{tsr_field_desc, tsr_value_reader, tsr_value_writer};
 use crate::base::{Error, Result, require};
 use crate::edit::State;
 use crate::ffi::boundary::{change, inspect};
 use crate::ffi::pointers::{array, name, put, put_all, sized};
 use crate::ffi::{explaining, tsr_entity, tsr_error, tsr_move_fn, tsr_status, tsr_type, tsr_world};
-use crate::schema::{Description, DeserializeFn, Field, FieldKind, FieldSource, FieldSpec};
+use crate::schema::{
+    Description, DeserializeFn, Details, Field, FieldKind, FieldSource, FieldSpec,
+};
 use crate::schema::{MAX_FIELDS, Padding, SerializeFn};
 
 /// A `bool` of one byte.
@@ -42,8 +44,27 @@ pub const TSR_FIELD_STRING: u32 = 13;
 /// A struct with fields of its own, which are saved under names like `path[2].x`.
 pub const TSR_FIELD_STRUCT: u32 = 14;
 
+/// An integer whose values have names. This kind and the next five need a `tsr_field_desc`.
+pub const TSR_FIELD_ENUM: u32 = 15;
+/// Any number of elements, in an order of their own.
+pub const TSR_FIELD_LIST: u32 = 16;
+/// One element, or none.
+pub const TSR_FIELD_OPTIONAL: u32 = 17;
+/// A value of one of several types.
+pub const TSR_FIELD_VARIANT: u32 = 18;
+/// Different keys, which are saved in rising order whatever their order is in memory.
+pub const TSR_FIELD_SET: u32 = 19;
+/// Likewise, each with a value.
+pub const TSR_FIELD_MAP: u32 = 20;
+/// A `char`: saved as `TSR_FIELD_UINT8`, but an array of them is shown as text.
+pub const TSR_FIELD_CHAR: u32 = 21;
+/// What `tsr_world_each_field` calls a field with a count above one. No description has it.
+pub const TSR_FIELD_ARRAY: u32 = 22;
+
 /// The type has no padding, so the checksum may read all its bytes.
 pub const TSR_SAVE_NO_PADDING: u32 = 1;
+/// The type has no `construct`, and all zeros is no default value of it either.
+pub const TSR_SAVE_NO_DEFAULT: u32 = 16;
 
 /// A member of a type, or an array of equal ones.
 #[repr(C)]
@@ -56,9 +77,10 @@ pub struct tsr_field {
     pub offset: usize,
     /// The number of elements. Zero means one.
     pub count: usize,
-    /// The size of an element. Only a string and a struct need it.
+    /// The size of an element. A number and a handle do not need it.
     pub size: usize,
-    /// A struct's own fields, nested up to 16 deep.
+    /// A struct's own fields, nested up to 16 deep. For a container or an enum, the address of the
+    /// `element` of its `tsr_field_desc`.
     pub fields: *const tsr_field,
     /// How many those are.
     pub field_count: usize,
@@ -157,15 +179,37 @@ struct GivenField(tsr_field);
 impl FieldSource for GivenField {
     fn spec(&self) -> Result<FieldSpec<'_>> {
         let tsr_field { kind, offset, count, size, get_string, set_string, .. } = self.0;
-        let (is_struct, kind) = (kind == TSR_FIELD_STRUCT, FieldKind::from_number(kind));
+        let kind = FieldKind::from_number(kind);
         // SAFETY: what a `GivenField` is.
         let (name, text) = (unsafe { name(self.0.name) }?, get_string.zip(set_string));
-        Ok(FieldSpec { name, kind, is_struct, offset, count, size, text })
+        Ok(FieldSpec { name, kind, offset, count, size, text })
     }
 
     fn fields(&self) -> Result<&[Self]> {
         // SAFETY: what a `GivenField` is.
         unsafe { array(self.0.fields.cast(), self.0.field_count, MAX_FIELDS) }
+    }
+
+    fn details(&self) -> Result<Details<Self>> {
+        // SAFETY: what a `GivenField` is.
+        let desc = unsafe { tsr_field_desc::starting_with(self.0.fields) }?;
+        let (ops, enumerator_count) = (desc.ops(), desc.enumerator_count);
+        Ok(Details {
+            identity: self.0.fields.addr(),
+            element: Self(desc.element),
+            key: Self(desc.key),
+            enumerator_count,
+            ops,
+        })
+    }
+
+    fn enumerator(&self, position: usize) -> Result<(&[u8], i64)> {
+        // SAFETY: what a `GivenField` is.
+        unsafe {
+            let desc = tsr_field_desc::starting_with(self.0.fields)?;
+            let enumerator = &array(desc.enumerators, desc.enumerator_count, MAX_FIELDS)?[position];
+            Ok((name(enumerator.name)?, enumerator.value))
+        }
     }
 }
 
@@ -179,7 +223,10 @@ unsafe fn description<'a>(
     let size = state.checked_column(id)?.size();
     // SAFETY: the caller's promise.
     let desc = unsafe { sized(desc) }?;
-    require(desc.flags <= TSR_SAVE_NO_PADDING && desc.reserved == 0, Error::InvalidArgument)?;
+    require(
+        desc.flags & !(TSR_SAVE_NO_PADDING | TSR_SAVE_NO_DEFAULT) == 0 && desc.reserved == 0,
+        Error::InvalidArgument,
+    )?;
     let mut made = Description::new(state.heap());
     made.padding = match (desc.find_padding, desc.clear_padding) {
         _ if desc.flags & TSR_SAVE_NO_PADDING != 0 => Padding::None,
@@ -187,7 +234,10 @@ unsafe fn description<'a>(
         (None, Some(clear)) => Padding::ClearedBy(clear),
         (None, None) => Padding::Unknown,
     };
+    made.lacks_default = desc.flags & TSR_SAVE_NO_DEFAULT != 0;
     if desc.struct_size <= offset_of!(tsr_save_desc, clear_unused) {
+        // Those C++ headers did not say whether a type without fields has default values.
+        made.lacks_default = desc.construct.is_none() && !state.info(id).spelling().is_empty();
         made.padding = made.padding.of_first_release(state.info(id), size);
     }
     // SAFETY: the signatures differ only in what a pointer points at.
@@ -223,7 +273,8 @@ pub unsafe extern "C" fn tsr_world_describe_saves(
 }
 
 /// Lists a type's fields, with those of nested structs in their place: writes the first
-/// `capacity`, and counts them all. The names live until the type is described again.
+/// `capacity`, and counts them all. An enum or a char is listed as its integer, and a container without
+/// what it holds. The names live until the type is described again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_type_fields(
     world: *const tsr_world,
@@ -258,4 +309,6 @@ const _: () = assert!(
     TSR_FIELD_BOOL == FieldKind::Bool as u32
         && TSR_FIELD_FLOAT == FieldKind::F32 as u32
         && TSR_FIELD_STRING == FieldKind::Text as u32
+        && TSR_FIELD_LIST == FieldKind::List as u32
+        && TSR_FIELD_ARRAY == FieldKind::Array as u32
 );

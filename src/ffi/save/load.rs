@@ -6,9 +6,9 @@ use libc::FILE;
 
 use super::explained;
 use crate::base::{Error, ReentrancyCell, Result, Why, callback_result, require};
-use crate::ffi::pointers::{self, array, check_pointer};
+use crate::ffi::pointers::{self, array, check_pointer, put};
 use crate::ffi::{TSR_OK, tsr_entity, tsr_error, tsr_status, tsr_world};
-use crate::persist::{self, Input, LoadFlags, LoadHost, LoadSettings, SkipKind, Skipped};
+use crate::persist::{self, Format, Input, LoadFlags, LoadHost, LoadSettings, SkipKind, Skipped};
 use crate::store::Entity;
 use crate::world::World;
 
@@ -17,6 +17,10 @@ pub const TSR_LOAD_SKIP_UNKNOWN: u32 = 1;
 /// Adds the save's entities to the world as new ones, and points their `TSR_FIELD_ENTITY` fields
 /// at the new handles, or at null if the save lacks the entity. Singletons and systems are ignored.
 pub const TSR_LOAD_MERGE: u32 = 2;
+
+/// The input is a scene in JSON, which is read to its end. With `TSR_LOAD_SKIP_UNKNOWN`, unknown fields
+/// are left out too. Systems are left as they are.
+pub const TSR_LOAD_JSON: u32 = 16;
 
 /// The default of `memory_limit`: 2 GiB.
 pub const TSR_LOAD_DEFAULT_MEMORY_LIMIT: usize = 2147483648;
@@ -103,16 +107,25 @@ pub struct tsr_load_options {
     pub on_skipped: Option<
         unsafe extern "C" fn(skipped: *const tsr_skipped, user_data: *mut c_void) -> tsr_status,
     >,
+    /// Last of all, is told the entity of each id in a scene that is a name.
+    pub on_named: Option<
+        unsafe extern "C" fn(
+            name: *const c_char,
+            entity: tsr_entity,
+            user_data: *mut c_void,
+        ) -> tsr_status,
+    >,
 }
 
 impl tsr_load_options {
     fn settings(&self) -> Result<LoadSettings> {
-        let flags = LoadFlags::from_bits(self.flags).filter(|_| self.reserved == 0);
+        let flags =
+            LoadFlags::from_bits(self.flags & !TSR_LOAD_JSON).filter(|_| self.reserved == 0);
         let flags = flags.ok_or(Error::InvalidArgument)?;
         require(self.knows_system.is_some() == self.add_system.is_some(), Error::NullPointer)?;
-        let given = Some(self.memory_limit).filter(|&limit| limit != 0);
-        let memory_limit = given.unwrap_or(TSR_LOAD_DEFAULT_MEMORY_LIMIT);
-        Ok(LoadSettings { flags, lists_skipped: self.on_skipped.is_some(), memory_limit })
+        let memory_limit = limit_or_default(self.memory_limit);
+        let format = if self.flags & TSR_LOAD_JSON != 0 { Format::Json } else { Format::Binary };
+        Ok(LoadSettings { format, flags, lists_skipped: self.on_skipped.is_some(), memory_limit })
     }
 }
 
@@ -145,6 +158,12 @@ impl LoadHost for Host {
         let skipped = tsr_skipped { kind: item.kind as u32, name, field, count: item.count };
         // SAFETY: as in `register_type`.
         callback_result(unsafe { tell(&skipped, self.0.user_data) })
+    }
+
+    fn on_named(&self, name: &[u8], entity: Entity) -> Result {
+        let Some(tell) = self.0.on_named else { return Ok(()) };
+        // SAFETY: as in `register_type`.
+        callback_result(unsafe { tell(name.as_ptr().cast(), entity.0, self.0.user_data) })
     }
 
     fn on_merged(&self, saved: Entity, created: Entity) -> Result {
@@ -230,21 +249,60 @@ pub unsafe extern "C" fn tsr_world_load_memory(
     options: *const tsr_load_options,
     error: *mut tsr_error,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions; the loader gives room for `capacity`.
+    // SAFETY: the caller keeps the header's conventions.
     unsafe {
         explained(world, error, |world, why| {
-            // The buffer may belong to a value that the load destroys, so no slice of it is kept.
-            let (mut next, mut left) =
-                (array(buffer.cast::<u8>(), size, usize::MAX)?.as_ptr(), size);
-            let mut input = |bytes: *mut u8, capacity: usize| {
-                let part = capacity.min(left);
-                bytes.copy_from_nonoverlapping(next, part);
-                (next, left) = (next.add(part), left - part);
-                Ok(part)
-            };
-            load_from(world, &mut input, options, why)
+            load_from(world, &mut memory_input(buffer, size)?, options, why)
         })
     }
+}
+
+/// Checks the whole of a save, and registers each of its types that the world lacks as the save
+/// describes it. A tool can then load, compare, hash and write that save without the program. The
+/// values of such a type may not be copyable, and the memory of their strings and containers comes
+/// back only when the world is freed. `memory_limit` is as in `tsr_load_options`.
+/// `version`, which may be null, gets the save's format.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_define_types(
+    world: *mut tsr_world,
+    buffer: *const c_void,
+    size: usize,
+    memory_limit: usize,
+    version: *mut u32,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        put(version, 0);
+        explained(world, error, |world, why| {
+            let (input, limit) = (&mut memory_input(buffer, size)?, limit_or_default(memory_limit));
+            persist::define_types(&mut world.enter()?.scheduler().editor(), input, limit, why)
+                .map(|it| put(version, it))
+        })
+    }
+}
+
+fn limit_or_default(limit: usize) -> usize {
+    if limit == 0 { TSR_LOAD_DEFAULT_MEMORY_LIMIT } else { limit }
+}
+
+/// # Safety
+/// `buffer` is null or has `size` bytes while the result is in use, which is given room for `capacity`.
+unsafe fn memory_input(
+    buffer: *const c_void,
+    size: usize,
+) -> Result<impl FnMut(*mut u8, usize) -> Result<usize>> {
+    // SAFETY: the caller's promise. The buffer may belong to a value that the load destroys, so no
+    // slice of it is kept.
+    let (mut next, mut left) =
+        (unsafe { array(buffer.cast::<u8>(), size, usize::MAX) }?.as_ptr(), size);
+    Ok(move |bytes: *mut u8, capacity: usize| {
+        let part = capacity.min(left);
+        // SAFETY: the caller's promise, and that much is left.
+        unsafe { bytes.copy_from_nonoverlapping(next, part) };
+        (next, left) = (next.wrapping_add(part), left - part);
+        Ok(part)
+    })
 }
 
 const _: () = assert!(

@@ -1,5 +1,6 @@
 //! Snapshots: copies of a world in memory, for rolling it back.
 
+use super::copy::runs_hooks;
 use super::explained;
 use crate::base::{Result, Shared};
 use crate::ffi::boundary::{contained, returning};
@@ -16,7 +17,7 @@ pub struct tsr_snapshot(());
 ///
 /// # Safety
 /// `snapshot` is null, misaligned or live.
-unsafe fn share(snapshot: *const tsr_snapshot) -> Result<Shared<Snapshot>> {
+pub(super) unsafe fn share(snapshot: *const tsr_snapshot) -> Result<Shared<Snapshot>> {
     // SAFETY: the caller's promise.
     check_pointer(snapshot.cast::<Snapshot>())
         .map(|()| unsafe { Shared::clone_raw(snapshot.cast()) })
@@ -92,10 +93,22 @@ pub unsafe extern "C" fn tsr_world_restore(
     error: *mut tsr_error,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
+    unsafe { tsr_world_restore_with(world, snapshot, 0, error) }
+}
+
+/// As `tsr_world_restore`. `flags` is zero or `TSR_REPLACE_RUN_HOOKS`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_restore_with(
+    world: *mut tsr_world,
+    snapshot: *const tsr_snapshot,
+    flags: u32,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
     unsafe {
         explained(world, error, |world, why| {
             let snapshot = share(snapshot)?;
-            world.enter()?.restore(&snapshot, why)
+            world.enter()?.restore(&snapshot, runs_hooks(flags)?, why)
         })
     }
 }

@@ -4,12 +4,13 @@ use std::ffi::c_void;
 
 use libc::FILE;
 
-use super::explained;
+use super::{explained, frozen};
 use crate::base::{Error, ReentrancyCell, Result, Why, require};
 use crate::ffi::boundary::{returning, with_handle};
 use crate::ffi::pointers::{check_array, check_pointer, put};
-use crate::ffi::{TSR_OK, explaining, tsr_error, tsr_status, tsr_world};
-use crate::persist::{self, Output};
+use crate::ffi::{TSR_OK, explaining, tsr_entity, tsr_error, tsr_status, tsr_world};
+use crate::persist::{self, Format, Output};
+use crate::store::Entity;
 use crate::world::World;
 
 /// Takes all `size` bytes, or fails.
@@ -17,23 +18,31 @@ pub type tsr_write_fn = Option<
     unsafe extern "C" fn(bytes: *const c_void, size: usize, user_data: *mut c_void) -> tsr_status,
 >;
 
-/// Runs `work`, whose callbacks may read the world but not change it.
-///
-/// # Safety
-/// Other threads only read the world.
-unsafe fn frozen<R>(
-    world: &ReentrancyCell<World>,
-    work: impl FnOnce(&World) -> Result<R>,
-) -> Result<R> {
-    // SAFETY: the caller's promise, and the freeze refuses every change from this thread.
-    world.while_frozen(|| work(unsafe { world.read() }?))
-}
-
 /// # Safety
 /// As for `frozen`.
 unsafe fn save_to(world: &ReentrancyCell<World>, output: Output, why: &mut Why) -> Result {
     // SAFETY: the caller's promise.
-    unsafe { frozen(world, |world| persist::save(world, output, why)) }
+    unsafe { frozen(world, |world| persist::save(world, (Format::Binary, None), output, why)) }
+}
+
+/// # Safety
+/// The caller keeps the header's conventions.
+unsafe fn save_through(
+    world: *const tsr_world,
+    what: (Format, Option<Entity>),
+    (write, user_data): (tsr_write_fn, *mut c_void),
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        explained(world, error, |world, why| {
+            let write = write.ok_or(Error::NullPointer)?;
+            let mut output = |bytes: &[u8]| {
+                require(write(bytes.as_ptr().cast(), bytes.len(), user_data) == TSR_OK, Error::Io)
+            };
+            frozen(world, |world| persist::save(world, what, &mut output, why))
+        })
+    }
 }
 
 /// Writes the whole world, less what is transient, in pieces of about 64 KiB. A type that cannot
@@ -47,15 +56,47 @@ pub unsafe extern "C" fn tsr_world_save(
     error: *mut tsr_error,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        explained(world, error, |world, why| {
-            let write = write.ok_or(Error::NullPointer)?;
-            let mut output = |bytes: &[u8]| {
-                require(write(bytes.as_ptr().cast(), bytes.len(), user_data) == TSR_OK, Error::Io)
-            };
-            save_to(world, &mut output, why)
-        })
-    }
+    unsafe { save_through(world, (Format::Binary, None), (write, user_data), error) }
+}
+
+/// As `tsr_world_save`, for `root` and its descendants alone. They keep their handles, `root` has no
+/// parent, and there are no singletons and no systems. A merge of it makes a copy of the subtree.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_save_subtree(
+    world: *const tsr_world,
+    root: tsr_entity,
+    write: tsr_write_fn,
+    user_data: *mut c_void,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { save_through(world, (Format::Binary, Some(Entity(root))), (write, user_data), error) }
+}
+
+/// As `tsr_world_save`, as a scene in JSON. It holds no systems. Each type that has values needs a
+/// name and, unless it is empty, fields and no serializer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_save_json(
+    world: *const tsr_world,
+    write: tsr_write_fn,
+    user_data: *mut c_void,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { save_through(world, (Format::Json, None), (write, user_data), error) }
+}
+
+/// As `tsr_world_save_subtree`, in JSON. A reference to an entity outside the subtree is null there.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_save_subtree_json(
+    world: *const tsr_world,
+    root: tsr_entity,
+    write: tsr_write_fn,
+    user_data: *mut c_void,
+    error: *mut tsr_error,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { save_through(world, (Format::Json, Some(Entity(root))), (write, user_data), error) }
 }
 
 /// Saves at the position of a file that is open in binary mode, and flushes it. A macro at the

@@ -1,143 +1,127 @@
-//! Turning the tree of fields that a caller describes into a checked list.
+//! A struct's fields as a flat list, which is how version 1 of the save format has them.
 
-use std::io::Write;
+use super::tree::{Node, Tree};
+use super::{FieldKind, GetTextFn, MAX_FIELDS, SetTextFn};
+use crate::base::{Buf, Error, Heap, Quoted, Result, Why, sort_by_key};
+use crate::schema::MAX_NAME_LEN;
 
-use super::{Description, Field, FieldKind, GetTextFn, MAX_FIELDS, SetTextFn};
-use crate::base::{Buf, Error, Quoted, Result, Why, require};
-use crate::schema::{MAX_NAME_LEN, TypeInfo};
-
-const MAX_NESTING: usize = 16;
-
-/// A member of a type, or an array of equal ones, as the caller gave it.
-pub(crate) struct FieldSpec<'a> {
-    pub(crate) name: &'a [u8],
-    /// Nothing for a struct, or for a kind that is not known.
-    pub(crate) kind: Option<FieldKind>,
-    pub(crate) is_struct: bool,
+/// `count` elements of `size` bytes each. A field of a nested struct has a name like `a[2].b`.
+pub(crate) struct Field {
+    /// Ends in a zero byte.
+    pub(crate) terminated_name: Buf<u8>,
+    /// A basic one, or a container.
+    pub(crate) kind: FieldKind,
     pub(crate) offset: usize,
     pub(crate) count: usize,
     pub(crate) size: usize,
+    /// There exactly if it is a string.
     pub(crate) text: Option<(GetTextFn, SetTextFn)>,
 }
 
-pub(crate) trait FieldSource: Sized {
-    fn spec(&self) -> Result<FieldSpec<'_>>;
+impl Field {
+    pub(crate) fn name(&self) -> &[u8] {
+        self.terminated_name.text()
+    }
 
-    /// A struct's own fields.
-    fn fields(&self) -> Result<&[Self]>;
-}
-
-impl Description {
-    /// `size` is the number of the type's bytes that mean something.
-    pub(in crate::schema) fn set_fields(
-        &mut self,
-        fields: &[impl FieldSource],
-        info: &TypeInfo,
-        size: usize,
-        why: &mut Why,
-    ) -> Result {
-        let heap = self.fields.heap();
-        let mut flattener = Flattener { info, fields: Buf::new(heap), path: Buf::new(heap), why };
-        flattener.add_all(fields, 0, size, 0)?;
-        self.fields = flattener.fields;
-        self.index_fields(info, why)
+    pub(crate) fn element_offsets(&self) -> impl Iterator<Item = usize> {
+        (0..self.count).map(|element| self.offset + element * self.size)
     }
 }
 
-struct Flattener<'a> {
-    info: &'a TypeInfo,
+pub(crate) struct FlatList {
+    /// Each lies inside the struct, and none overlaps another.
     fields: Buf<Field>,
-    /// The name of the field at hand.
-    path: Buf<u8>,
-    why: &'a mut Why,
+    /// Positions in `fields`, in the order of their names.
+    by_name: Buf<usize>,
 }
 
-impl Flattener<'_> {
-    fn ensure(&mut self, condition: bool, error: Error, problem: &str) -> Result {
-        let (label, path) = (Quoted(self.info.label()), Quoted(&self.path));
-        require(condition, error).map_err(|_| {
-            self.why.because(error, format_args!("type {label}: field {path} {problem}"))
-        })
+impl std::ops::Deref for FlatList {
+    type Target = [Field];
+
+    fn deref(&self) -> &[Field] {
+        &self.fields
+    }
+}
+
+impl FlatList {
+    pub(super) fn new(heap: &Heap) -> Self {
+        Self { fields: Buf::new(heap), by_name: Buf::new(heap) }
     }
 
-    /// Adds the fields of a struct of `size` bytes that starts at `base`.
-    fn add_all(
-        &mut self,
-        fields: &[impl FieldSource],
-        base: usize,
-        size: usize,
-        depth: usize,
-    ) -> Result {
-        let (prefix, invalid) = (self.path.len(), Error::InvalidArgument);
-        for source in fields {
-            let field = &source.spec()?;
-            self.path.truncate(prefix);
-            self.path.extend(field.name)?;
-            self.ensure(self.path.len() > prefix, invalid, "has no name")?;
-            self.ensure(self.path.len() <= MAX_NAME_LEN, Error::Limit, "has too long a name")?;
-            let kind = field.kind;
-            self.ensure(kind.is_some() || field.is_struct, invalid, "has no known kind")?;
-            let (element, count) =
-                (kind.and_then(FieldKind::size).unwrap_or(field.size), field.count.max(1));
-            self.ensure(
-                element != 0 && [0, element].contains(&field.size),
-                invalid,
-                "has a wrong size",
-            )?;
-            let end = element.checked_mul(count).and_then(|len| len.checked_add(field.offset));
-            self.ensure(end.is_some_and(|end| end <= size), invalid, "does not fit in its struct")?;
-            match kind {
-                Some(kind) => self.add_leaf(field, kind, base + field.offset, element),
-                None => self.add_structs(source, field, base + field.offset, depth + 1),
-            }?;
-        }
-        Ok(())
-    }
-
-    fn add_leaf(
-        &mut self,
-        field: &FieldSpec,
-        kind: FieldKind,
-        offset: usize,
-        size: usize,
-    ) -> Result {
-        let text = field.text.filter(|_| kind == FieldKind::Text);
-        let is_complete = text.is_some() || kind != FieldKind::Text;
-        self.ensure(is_complete, Error::NullPointer, "needs get_string and set_string")?;
-        self.ensure(self.fields.len() < MAX_FIELDS, Error::Limit, "is past the limit of 65,535")?;
-        let terminated_name = Buf::terminated(self.path.heap(), &self.path)?;
-        self.fields.push(Field {
-            terminated_name,
-            kind,
-            offset,
-            count: field.count.max(1),
-            size,
-            text,
-        })
-    }
-
-    fn add_structs(
-        &mut self,
-        source: &impl FieldSource,
-        field: &FieldSpec,
-        offset: usize,
-        depth: usize,
-    ) -> Result {
-        self.ensure(depth <= MAX_NESTING, Error::Limit, "is nested more than 16 deep")?;
-        let inner = source.fields()?;
-        self.ensure(!inner.is_empty(), Error::InvalidArgument, "is a struct without fields")?;
-        let stem = self.path.len();
-        for element in 0..field.count.max(1) {
-            self.path.truncate(stem);
-            // The first element has no number, so a struct can become an array and keep its data.
-            if element != 0 {
-                let mut text = std::io::Cursor::new([0; 24]);
-                write!(text, "[{element}]").expect("any number fits");
-                self.path.extend(&text.get_ref()[..text.position() as usize])?;
+    /// Lists a struct of the type with this label, and refuses fields that overlap or share a name.
+    pub(super) fn of(tree: &Tree, node: &Node, label: &[u8], why: &mut Why) -> Result<Self> {
+        let (mut list, mut path) = (Self::new(tree.heap()), Buf::new(tree.heap()));
+        list.add(tree, node, 0, &mut path).map_err(|error| match error {
+            Error::Limit => {
+                let problem = if path.len() > MAX_NAME_LEN {
+                    "has too long a name"
+                } else {
+                    "is past the limit of 65,535"
+                };
+                why.because(
+                    error,
+                    format_args!("type {}: field {} {problem}", Quoted(label), Quoted(&path)),
+                )
             }
-            self.path.push(b'.')?;
-            self.add_all(inner, offset + element * field.size, field.size, depth)?;
+            _ => error,
+        })?;
+        list.index(label, why).map(|()| list)
+    }
+
+    fn add(&mut self, tree: &Tree, of: &Node, base: usize, path: &mut Buf<u8>) -> Result {
+        let prefix = path.len();
+        for member in tree.members(of) {
+            path.truncate(prefix);
+            path.extend(tree.name(member))?;
+            let (outer, offset, stem) =
+                (tree.node(member.node), base + member.offset(), path.len());
+            let id = if outer.kind == FieldKind::Array { tree.element(outer) } else { member.node };
+            let (node, count) = (tree.node(id), outer.count);
+            if stem > MAX_NAME_LEN || self.fields.len() == MAX_FIELDS {
+                return Err(Error::Limit);
+            }
+            if node.kind != FieldKind::Struct {
+                let terminated_name = Buf::terminated(tree.heap(), path)?;
+                let Node { stored: kind, size, text, .. } = *node;
+                self.fields.push(Field { terminated_name, kind, offset, count, size, text })?;
+                continue;
+            }
+            for element in 0..count {
+                path.truncate(stem);
+                // The first element has no number, so a struct can become an array and keep its data.
+                if element != 0 {
+                    path.print(format_args!("[{element}]"))?;
+                }
+                path.push(b'.')?;
+                self.add(tree, node, offset + element * node.size, path)?;
+            }
         }
         Ok(())
+    }
+
+    fn index(&mut self, label: &[u8], why: &mut Why) -> Result {
+        let Self { fields, by_name: order } = self;
+        let mut refuse = |pair: &[usize], problem| {
+            let (a, b) = (Quoted(fields[pair[0]].name()), Quoted(fields[pair[1]].name()));
+            let label = Quoted(label);
+            let explanation = format_args!("type {label}: fields {a} and {b} {problem}");
+            Err(why.because(Error::InvalidArgument, explanation))
+        };
+        (0..fields.len()).try_for_each(|position| order.push(position))?;
+        sort_by_key(order, |&position| (fields[position].offset, position));
+        let end = |field: &Field| field.offset + field.count * field.size;
+        if let Some(pair) = order.windows(2).find(|it| end(&fields[it[0]]) > fields[it[1]].offset) {
+            return refuse(pair, "overlap");
+        }
+        sort_by_key(order, |&position| fields[position].name());
+        match order.windows(2).find(|it| fields[it[0]].name() == fields[it[1]].name()) {
+            Some(pair) => refuse(pair, "have the same name"),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn named(&self, name: &[u8]) -> Option<&Field> {
+        let found = self.by_name.binary_search_by_key(&name, |&it| self.fields[it].name());
+        found.ok().map(|rank| &self.fields[self.by_name[rank]])
     }
 }

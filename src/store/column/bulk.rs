@@ -28,21 +28,44 @@ impl Column {
             }
             return Ok(());
         }
-        for (block, live) in self.live_pages() {
-            let [from, to] = [self, copy].map(|it| it.page(block).expect("both have the page"));
-            let run = |offset, count| Move {
-                from: self.value_in(from, offset),
-                to: copy.value_in(to, offset),
-                count,
-            };
-            if from.values.is_null() || to.values.is_null() {
-                live.offsets().try_for_each(|offset| visit(run(offset, 1)))?;
-                continue;
-            }
-            let mut edges = live.edges().offsets();
-            while let Some(start) = edges.next() {
-                visit(run(start, edges.next().unwrap_or(PAGE) - start))?;
-            }
+        self.live_pages()
+            .try_for_each(|(block, live)| self.each_run_of_page(copy, block, live, &mut visit))
+    }
+
+    /// As `each_run` in index order, over the chosen values of one block.
+    pub(crate) fn each_run_in(
+        &self,
+        block: usize,
+        chosen: Mask,
+        mut visit: impl FnMut(*mut u8, usize) -> Result,
+    ) -> Result {
+        let chosen = chosen & self.live_in(block);
+        if chosen.is_empty() {
+            Ok(())
+        } else {
+            self.each_run_of_page(self, block, chosen, &mut |run| visit(run.from, run.count))
+        }
+    }
+
+    fn each_run_of_page(
+        &self,
+        copy: &Self,
+        block: usize,
+        live: Mask,
+        visit: &mut impl FnMut(Move) -> Result,
+    ) -> Result {
+        let [from, to] = [self, copy].map(|it| it.page(block).expect("both have the page"));
+        let run = |offset, count| Move {
+            from: self.value_in(from, offset),
+            to: copy.value_in(to, offset),
+            count,
+        };
+        if from.values.is_null() || to.values.is_null() {
+            return live.offsets().try_for_each(|offset| visit(run(offset, 1)));
+        }
+        let mut edges = live.edges().offsets();
+        while let Some(start) = edges.next() {
+            visit(run(start, edges.next().unwrap_or(PAGE) - start))?;
         }
         Ok(())
     }
@@ -115,7 +138,8 @@ impl Column {
         self.publish();
         laid_out?;
         let has_data = self.layout != Layout::Tag;
-        if has_data && keeps_slots && ops.is_bytewise() && !self.flags.contains(Flags::SANITIZED) {
+        let is_guarded = (self.flags | source.flags).contains(Flags::SANITIZED);
+        if has_data && keeps_slots && ops.is_bytewise() && !is_guarded {
             // SAFETY: it was just given the same slots, and none is poisoned.
             unsafe { self.copy_bytes_of(source) };
         } else if has_data {

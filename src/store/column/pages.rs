@@ -96,8 +96,8 @@ impl Column {
         self.free_page(page);
     }
 
-    pub(in crate::store) fn mark_crowded(&mut self, block: usize) {
-        self.pages.page_mut(block).crowded = true;
+    pub(in crate::store) fn set_crowded(&mut self, block: usize, crowded: bool) {
+        self.pages.page_mut(block).crowded = crowded;
     }
 
     /// Allocates what an open page needs for one more index to be occupied.
@@ -166,7 +166,7 @@ impl Column {
             let (page, occupied) = (self.page(block).expect("in range"), self.occupied_in(block));
             invariant(page.is_open() == self.open_pages().has(block), "open pages are listed")?;
             invariant(page.is_open() != occupied.is_empty(), "a page is open while it is used")?;
-            invariant(occupied.count() == page.occupied.into(), "a page counts its slots")?;
+            invariant(occupied.count() == usize::from(page.occupied), "a page counts its slots")?;
             live += page.live().count();
             if !page.values.is_null() {
                 indexed += usize::from(self.layout != Layout::Tag);

@@ -152,6 +152,33 @@ impl Kinds {
         Ok(())
     }
 
+    /// For kinds that were copied from another world. A type without an id in `ids` is awaited
+    /// under its name, and one without that either leaves its kinds to no spawn.
+    pub(super) fn renumber<'a>(
+        &mut self,
+        ids: &[TypeId],
+        name_of: &dyn Fn(TypeId) -> Option<SavedName<'a>>,
+    ) -> Result {
+        let mut ids = Buf::from_slice(self.all.heap(), ids)?;
+        for kind in 0..self.all.len() {
+            for position in 0..self.all[kind].types.len() {
+                let old = self.all[kind].types[position];
+                let Some(id) = ids.get_mut(old as usize) else { continue };
+                if *id == 0
+                    && let Some(name) = name_of(old)
+                {
+                    *id = self.add_awaited(name)?;
+                }
+                self.all[kind].types[position] = *id;
+            }
+            let types = &mut self.all[kind].types;
+            sort_by_key(types, |&id| id);
+            types.truncate(if types.first() == Some(&0) { 0 } else { usize::MAX });
+        }
+        self.index_again();
+        Ok(())
+    }
+
     /// Fills the table, which has room. Of two kinds with the same types, the later is never found.
     fn index_again(&mut self) {
         self.by_hash.clear();

@@ -2,10 +2,14 @@
 
 use super::kinds::MAX_IN_SHARED_BLOCKS;
 use super::{ADOPTABLE_AT, BARE, Entities, KindId, SavedName, UNOWNED};
-use crate::base::{Error, Mask, PAGE, Result, require};
+use crate::base::{Error, Heap, Mask, PAGE, Result, require};
 use crate::store::{Entity, TypeId};
 
 impl Entities {
+    pub(crate) fn heap(&self) -> &Heap {
+        self.views.heap()
+    }
+
     pub(crate) fn first_generation(&self) -> u32 {
         self.first_generation
     }
@@ -68,6 +72,14 @@ impl Entities {
     /// Puts each awaited type that `find` knows by now into its kinds.
     pub(crate) fn resolve_awaited(&mut self, find: impl Fn(SavedName) -> Option<TypeId>) {
         self.kinds.resolve_awaited(find);
+    }
+
+    pub(in crate::store) fn renumber_types<'a>(
+        &mut self,
+        ids: &[TypeId],
+        name_of: &dyn Fn(TypeId) -> Option<SavedName<'a>>,
+    ) -> Result {
+        self.kinds.renumber(ids, name_of)
     }
 
     pub(crate) fn append_kind(&mut self, types: &[TypeId]) -> Result<KindId> {

@@ -53,9 +53,11 @@ impl SideTable for Disabled {
 
     fn copy_from(&mut self, source: &SideTables, copy: &Copying) -> Result {
         self.0.iter_mut().for_each(Table::clear);
-        self.cover(source.disabled.0.len())?;
-        for (id, (masks, originals)) in (0..).zip(self.0.iter_mut().zip(source.disabled.0.iter())) {
+        for (id, originals) in (0..).zip(source.disabled.0.iter()) {
             if originals.len() != 0 && (copy.keeps)(id) {
+                let own = copy.renumbering.map_or(id, |ids| ids[id as usize]) as usize;
+                self.cover(own + 1)?;
+                let masks = &mut self.0[own];
                 masks.reserve(originals.len())?;
                 originals.entries().for_each(|(key, &mask)| masks.insert_reserved(key, mask));
             }

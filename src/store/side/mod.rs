@@ -33,9 +33,12 @@ pub(crate) enum Section {
 
 /// What a table needs to know of the store that it is copied into.
 pub(super) struct Copying<'a> {
+    pub(super) heap: &'a Heap,
     pub(super) entities: &'a Entities,
     pub(super) columns: &'a [Column],
     pub(super) keeps: &'a dyn Fn(TypeId) -> bool,
+    /// If the source is another world's: by a type's id there, its id here. Readers are left out.
+    pub(super) renumbering: Option<&'a [TypeId]>,
 }
 
 /// `attach`, `detach` and `erase` cannot fail, so a table makes its room beforehand.
@@ -116,7 +119,14 @@ impl SideTables {
     }
 
     pub(super) fn copy_from(&mut self, source: &Self, copy: &Copying) -> Result {
-        self.all_mut().iter_mut().try_for_each(|table| table.copy_from(source, copy))
+        if copy.renumbering.is_none() {
+            return self.all_mut().iter_mut().try_for_each(|table| table.copy_from(source, copy));
+        }
+        let Self { disabled, links, inactive, readers } = self;
+        readers.copy_from(&Self::new(copy.heap), copy)?;
+        [disabled as &mut dyn SideTable, links, inactive]
+            .iter_mut()
+            .try_for_each(|table| table.copy_from(source, copy))
     }
 
     pub(super) fn shrink(&mut self, columns: &[Column]) {
