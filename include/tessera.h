@@ -1533,6 +1533,11 @@ typedef struct tsr_visit {
 } tsr_visit;
 
 /**
+ * It may load, restore or snapshot the world. Updating it, freeing it and detaching a module are busy.
+ */
+typedef tsr_status (*tsr_after_update_fn)(struct tsr_world *world, void *user_data);
+
+/**
  * A system. It needs a name and `run`.
  */
 typedef struct tsr_system_desc {
@@ -2629,6 +2634,14 @@ TSR_API
 tsr_status tsr_world_handle(const struct tsr_world *world,
                             uint32_t index,
                             tsr_entity *entity);
+
+/**
+ * Gets the living entity with the lowest index from this one up, or the null handle if there is none.
+ */
+TSR_API
+tsr_status tsr_world_first_entity_from(const struct tsr_world *world,
+                                       uint32_t index,
+                                       tsr_entity *entity);
 
 /**
  * Gets the number of living entities.
@@ -3940,6 +3953,39 @@ tsr_status tsr_visit_consume(struct tsr_visit *visit);
  * Moves on to the next entity, or returns `TSR_DONE`.
  */
 TSR_API tsr_status tsr_visit_next(struct tsr_visit *visit);
+
+/**
+ * From the next update on, runs only the systems that `tsr_world_run_while_paused` has chosen, or all
+ * again. No time goes by for the others, and no fixed step is taken. Saves and snapshots keep neither.
+ */
+TSR_API
+tsr_status tsr_world_set_paused(struct tsr_world *world,
+                                bool paused);
+
+/**
+ * Says whether the world is paused.
+ */
+TSR_API tsr_status tsr_world_is_paused(const struct tsr_world *world, bool *paused);
+
+/**
+ * Says whether a system goes on while the world is paused, as one that draws should. A null name stands
+ * for the system that is running.
+ */
+TSR_API
+tsr_status tsr_world_run_while_paused(struct tsr_world *world,
+                                      const char *name,
+                                      bool runs);
+
+/**
+ * Calls `run` once, when the update in progress has ended, even if that fails; or at once if there is
+ * none. Its failure is that of the update, or of this call. `release`, which may be null, is then given
+ * `user_data`, and is given it too if this call is refused.
+ */
+TSR_API
+tsr_status tsr_world_after_update(struct tsr_world *world,
+                                  tsr_after_update_fn run,
+                                  void *user_data,
+                                  tsr_release_fn release);
 
 /**
  * Adds a system, up to 65,536. One that is added during an update first runs in the next.

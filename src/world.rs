@@ -113,6 +113,7 @@ impl WorldAccess<'_> {
             || !self.is_idle()
             || self.cell().is_in_callback()
             || self.schedule().is_updating()
+            || self.schedule().has_calls_after_update()
         {
             "a callback, an update, a reservation or a pin is in progress"
         } else if self.snapshots.hold(|id| self.info(id).is_provided_by(module)) {

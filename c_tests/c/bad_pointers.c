@@ -47,6 +47,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_world_destroy_many(world, &made_entity, 1, &size) == refusal);
     CHECK(tsr_world_is_valid(world, entity, &flag) == refusal);
     CHECK(tsr_world_handle(world, 0, &made_entity) == refusal);
+    CHECK(tsr_world_first_entity_from(world, 0, &made_entity) == refusal);
     CHECK(tsr_world_entity_count(world, &size) == refusal);
     CHECK(tsr_world_clone(world, entity, other, NULL) == refusal);
     CHECK(tsr_world_detach_module(world, &entity, NULL) == refusal);
@@ -219,6 +220,7 @@ TEST(a_null_argument_is_refused) {
     NO_POINTER(tsr_world_destroy_many(world, NULL, 1, &size));
     NO_POINTER(tsr_world_is_valid(world, entity, NULL));
     NO_POINTER(tsr_world_handle(world, 0, NULL));
+    NO_POINTER(tsr_world_first_entity_from(world, 0, NULL));
     NO_POINTER(tsr_world_entity_count(world, NULL));
     NO_POINTER(tsr_world_parent(world, entity, NULL));
     NO_POINTER(tsr_world_first_child(world, entity, NULL));

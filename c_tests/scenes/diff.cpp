@@ -1,6 +1,7 @@
-// Differences between worlds, checksums after each system, and types that only a save knows.
-#include <functional>
+// What debugging tools are made of: differences, checksums after each system, pausing, calls after
+// an update, and types that only a save knows.
 #include <memory>
+#include <stdexcept>
 
 #include "scene_values.hpp"
 
@@ -124,6 +125,62 @@ TEST(checksums_after_each_system_name_the_first_that_diverged) {
     peers[0].spawn(std::make_shared<int>());
     CHECK(peers[0].update(1));
     CHECK_THROWS(tessera::Error, peers[0].systemChecksums());
+}
+
+TEST(a_paused_world_runs_only_the_systems_that_ask_to) {
+    World world;
+    std::string ran;
+    world.spawn(Point{});
+    world.addSystem<Point>({"move", 1}, [&](Point&) { ran += 'm'; });
+    CHECK(world.addFixedSystem<Point>({"step", 2}, [&](Point&) { ran += 's'; }) &&
+          world.setFixedStep(1));
+    world.addSystem<Point>({"tools", 3},
+                           [&](Point&) { ran += world.runWhilePaused() ? 't' : '?'; });
+    world.addSystem<Point>({"draw", 4}, [&](Point&) { ran += 'd'; });
+    CHECK(world.runWhilePaused("draw") && !world.runWhilePaused("nobody") &&
+          !world.runWhilePaused());
+    for (int frame = 0; frame < 3; ++frame) {
+        world.update(1);
+    }
+    const std::string before = saved(world);
+    CHECK(world.setPaused(true) && world.isPaused() && world.update(1) && world.update(1));
+    CHECK(saved(world) == before && load(world, before) && world.isPaused());
+    CHECK(world.setPaused(false) && world.update(1));
+    CHECK_STR_EQ(ran.c_str(), "mstdmstdmstdtdtdmstd");
+    CHECK(tsr_world_set_paused(nullptr, true) == TSR_ERR_NULL_POINTER &&
+          tsr_world_is_paused(world.native(), nullptr) == TSR_ERR_NULL_POINTER);
+}
+
+TEST(a_call_after_the_update_may_replace_the_world_but_not_end_it) {
+    World world;
+    const tessera::Snapshot empty = world.snapshot();
+    const auto held = std::make_shared<std::string>();
+    world.addSystem({"first", 1}, [&] {
+        world.create();
+        CHECK(world.afterUpdate([held](World&) { throw std::runtime_error(*held += "a"); }));
+        CHECK(world.afterUpdate([held, &empty](World& given) {
+            *held += given.restore(empty) ? "b" : "?";
+            CHECK(given.update(1).status() == Status::Busy &&
+                  tsr_world_free(given.native()) == TSR_ERR_BUSY);
+            CHECK(given.detachModule(tessera::thisModule()).status() == Status::Busy);
+        }));
+    });
+    world.addSystem({"second", 2}, [&] { *held += "2"; });
+    CHECK_THROWS(std::runtime_error, world.update(1));
+    CHECK(world.afterUpdate([held](World&) { *held += "c"; }));
+    CHECK(*held == "2abc" && world.entityCount() == 0 && held.use_count() == 1);
+    int released = 0;
+    const auto release = [](void* count) { ++*static_cast<int*>(count); };
+    CHECK(tsr_world_after_update(world.native(), nullptr, &released, release) ==
+              TSR_ERR_NULL_POINTER &&
+          released == 1);
+}
+
+TEST(the_first_entity_from_an_index_passes_over_free_slots) {
+    World world;
+    const Entity far = *world.createAt(Entity(std::uint64_t{1} << 32 | 70000));
+    CHECK(world.firstEntityFrom(0) == far && world.firstEntityFrom(70000) == far &&
+          !world.firstEntityFrom(70001) && !world.firstEntityFrom(UINT32_MAX));
 }
 
 struct Path {

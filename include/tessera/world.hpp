@@ -121,6 +121,11 @@ public:
         return Entity(ask<tsr_entity>(tsr_world_handle, index));
     }
 
+    /// The living entity with the lowest index from this one up, or null.
+    Entity firstEntityFrom(std::uint32_t index) const noexcept {
+        return Entity(ask<tsr_entity>(tsr_world_first_entity_from, index));
+    }
+
     std::size_t entityCount() const noexcept { return ask<std::size_t>(tsr_world_entity_count); }
 
     /// Gives `target` a copy of each component of `source` whose type it lacks, or of none.

@@ -208,6 +208,12 @@ impl<'a, T> Access<'a, T> {
     #[inline(always)]
     pub(crate) fn call_uncounted<R>(&mut self, foreign: impl FnOnce() -> R) -> R {
         debug_assert!(self.0.is_in_callback());
+        self.call_at_rest(foreign)
+    }
+
+    /// As `call_out`, for a caller that is in the middle of nothing, so that it counts as no callback.
+    #[inline(always)]
+    pub(crate) fn call_at_rest<R>(&mut self, foreign: impl FnOnce() -> R) -> R {
         let result = foreign();
         if self.0.is_poisoned() {
             give_up();

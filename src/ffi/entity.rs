@@ -283,6 +283,19 @@ pub unsafe extern "C" fn tsr_world_handle(
     unsafe { inspect_into(world, entity, find) }
 }
 
+/// Gets the living entity with the lowest index from this one up, or the null handle if there is none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_first_entity_from(
+    world: *const tsr_world,
+    index: u32,
+    entity: *mut tsr_entity,
+) -> tsr_status {
+    let find =
+        |state: &State| Ok(state.entities().next_alive(index as usize).unwrap_or_default().0);
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { inspect_into(world, entity, find) }
+}
+
 /// Gets the number of living entities.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_entity_count(

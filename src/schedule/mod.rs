@@ -1,5 +1,6 @@
 //! Running a frame: systems, child types, command buffers and threads.
 
+mod after_update;
 mod apply;
 mod children;
 mod commands;
@@ -13,6 +14,7 @@ mod timer;
 mod trace;
 mod update;
 
+pub(crate) use after_update::{AfterFn, AfterUpdate};
 use apply::Buffers;
 pub(crate) use apply::Tally;
 use children::Children;
@@ -27,7 +29,7 @@ pub(crate) use systems::{Callbacks, Schedule, System, SystemFlags};
 pub(crate) use timer::Timer;
 pub(crate) use update::ALL_ORDERS;
 
-use crate::base::{Access, Release, Result, Why, layer};
+use crate::base::{Access, Error, Release, Result, Why, layer, require};
 use crate::edit::{Editor, State};
 
 pub(crate) type Scheduler<'a> = Access<'a, Simulation>;
@@ -67,6 +69,25 @@ impl Simulation {
 
     pub(crate) fn set_fixed_step(&mut self, step: f32, max_steps: u32, why: &mut Why) -> Result {
         self.fixed_clock().with_step(step, max_steps, why).map(|it| self.schedule.clock = Some(it))
+    }
+
+    /// From the next update on, only the systems that run while paused do.
+    pub(crate) fn set_world_paused(&mut self, paused: bool) {
+        self.schedule.is_paused = paused;
+    }
+
+    /// For the system of that name, or else the one that is running.
+    pub(crate) fn set_runs_while_paused(&mut self, name: Option<&[u8]>, runs: bool) -> Result {
+        let schedule = &self.schedule;
+        let running = || {
+            schedule
+                .dispatched
+                .or_else(|| schedule.in_order.iter().copied().find(|&it| schedule.at(it).running))
+        };
+        let slot = name
+            .map_or_else(|| running().ok_or(Error::UnknownName), |name| self.system_named(name))?;
+        self.schedule.at_mut(slot).runs_while_paused = runs;
+        Ok(())
     }
 
     pub(crate) fn set_profiling(&mut self, enabled: bool) {
@@ -117,6 +138,10 @@ impl Scheduler<'_> {
     /// Runs every callback that is still owed, and joins the threads.
     pub(crate) fn tear_down(&mut self) -> Result {
         self.buffers.check_idle()?;
+        require(!self.schedule.is_finishing(), Error::Busy)?;
+        while let Some(call) = self.schedule.after_update.pop() {
+            self.call_out(|| call.release.run());
+        }
         self.schedule.closed = true;
         self.remove_systems(|_, _| true);
         self.for_each_hosts_buffer(|scheduler, buffer| {

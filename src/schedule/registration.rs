@@ -125,6 +125,7 @@ impl Scheduler<'_> {
         self.schedule.unlist(old);
         self.wake_systems();
         let replaced = self.schedule.at_mut(old);
+        system.runs_while_paused = replaced.runs_while_paused;
         (system.paused, system.standbys) = (replaced.paused, replaced.standbys.take());
         system.serial = self.schedule.last_serial + 1;
         let slot = self.schedule.insert(system);
@@ -162,6 +163,7 @@ impl Scheduler<'_> {
         Ok(System {
             callbacks: spec.callbacks,
             paused: false,
+            runs_while_paused: false,
             timer: Timer::default(),
             interval: spec.interval,
             order: spec.order.saturating_add(phase_order),

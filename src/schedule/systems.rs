@@ -1,10 +1,12 @@
 //! The list of systems, by execution order and by name.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use bitflags::bitflags;
 
+use super::AfterUpdate;
 use super::children::default_key;
 use super::trace::Trace;
 use super::update::Dispatch;
@@ -45,6 +47,8 @@ pub(super) struct Outlook {
 
 pub(crate) struct System {
     pub(crate) paused: bool,
+    /// While the world is.
+    pub(super) runs_while_paused: bool,
     pub(crate) timer: Timer,
     pub(crate) interval: f32,
     pub(crate) order: i32,
@@ -123,6 +127,10 @@ pub(crate) struct Schedule {
     /// The position in `in_order` of the system whose turn is next.
     pub(super) next: usize,
     pub(super) updating: bool,
+    pub(crate) is_paused: bool,
+    pub(super) after_update: Buf<AfterUpdate>,
+    /// How many of those are running.
+    pub(super) finishing: AtomicU32,
     pub(super) profiling: bool,
     pub(super) trace: Option<Boxed<Trace>>,
     /// Whether the outermost callback in progress is a system's `run`.
@@ -157,6 +165,9 @@ impl Schedule {
             closed: false,
             clock: None,
             trace: None,
+            is_paused: false,
+            after_update: Buf::new(heap),
+            finishing: AtomicU32::new(0),
         }
     }
 
@@ -187,6 +198,15 @@ impl Schedule {
     pub(super) fn set_profiling(&mut self, enabled: bool) {
         self.profiling = enabled;
         self.forget_dispatches();
+    }
+
+    /// Whether a call that waited for an update's end is running.
+    pub(crate) fn is_finishing(&self) -> bool {
+        self.finishing.load(Ordering::Relaxed) != 0
+    }
+
+    pub(crate) fn has_calls_after_update(&self) -> bool {
+        self.is_finishing() || !self.after_update.is_empty()
     }
 
     /// Has each system take its next turn in full.

@@ -81,11 +81,13 @@ struct Update {
     orders: RangeInclusive<i32>,
     /// The fixed steps that it has yet to run.
     steps: u32,
+    is_paused: bool,
 }
 
 impl Update {
     fn passes_for(&self, system: &System) -> bool {
         !system.paused
+            && (!self.is_paused || system.runs_while_paused)
             && !system.dormant
             && system.serial <= self.newest
             && self.orders.contains(&system.order)
@@ -141,7 +143,11 @@ impl Simulation {
         let has_steps = self.schedule.clock.is_some() && self.has_fixed_steps(&orders, why)?;
         self.wake_systems();
         let schedule = &mut self.schedule;
-        let clock = schedule.clock.as_mut().filter(|_| has_steps);
+        let is_paused = schedule.is_paused;
+        if is_paused {
+            schedule.forget_dispatches();
+        }
+        let clock = schedule.clock.as_mut().filter(|_| has_steps && !is_paused);
         let steps = clock.map_or(0, |clock| clock.advance(delta_time.into()));
         (schedule.updating, schedule.next) = (true, 0);
         if orders != ALL_ORDERS {
@@ -156,7 +162,7 @@ impl Simulation {
                 schedule.changed(slot);
             }
         }
-        Ok(Update { delta_time, newest: schedule.last_serial, orders, steps })
+        Ok(Update { delta_time, newest: schedule.last_serial, orders, steps, is_paused })
     }
 }
 
@@ -180,7 +186,7 @@ impl Scheduler<'_> {
             let problem = format_args!("dt is {delta_time}: it must be finite and not negative");
             return Err(why.because(Error::InvalidArgument, problem));
         }
-        if self.cell().is_in_callback() {
+        if self.cell().is_in_callback() || self.schedule.is_finishing() {
             let problem = format_args!("an update cannot start inside a system or a hook");
             return Err(why.because(Error::Busy, problem));
         }
@@ -205,7 +211,7 @@ impl Scheduler<'_> {
             }
         }
         (schedule.updating, schedule.next) = (false, 0);
-        outcome
+        if schedule.after_update.is_empty() { outcome } else { self.finish_update(outcome, why) }
     }
 
     fn run_due(&mut self, update: &mut Update, why: &mut Why) -> Result {

@@ -34,7 +34,7 @@ const OPTIONAL_RESULTS: [&str; 1] = ["tsr_world_commit"];
 const TESTED_ELSEWHERE: &str = "tsr_value_ _save _load _checksum _snapshot _restore _type_fields
     _command _apply _child_type _get_as _cast _pass _visit _executor _thread_count _parallel
     tsr_world_slice _system _profiling tsr_world_update _is_updating _activity _destroy_owned
-    _field _add_default _instantiate tsr_world_copy_from _diff _define_types";
+    _field _add_default _instantiate tsr_world_copy_from _diff _define_types _paused _after_update";
 
 fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()

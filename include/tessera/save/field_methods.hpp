@@ -129,7 +129,7 @@ public:
             const std::string_view view = value;
             const tsr_text text{view.data(), view.size()};
             return callExplained(tsr_world_set_field, entity.bits(), type, path.text,
-                                 TSR_FIELD_STRING, &text);
+                                 std::uint32_t{TSR_FIELD_STRING}, &text);
         } else {
             return callExplained(tsr_world_set_field, entity.bits(), type, path.text,
                                  basicKind<T>(), &value);

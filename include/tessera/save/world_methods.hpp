@@ -146,7 +146,7 @@ public:
     /// Copies the world, less what is transient. The result is false if that was refused.
     TESSERA_LOCAL Snapshot snapshot() {
         Snapshot made;
-        snapshot(made);
+        static_cast<void>(snapshot(made));
         return made;
     }
 

@@ -21,6 +21,16 @@ inline constexpr bool isSystemClass = false;
 template <class T>
 inline constexpr bool isSystemClass<T> = std::is_base_of_v<SystemBase, T>;
 
+template <class Held, class Self>
+TESSERA_LOCAL tsr_status runAfterUpdate(tsr_world* handle, void* held) noexcept {
+    // A world made in C may have no World of its own.
+    Self visitor = Self::borrow(handle);
+    return calledBack(handle, [&] {
+        static_cast<Held*>(held)->value(*static_cast<Self*>(bindingOf(handle)->world));
+        return TSR_OK;
+    });
+}
+
 /// `Self` is `World`.
 template <class Self>
 class SystemMethods {
@@ -53,6 +63,35 @@ public:
         bool updating = false;
         tsr_world_is_updating(core(), &updating);
         return updating;
+    }
+
+    /// Calls `call(World&)` when the update in progress has ended, or at once if there is none. It
+    /// may load, restore or snapshot the world. Its exception is thrown from `update`, or from
+    /// here.
+    template <class Function>
+    [[nodiscard]] TESSERA_LOCAL_MEMBER Outcome afterUpdate(Function&& call) {
+        using Held = Closure<std::decay_t<Function>>;
+        Held* held = Held::make(core(), std::forward<Function>(call));
+        const tsr_status status =
+            held == nullptr ? TSR_ERR_OUT_OF_MEMORY
+                            : Call(core()).settle(tsr_world_after_update(
+                                  core(), &runAfterUpdate<Held, Self>, held, &Held::release));
+        return Outcome(static_cast<Status>(status));
+    }
+
+    /// From the next update on, only the systems that `runWhilePaused` has chosen run, and no fixed
+    /// step is taken. Saves and snapshots do not keep this.
+    [[nodiscard]] Outcome setPaused(bool paused) noexcept {
+        return Outcome(static_cast<Status>(tsr_world_set_paused(core(), paused)));
+    }
+    bool isPaused() const noexcept {
+        bool paused = false;
+        tsr_world_is_paused(core(), &paused);
+        return paused;
+    }
+    /// For the system of that name, or else the one that is running.
+    [[nodiscard]] BoolResult runWhilePaused(const char* name = nullptr, bool runs = true) noexcept {
+        return static_cast<Status>(tsr_world_run_while_paused(core(), name, runs));
     }
 
     /// Adds a function, which is called as the body of `each` is, or without terms once. Ahead of

@@ -5,6 +5,7 @@ mod fixed;
 mod inheritance;
 mod parallel;
 mod pass;
+mod pause;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ pub use fixed::*;
 pub use inheritance::*;
 pub use parallel::*;
 pub use pass::*;
+pub use pause::*;
 pub use schedule::*;
 
 use super::{change_world, tsr_status, tsr_world};
