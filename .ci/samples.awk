@@ -19,7 +19,10 @@ function save(path, text) {
 fenced && line ~ /^```/ {
     if (language ~ /^(c|cpp)$/) {
         sample = out "/" page "-" start "." language
-        save(sample, note["before"] "#line " start " \"" FILENAME "\"\n" body note["after"])
+        code = ("continues" in note ? kept : "") note["before"] "#line " start " \"" FILENAME "\"\n" body
+        save(sample, code note["after"])
+        kept = code
+        sub(/\nint main\(.*/, "\n", kept)
         save(sample ".flags", note["flags"])
         save(sample ".rejected", note["rejected"])
     } else if (language == "output") {
@@ -40,7 +43,7 @@ line ~ /^```/ {
     next
 }
 
-line ~ /^<!-- (before|after|flags|rejected):.*-->$/ {
+line ~ /^<!-- (before|after|flags|rejected|continues):.*-->$/ {
     split(line, word, /[ :]/)
     note[word[2]] = note[word[2]] comment_text(line)
 }

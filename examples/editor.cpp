@@ -36,20 +36,6 @@ struct Label {
 };
 TESSERA_FIELDS(Label, text);
 
-// With their names here, any world of this program can find the types.
-template <>
-struct tessera::ComponentTraits<Place> {
-    static constexpr const char* name = "Place";
-};
-template <>
-struct tessera::ComponentTraits<Guard> {
-    static constexpr const char* name = "Guard";
-};
-template <>
-struct tessera::ComponentTraits<Label> {
-    static constexpr const char* name = "Label";
-};
-
 namespace {
 
 // Ids may be names, and whatever is left out has its default.
@@ -63,6 +49,9 @@ const char* const prefabText = R"({"entities": [
 ]})";
 
 std::map<std::string, Entity> open(World& world, const char* text) {
+    world.registerComponent<Place>("Place").throwIfFailed();
+    world.registerComponent<Guard>("Guard").throwIfFailed();
+    world.registerComponent<Label>("Label").throwIfFailed();
     std::istringstream in(text);
     std::map<std::string, Entity> ids;
     world.loadJson(in, {}, [&](const char* id, Entity entity) { ids[id] = entity; })

@@ -1,4 +1,5 @@
 // Fields that form a tree: in saves and the checksum, as types change, and by path.
+#include <fstream>
 #include <memory>
 
 #include "scene_values.hpp"
@@ -13,6 +14,28 @@ TEST(every_kind_of_field_survives_a_save) {
     CHECK(knows(loaded.at<Hero>(hero), other) && knows(*loaded.singleton<Hero>(), hero));
     CHECK(loaded.checksum() == world.checksum() && saved(loaded) == saved(world));
     CHECK(saved(world)[8] == 2);
+}
+
+/// What version-2.tsr was saved from: a tree of each kind of node, and every extension.
+World sampleWorld() {
+    World world;
+    const Entity old = world.create();
+    world.destroy(old);
+    world.destroy(world.create());
+    CHECK(world.createAt(old) && world.reserveIndices(10, 5) && world.setFixedStep(0.25F) &&
+          world.update(0.625F));
+    CHECK(world.setActive(world.spawn(heroKnowing(old)), false));
+    return world;
+}
+
+TEST(the_sample_of_version_2_loads_whole) {
+    const std::string here = __FILE__;
+    std::ifstream in(here.substr(0, here.rfind('/')) + "/version-2.tsr", std::ios::binary);
+    World world;
+    CHECK_DONE(world.load(in));
+    CHECK(knows(world.at<Hero>(world.handle(1)), world.handle(0)) &&
+          saved(world) == saved(sampleWorld()));
+    CHECK(world.checksum().value() == 0xa9eeec7708a1790aULL && world.fixedAlpha() == 0.5F);
 }
 
 TEST(a_merge_remaps_handles_inside_containers) {
