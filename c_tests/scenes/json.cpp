@@ -195,6 +195,8 @@ TEST(bad_input_gets_its_place_and_changes_nothing) {
          "range of int32"},
         {"100", "1.5", Status::Mismatch, "out of the range of int32"},
         {"0.1", "1e39", Status::Mismatch, "out of the range of float"},
+        {"0.1", "-Infinity", Status::Corrupt, "Point.x: NaN and Infinity need quotes"},
+        {"\"x\"", "'x'", Status::Corrupt, "JSON strings take double quotes"},
         {"0.1", "[]", Status::Mismatch, "Point.x: expected float, and found an array"},
         {"\"target\": 0", "\"target\": \"bob\"", Status::Mismatch,
          "line 26, column 21, at entities[1].components.Unit.target: no entity of the scene has "

@@ -21,6 +21,7 @@ use defined::Definition;
 pub(crate) use defined::{get_text, set_text};
 pub(crate) use flatten::{Field, FlatList};
 pub(crate) use kind::FieldKind;
+#[cfg(feature = "json")]
 pub(crate) use notation::put_escaped;
 pub(crate) use number::{Number, Scalar};
 pub(crate) use path::{Found, Route, put_step};

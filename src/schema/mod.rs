@@ -5,11 +5,13 @@ mod identity;
 mod inheritance;
 
 use fields::Catalog;
+#[cfg(feature = "json")]
+pub(crate) use fields::put_escaped;
 pub(crate) use fields::{
     ContainerOps, Description, DeserializeFn, Details, Field, FieldKind, FieldSource, FieldSpec,
     Found, GetTextFn, MAX_DEPTH, MAX_FIELDS, MAX_NESTING, Member, Node, NodeId, Number, Padding,
     Parts, Place, Route, Scalar, SerializeFn, SetTextFn, Tree, Value, build_default, get_text,
-    put_escaped, put_step, set_text,
+    put_step, set_text,
 };
 pub(crate) use identity::{MAX_NAME_LEN, TypeSpec};
 pub(crate) use inheritance::{Inheritance, Relative};

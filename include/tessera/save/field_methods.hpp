@@ -16,7 +16,7 @@
 namespace tessera {
 
 /// In place of an entity, has the calls on fields use the type's singleton.
-inline constexpr Entity singletonOwner{TSR_SINGLETON};
+TESSERA_PER_MODULE inline constexpr Entity singletonOwner{TSR_SINGLETON};
 
 namespace detail {
 

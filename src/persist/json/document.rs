@@ -136,6 +136,9 @@ impl Document {
             [b'/', b'/' | b'*', ..] | [b'#', ..] => "JSON has no comments",
             [0, ..] => "a zero byte: UTF-16 needs its byte order mark",
             [] => "the input ends too soon",
+            [b'`', ..] => "a Markdown fence is no part of JSON",
+            [b'\'', ..] => "JSON strings take double quotes",
+            [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..] => "NaN and Infinity need quotes",
             _ => without_place(&fault, &mut words),
         };
         let is_after_comma =

@@ -6,12 +6,12 @@ use crate::base::{Buf, Error, Mask, PAGE, Quoted, Result, Table, Why, hash_bytes
 use crate::edit::State;
 use crate::persist::read::Staged;
 use crate::schema::{FieldKind, Scalar};
-use crate::store::{Entities, Entity};
+use crate::store::Entity;
 
 /// Writes what the ids do not imply, if there is any.
-pub(super) fn write(out: &mut Printer, entities: &Entities) -> Result {
-    let (heap, first, blocks) =
-        (entities.heap(), entities.first_generation(), entities.block_count());
+pub(super) fn write(out: &mut Printer, state: &State) -> Result {
+    let entities = state.entities();
+    let (heap, first, blocks) = (state.heap(), entities.first_generation(), entities.block_count());
     let (mut free, mut reserved, mut next) =
         (Buf::<[usize; 3]>::new(heap), Buf::new(heap), Buf::new(heap));
     for block in (0..blocks).filter(|&block| entities.generations_in(block) != [first]) {

@@ -351,10 +351,9 @@ impl<'a> ValueReader<'a> {
     /// # Safety
     /// `value` is one that the target has built, and that nothing else uses.
     unsafe fn read_whole(&mut self, token: Token, target: Target, value: *mut u8) -> Result {
-        let tree = &target.description.tree;
-        match tree.root() {
-            // SAFETY: the caller's promise.
-            Some(root) => self.read(token, &mut unsafe { Place::new(tree, root, value) }),
+        // SAFETY: the caller's promise.
+        match unsafe { target.description.value(value).map(|it| Place::of(it)) } {
+            Some(mut place) => self.read(token, &mut place),
             None => self.document.keys(token, self.why)?.try_for_each(|key| self.pass_over(key)),
         }
     }

@@ -121,7 +121,7 @@ impl<'a> Writer<'a> {
         self.out().close(b']');
         if root.is_none() {
             self.orders();
-            handles::write(self.out(), state.entities())?;
+            handles::write(self.out(), state)?;
         }
         self.out().close(b'}');
         self.out().raw(b"\n");

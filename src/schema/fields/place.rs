@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
-use super::tree::{NodeId, Tree};
+use super::tree::Tree;
 use super::{FieldKind, Node, Parts, Scalar, Value};
 use crate::base::{Error, MAX_VALUE_ALIGN, Result, Shape, callback_result, require};
 use crate::store::Entity;
@@ -37,14 +37,6 @@ impl<'a> Place<'a> {
     #[inline]
     pub(crate) unsafe fn of(value: Value<'a>) -> Self {
         Self(value, PhantomData)
-    }
-
-    /// # Safety
-    /// As for `of` and `Value::new`.
-    #[inline]
-    pub(crate) unsafe fn new(tree: &'a Tree, node: NodeId, address: *mut u8) -> Self {
-        // SAFETY: the caller's promise.
-        Self(unsafe { Value::new(tree, node, address) }, PhantomData)
     }
 
     #[inline]

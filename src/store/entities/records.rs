@@ -2,14 +2,10 @@
 
 use super::kinds::MAX_IN_SHARED_BLOCKS;
 use super::{ADOPTABLE_AT, BARE, Entities, KindId, SavedName, UNOWNED};
-use crate::base::{Error, Heap, Mask, PAGE, Result, require};
+use crate::base::{Error, Mask, PAGE, Result, require};
 use crate::store::{Entity, TypeId};
 
 impl Entities {
-    pub(crate) fn heap(&self) -> &Heap {
-        self.views.heap()
-    }
-
     pub(crate) fn first_generation(&self) -> u32 {
         self.first_generation
     }
