@@ -217,6 +217,7 @@ TEST(bad_input_gets_its_place_and_changes_nothing) {
         {"\"Frozen\": {}", "\"Hero\": {\"corners\": [{}, {}, {}]}", Status::Mismatch,
          "corners[2]: the array has only 2"},
         {"Zoë", "\\ud800", Status::Corrupt, "Unit.name: this string has half of a surrogate pair"},
+        {"0.1,", "\"\\u\"1,2", Status::Corrupt, "entities[0].components.Point: invalid escape"},
         {"2.0", "2.0,", Status::Corrupt,
          "line 10, column 9, at entities[0].components.Point: JSON allows no trailing comma"},
         {"\"Frozen\"\n", "\"Frozen\",\n", Status::Corrupt, "JSON allows no trailing comma"},

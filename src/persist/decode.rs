@@ -170,9 +170,12 @@ impl<'a> Decoder<'a> {
             Step::Copy { len, .. } | Step::Bools { count: len, .. } | Step::Skip { len } => {
                 source.skip(len)
             }
-            Step::SkipNodes { node, count } => self.skip_nodes(source, node, count, 0),
-            Step::Convert { .. } | Step::Enums { .. } | Step::Container { .. } => {
-                unreachable!("these need a target")
+            Step::Convert { kinds, count, .. } => source.skip(count * number_size(kinds.0)),
+            Step::SkipNodes { node, count } | Step::Enums { nodes: (node, _), count, .. } => {
+                self.skip_nodes(source, node, count, 0)
+            }
+            Step::Container { plan, .. } => {
+                self.skip_nodes(source, self.containers[plan].saved, 1, 0)
             }
             Step::Text { .. } | Step::Custom(_) => skip_sized(source, 1),
             Step::SkipSized { count } => skip_sized(source, count),

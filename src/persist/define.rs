@@ -37,7 +37,10 @@ pub(crate) fn define_types(
     });
     let defined = read.and_then(|(version, mut table, listed)| {
         let mut listed = listed.iter().peekable();
-        for entry in table.iter_mut() {
+        let has_values = |it: &&mut TableEntry| {
+            !matches!(it.encoding, Encoding::OnlyNamed | Encoding::OnlySpelled)
+        };
+        for entry in table.iter_mut().filter(has_values) {
             let is_packed = listed.next_if(|name| name[..] == entry.name[..]).is_some();
             if editor.schema().type_named(&entry.name).is_none() {
                 define(editor, entry, is_packed, why).map_err(|error| match error {
@@ -62,7 +65,7 @@ fn define(
     let (heap, mut size) = (editor.heap().clone(), 0);
     let mut description = Description::new(&heap);
     match encoding {
-        Encoding::OnlyNamed | Encoding::OnlySpelled => return Ok(()),
+        Encoding::OnlyNamed | Encoding::OnlySpelled => unreachable!("it has values"),
         Encoding::Bytes(len) => (size, description.padding) = (*len, Padding::None),
         Encoding::Custom => {
             size = Description::TEXT_SIZE;

@@ -3,7 +3,7 @@
 
 use super::merge::remap_failed;
 use super::transfer::type_in;
-use crate::base::{Buf, Error, Result, Table, Why, callback_result, require};
+use crate::base::{Buf, Error, Result, Table, Why, callback_result, require, sort_by_key};
 use crate::edit::{Batch, Editor, State};
 use crate::schedule::Simulation;
 use crate::store::{Entity, TypeId};
@@ -55,9 +55,13 @@ impl Instance {
             parent,
         };
         this.list(source.map_or(&**editor, |it| it), root)?;
-        for component in this.components.iter_mut() {
-            if let Some(source) = source {
+        if let Some(source) = source {
+            for component in this.components.iter_mut() {
                 component.id = type_in(editor, source, component.from, why)?;
+            }
+            // Hooks run in this world's order of types.
+            for own in this.components.chunk_by_mut(|a, b| a.owner == b.owner) {
+                sort_by_key(own, |it| editor.column(it.id).rank());
             }
         }
         for &Component { id, .. } in this.components.iter() {

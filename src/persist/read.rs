@@ -94,6 +94,7 @@ struct Presence {
     count: usize,
     /// Entity indices; empty if the values are in the order of those.
     order: Buf<u32>,
+    is_listed: bool,
     sorted: bool,
 }
 
@@ -302,12 +303,13 @@ impl Loader<'_, '_> {
                 order.push(index as u32)?;
             }
         }
-        Ok(Presence { pages, count, order, sorted: ordering == LISTED_AND_SORTED })
+        let (is_listed, sorted) = (ordering != BY_INDEX, ordering == LISTED_AND_SORTED);
+        Ok(Presence { pages, count, order, is_listed, sorted })
     }
 
     fn read_components(&mut self, saved: &SavedType, decoder: &Decoder) -> Result {
         let presence = self.read_presence()?;
-        if presence.count != 0 && !presence.order.is_empty() && decoder.target.is_none() {
+        if presence.is_listed && decoder.target.is_none() {
             self.staged.listed.push(Buf::from_slice(&self.source.heap, decoder.name)?)?;
         }
         let Some(target) = decoder.target else {

@@ -84,7 +84,9 @@ fn put_entities(sink: &mut Sink, entities: &Entities, indices: &Indices) -> Resu
     // entity that was left out never comes to name a new one.
     let newest =
         (0..entities.block_count()).filter_map(|it| entities.generations_in(it).iter().max()).max();
-    let unused = newest.map_or(1, |newest| newest.saturating_add(1));
+    // An old handle that has been brought back hides newer ones.
+    let hidden = entities.next_generations().map(|(_, next)| next);
+    let unused = hidden.fold(newest.map_or(1, |newest| newest.saturating_add(1)), u32::max);
     sink.put_numbers(&[unused, 0])?;
     let (mut pages, blocks) =
         (pages(indices).peekable(), indices[indices.len() - 1] as usize / PAGE + 1);

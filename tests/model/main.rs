@@ -4,6 +4,7 @@
 //!   records them as a `script`; `oracle` replays that on maps and sets.
 //! - `gameplay`: change detection, activity, chosen handles and fixed steps, against `model`.
 //! - `kept`: loops over kept matches, and tree loops, against a plain cursor.
+//! - `scenes`: instances, world copies, both formats, fields by path and `diff`, on made-up types.
 //! - `properties` and `releases`: `scenario` drives all features together, systems and saves
 //!   included, and the traces of two runs must be the same.
 //!
@@ -24,6 +25,7 @@ mod properties;
 mod releases;
 mod rows;
 mod scenario;
+mod scenes;
 mod script;
 mod subject;
 mod validate;

@@ -1,29 +1,16 @@
-//! A scene's text, parsed by serde_json into a flat list of tokens that know their place in it.
+//! A scene's text, checked by serde_json, with a flat list of tokens that know their place in it.
 
 use std::fmt;
 
 use encoding_rs::{DecoderResult, UTF_8};
-use serde_core::de::{
-    self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
-};
-use serde_json::value::RawValue;
+use serde_core::de::{self, Deserialize, Deserializer, IgnoredAny, Visitor};
 
+pub(super) use super::tokens::Token;
+use super::tokens::{self, Entry};
 use super::{MAX_NESTING, MAX_SIZE};
-use crate::base::{Buf, Error, Heap, Result, Why, require};
+use crate::base::{Buf, Error, Heap, Result, Why, prefetch, require};
 use crate::persist::Input;
 use crate::schema::put_escaped;
-
-/// A position in the list. An object's keys and values follow it in turn, as an array's items do.
-pub(super) type Token = u32;
-
-#[derive(Clone, Copy)]
-struct Entry {
-    /// In the text. An array or an object is only its bracket.
-    start: u32,
-    end: u32,
-    /// The token after this one and all that is in it. The highest there is, until that is known.
-    next: Token,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Sort {
@@ -107,22 +94,18 @@ impl Document {
 
     fn parse(&mut self, why: &mut Why) -> Result {
         let text = as_str(&self.text);
-        let mut parser = serde_json::Deserializer::from_str(text);
-        parser.disable_recursion_limit();
-        let mut recorder =
-            Recorder { text, entries: &mut self.entries, position: 0, depth: 0, outcome: Ok(()) };
-        let Err(fault) = (&mut recorder).deserialize(&mut parser).and_then(|()| parser.end())
-        else {
-            return Ok(());
-        };
-        let (is_too_deep, last) = (recorder.depth > MAX_NESTING, Token::MAX - 1);
-        if is_too_deep {
+        let too_deep = tokens::list(&self.text, false, &mut self.entries)?;
+        // The parser takes memory for each level, so it is shown no more than the limit allows.
+        let mut parser =
+            serde_json::Deserializer::from_str(&text[..too_deep.unwrap_or(text.len())]);
+        let fault = IgnoredAny::deserialize(&mut parser).and_then(|_| parser.end()).err();
+        let last = Token::MAX - 1;
+        if let Some(position) = too_deep.filter(|_| fault.as_ref().is_none_or(|it| it.is_eof())) {
             let problem =
                 format_args!("arrays and objects are nested more than {MAX_NESTING} deep");
-            let position = recorder.position - 1;
             return Err(self.fail_at((position, last), Error::Limit, why, problem));
         }
-        recorder.outcome?;
+        let Some(fault) = fault else { return Ok(()) };
         let line: usize =
             text.split_inclusive('\n').take(fault.line().saturating_sub(1)).map(str::len).sum();
         let at = if fault.is_eof() {
@@ -130,6 +113,8 @@ impl Document {
         } else {
             text.floor_char_boundary(line + fault.column().saturating_sub(1))
         };
+        // What comes before the fault gives its path.
+        tokens::list(&self.text[..at], true, &mut self.entries)?;
         let mut words = Why::new();
         let problem = match text.as_bytes()[at..] {
             _ if text.trim_ascii().is_empty() => "the input is empty",
@@ -154,13 +139,31 @@ impl Document {
     /// As it is written, with any quotes.
     #[inline]
     pub(super) fn raw(&self, token: Token) -> &str {
-        let Entry { start, end, .. } = self.entries[token as usize];
-        &as_str(&self.text)[start as usize..end as usize]
+        let entry = self.entries[token as usize];
+        &as_str(&self.text)[entry.start()..entry.end()]
+    }
+
+    #[inline]
+    fn next(&self, token: Token) -> Token {
+        self.entries[token as usize].next(token)
+    }
+
+    /// For a pass over tokens that lie far apart. `ahead` gives the one that is so many steps away.
+    #[inline]
+    pub(super) fn read_ahead(&self, ahead: impl Fn(usize) -> Option<Token>) {
+        if let (Some(near), Some(far)) = (ahead(6), ahead(12)) {
+            let text = self.text.as_ptr().wrapping_add(self.entries[near as usize].start());
+            let entry = self.entries.as_ptr().wrapping_add(far as usize).cast::<u8>();
+            for start in [text, entry] {
+                prefetch(start);
+                prefetch(start.wrapping_add(64));
+            }
+        }
     }
 
     #[inline]
     pub(super) fn sort(&self, token: Token) -> Sort {
-        match self.text[self.entries[token as usize].start as usize] {
+        match self.text[self.entries[token as usize].start()] {
             b'{' => Sort::Object,
             b'[' => Sort::Array,
             b'"' => Sort::String,
@@ -191,11 +194,9 @@ impl Document {
 
     #[inline]
     fn children(&self, token: Token) -> impl Iterator<Item = Token> + Clone + use<'_> {
-        let end = self.entries[token as usize].next.min(self.entries.len() as Token);
+        let end = self.next(token).min(self.entries.len() as Token);
         let inside = move |child: Token| (child < end).then_some(child);
-        std::iter::successors(inside(token + 1), move |&child| {
-            inside(self.entries[child as usize].next)
-        })
+        std::iter::successors(inside(token + 1), move |&child| inside(self.next(child)))
     }
 
     #[inline]
@@ -208,13 +209,20 @@ impl Document {
     }
 
     /// Each one's value is the next token.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keys(
         &self,
         token: Token,
         why: &mut Why,
     ) -> Result<impl Iterator<Item = Token> + Clone + use<'_>> {
-        self.expect(token, Sort::Object, why).map(|()| self.children(token).step_by(2))
+        self.expect(token, Sort::Object, why)?;
+        let (mut key, end) = (token + 1, self.next(token));
+        Ok(std::iter::from_fn(move || {
+            (key < end).then(|| {
+                let next = self.next(key + 1);
+                std::mem::replace(&mut key, next)
+            })
+        }))
     }
 
     /// The values of an object that may have only these keys, each once.
@@ -227,7 +235,7 @@ impl Document {
         let (mut found, mut scratch) = ([None; N], Buf::new(self.heap()));
         for key in self.keys(token, why)? {
             let name = self.string(key, &mut scratch, why)?;
-            let Some(position) = names.iter().position(|it| it.as_bytes() == name) else {
+            let Some(position) = names.iter().position(|it| is_same(it.as_bytes(), name)) else {
                 return Err(self.fail(
                     key,
                     Error::Mismatch,
@@ -247,7 +255,7 @@ impl Document {
     }
 
     /// A string's text. It is put in `scratch` if it has escapes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn string<'a>(
         &'a self,
         token: Token,
@@ -255,9 +263,9 @@ impl Document {
         why: &mut Why,
     ) -> Result<&'a [u8]> {
         self.expect(token, Sort::String, why)?;
-        let raw = self.raw(token).as_bytes();
-        if raw.iter().all(|&byte| byte != b'\\') {
-            return Ok(&raw[1..raw.len() - 1]);
+        let entry = self.entries[token as usize];
+        if !entry.has_escapes() {
+            return Ok(&self.text[entry.start() + 1..entry.end() - 1]);
         }
         self.unescape(token, scratch, why).map(|()| &scratch[..])
     }
@@ -290,7 +298,7 @@ impl Document {
         why: &mut Why,
         problem: fmt::Arguments,
     ) -> Error {
-        self.fail_at((self.entries[token as usize].start as usize, token), error, why, problem)
+        self.fail_at((self.entries[token as usize].start(), token), error, why, problem)
     }
 
     fn fail_at(
@@ -317,16 +325,19 @@ impl Document {
 
     /// For a token past the end, that is the path to where parsing stopped.
     fn put_path(&self, token: Token, path: &mut Buf<u8>) -> Result {
-        let (mut outer, is_past) = (0, |it: Token| self.entries[it as usize].next > token);
+        let (mut outer, is_past) = (0, |it: Token| self.next(it) > token);
         while outer < token
             && path.len() < 256
-            && self.entries.get(outer as usize).is_some_and(|it| it.next > token)
+            && self.entries.get(outer as usize).is_some_and(|it| it.next(outer) > token)
         {
             let found = self.children(outer).enumerate().find(|&(_, child)| is_past(child));
             let (position, child) = found.unwrap_or((self.children(outer).count(), token));
             if self.sort(outer) == Sort::Array {
                 path.print(format_args!("[{position}]"))?;
-            } else if let Some(key) = self.children(outer).nth(position & !1) {
+            } else if let Some(key) = self.children(outer).nth(position & !1)
+ // The parser reads a little past a bad escape.
+ && self.sort(key) == Sort::String
+            {
                 let raw = self.raw(key).as_bytes();
                 path.extend(if path.is_empty() { b"" } else { b"." })?;
                 put_escaped(&raw[1..raw.len().min(200) - 1], path)?;
@@ -335,6 +346,12 @@ impl Document {
         }
         Ok(())
     }
+}
+
+/// For short names, which a call of `memcmp` would take longer over.
+#[inline]
+pub(super) fn is_same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
 }
 
 fn without_place<'a>(fault: &serde_json::Error, words: &'a mut Why) -> &'a str {
@@ -355,84 +372,5 @@ impl Visitor<'_> for Copier<'_> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<(), E> {
         self.0.extend(text.as_bytes()).map_err(|_| E::custom(""))
-    }
-}
-
-/// Lists what the parser finds. The parser does not say where it is, so this keeps count.
-struct Recorder<'a> {
-    text: &'a str,
-    entries: &'a mut Buf<Entry>,
-    /// The end of the last token, or of the last closing bracket.
-    position: usize,
-    depth: usize,
-    outcome: Result,
-}
-
-impl Recorder<'_> {
-    /// Where the next token or closing bracket is, if the text is valid.
-    #[inline]
-    fn upcoming(&self) -> usize {
-        let is_between = |byte: &&u8| **byte <= b' ' || matches!(byte, b',' | b':');
-        self.position + self.text.as_bytes()[self.position..].iter().take_while(is_between).count()
-    }
-
-    #[inline]
-    fn add<E: de::Error>(
-        &mut self,
-        start: usize,
-        len: usize,
-        next: Token,
-    ) -> std::result::Result<(), E> {
-        self.position = start + len;
-        self.outcome =
-            self.entries.push(Entry { start: start as u32, end: self.position as u32, next });
-        self.outcome.map_err(|_| E::custom(""))
-    }
-
-    #[inline]
-    fn add_leaf<E: de::Error>(&mut self, raw: &RawValue) -> std::result::Result<(), E> {
-        let start = raw.get().as_ptr().addr() - self.text.as_ptr().addr();
-        self.add(start, raw.get().len(), self.entries.len() as Token + 1)
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &mut Recorder<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> std::result::Result<(), D::Error> {
-        let (start, token) = (self.upcoming(), self.entries.len());
-        if !matches!(self.text.as_bytes().get(start), Some(b'{' | b'[')) {
-            return self.add_leaf(<&RawValue>::deserialize(parser)?);
-        }
-        self.add(start, 1, Token::MAX)?;
-        self.depth += 1;
-        if self.depth > MAX_NESTING {
-            return Err(de::Error::custom(""));
-        }
-        parser.deserialize_any(&mut *self)?;
-        (self.position, self.depth) = (self.upcoming() + 1, self.depth - 1);
-        self.entries[token].next = self.entries.len() as Token;
-        Ok(())
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Recorder<'_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("an array or an object")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<(), A::Error> {
-        while items.next_element_seed(&mut *self)?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> std::result::Result<(), A::Error> {
-        while let Some(key) = members.next_key::<&RawValue>()? {
-            self.add_leaf(key)?;
-            members.next_value_seed(&mut *self)?;
-        }
-        Ok(())
     }
 }

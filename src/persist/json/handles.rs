@@ -146,7 +146,9 @@ impl<'a> Ids<'a> {
         }
         let reserved = this.ranges::<2>(state, reserved, why)?;
         ids.clone().try_for_each(|id| this.add_handle(state, id, why))?;
-        this.add_others(ids, &reserved, why)?;
+        if this.entities.contains(&Entity::NULL) {
+            this.add_others(ids, &reserved, why)?;
+        }
 
         let store = &mut staged.store;
         store.entities_mut().set_first_generation(this.first_generation);

@@ -5,6 +5,8 @@ mod handles;
 mod printer;
 mod read_value;
 mod scene;
+mod template;
+mod tokens;
 mod write;
 mod write_value;
 

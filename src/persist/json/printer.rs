@@ -10,6 +10,9 @@ use crate::persist::Output;
 
 const PIECE: usize = 1 << 16;
 
+/// Text up to this length is copied as a block of a fixed size.
+pub(super) const SHORT: usize = 64;
+
 /// A comma, a line's end, and the most indentation.
 const BREAK: [u8; 2 + 2 * MAX_NESTING] = {
     let mut bytes = [b' '; 2 + 2 * MAX_NESTING];
@@ -48,11 +51,34 @@ impl<'a> Printer<'a> {
         self.outcome
     }
 
+    /// How much has been written.
+    pub(super) fn position(&self) -> usize {
+        self.sent.saturating_add(self.used)
+    }
+
+    /// Goes on inside so many arrays and objects, after an item that was written as raw text.
     #[inline]
+    pub(super) fn continue_at(&mut self, depth: usize) {
+        (self.depth, self.is_empty) = (depth, false);
+    }
+
+    /// Writes the first `len` bytes, which is quickest if there are at least `SHORT`.
+    #[inline(always)]
+    pub(super) fn start_of(&mut self, bytes: &[u8], len: usize) {
+        match (self.piece[self.used..].first_chunk_mut::<SHORT>(), bytes.first_chunk()) {
+            (Some(room), Some(block)) if len <= SHORT => {
+                *room = *block;
+                self.used += len;
+            }
+            _ => self.raw(&bytes[..len]),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn raw(&mut self, bytes: &[u8]) {
         match self.piece.get_mut(self.used..self.used + bytes.len()) {
             Some(room) => {
-                room.copy_from_slice(bytes);
+                copy(room, bytes);
                 self.used += bytes.len();
             }
             None => self.send_and_add(bytes),
@@ -76,7 +102,7 @@ impl<'a> Printer<'a> {
     pub(super) fn close(&mut self, bracket: u8) {
         self.depth -= 1;
         if !std::mem::replace(&mut self.is_empty, false) {
-            self.raw(&BREAK[1..2 + 2 * self.depth]);
+            self.start_of(&BREAK[1..], 1 + 2 * self.depth);
         }
         self.raw(&[bracket]);
     }
@@ -85,7 +111,7 @@ impl<'a> Printer<'a> {
     #[inline]
     pub(super) fn item(&mut self) {
         let start = usize::from(std::mem::replace(&mut self.is_empty, false));
-        self.raw(&BREAK[start..2 + 2 * self.depth]);
+        self.start_of(&BREAK[start..], 2 + 2 * self.depth - start);
     }
 
     /// Starts a member. Its name has been checked to be UTF-8.
@@ -115,6 +141,7 @@ impl<'a> Printer<'a> {
     }
 
     /// For a finite number, which is `narrow` if it is a float.
+    #[inline]
     pub(super) fn real(&mut self, number: f64, narrow: bool) {
         match narrow {
             true => CompactFormatter.write_f32(self, number as f32),
@@ -130,6 +157,19 @@ impl<'a> Printer<'a> {
             self.integer(number as i64);
         }
         self.raw(b"]");
+    }
+}
+
+/// Most texts are numbers, for which a call of `memcpy` would take longer.
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    match from.len() {
+        len @ 1..4 => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = from[at]),
+        len @ 4..=8 => {
+            to[..4].copy_from_slice(&from[..4]);
+            to[len - 4..len].copy_from_slice(&from[len - 4..]);
+        }
+        _ => to.copy_from_slice(from),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading JSON into a value's fields. What the text leaves out keeps its default.
 
-use super::document::{Document, Sort, Token};
+use super::document::{Document, Sort, Token, is_same};
 use super::handles::Ids;
 use crate::base::{Buf, Error, Quoted, Result, Table, Why, hash_bytes};
 use crate::persist::SkipKind;
@@ -43,7 +43,20 @@ impl ValueReader<'_> {
         self.document.fail(token, error, self.why, format_args!("{problem}"))
     }
 
+    #[inline(always)]
     pub(super) fn read(&mut self, token: Token, place: &mut Place) -> Result {
+        let kind = place.shape().1.kind;
+        if kind.is_number()
+            && self.document.sort(token) == Sort::Number
+            && let Some(number) = Scalar::parse(kind, self.document.raw(token))
+        {
+            place.set_bits(number.bits);
+            return Ok(());
+        }
+        self.read_any(token, place)
+    }
+
+    fn read_any(&mut self, token: Token, place: &mut Place) -> Result {
         let (tree, node) = place.shape();
         match node.kind {
             FieldKind::Entity => self.reference(token).map(|it| place.set_bits(it.0)),
@@ -142,10 +155,10 @@ impl ValueReader<'_> {
     fn fields(&mut self, token: Token, place: &mut Place) -> Result {
         let ((tree, node), start, document) = (place.shape(), self.seen.len(), self.document);
         let (mut parts, members) = (place.parts()?, tree.members(node));
-        self.seen.grow_to(start + members.len(), || false)?;
+        members.iter().try_for_each(|_| self.seen.push(false))?;
         for (expected, key) in document.keys(token, self.why)?.enumerate() {
             let name = document.string(key, &mut self.scratch, self.why)?;
-            let is_in_order = members.get(expected).is_some_and(|it| tree.name(it) == name);
+            let is_in_order = members.get(expected).is_some_and(|it| is_same(tree.name(it), name));
             match if is_in_order { Some(expected) } else { tree.position_of(node, name) } {
                 Some(position) if std::mem::replace(&mut self.seen[start + position], true) => {
                     Err(document.repeated(key, self.why))

@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "it builds values in raw slots")]
 
 use super::VERSION;
-use super::document::{Document, Token};
+use super::document::{Document, Token, is_same};
 use super::handles::{Ids, number};
 use super::read_value::ValueReader;
 use crate::base::{
@@ -111,7 +111,7 @@ impl<'a> Scene<'a> {
     }
 
     fn position_of(&self, name: &[u8]) -> Option<usize> {
-        self.by_name.find(hash_bytes(name), |&it| self.types[it].name[..] == *name).copied()
+        self.by_name.find(hash_bytes(name), |&it| is_same(&self.types[it].name, name)).copied()
     }
 
     fn add_type(&mut self, key: Token, scratch: &mut Buf<u8>, why: &mut Why) -> Result<usize> {
@@ -173,9 +173,13 @@ impl<'a> Scene<'a> {
         self.types
             .iter()
             .try_for_each(|it| targets.push(self.target(it, (state, staged), settings, why)?))?;
+        let id_at = |position: usize| {
+            document.read_ahead(|steps| self.records.get(position + steps)?.id);
+            self.records[position].id
+        };
         let mut ids = Ids::read(
             document,
-            (self.records.iter().map(|it| it.id), self.handles),
+            ((0..self.records.len()).map(id_at), self.handles),
             (state, staged),
             why,
         )?;
@@ -380,10 +384,11 @@ fn read_components(
     }
     .map_err(|error| reader.build_failed(saved.key, error))?;
     let column = store.column(target.column);
-    // SAFETY: the values that were just built.
-    saved.values.iter().try_for_each(|it| unsafe {
-        reader.read_whole(it.1, target, column.value(index_of(it)))
-    })?;
+    for (position, value) in saved.values.iter().enumerate() {
+        reader.document.read_ahead(|steps| saved.values.get(position + steps).map(|it| it.1));
+        // SAFETY: one of the values that were just built.
+        unsafe { reader.read_whole(value.1, target, column.value(index_of(value))) }?;
+    }
     if sorted && !is_in_own_order(state, target, column)? {
         store.mark_dirty(target.column)?;
     }

@@ -1,6 +1,7 @@
 //! Writing a world, or a subtree, as a scene.
 
 use super::printer::Printer;
+use super::template::{COMPONENT_DEPTH, Templates};
 use super::write_value::ValuePrinter;
 use super::{VERSION, handles};
 use crate::base::{Buf, Error, Result, Table, Why, sort_by_key};
@@ -16,6 +17,10 @@ struct Writer<'a> {
     types: Buf<TypeId>,
     /// By type id: its position there, or `None` if it is left out.
     positions: Buf<Option<u32>>,
+    /// In the order of `types`.
+    templates: Templates,
+    /// Whether any of them has disabled components.
+    has_disabled: bool,
     why: &'a mut Why,
 }
 
@@ -47,12 +52,14 @@ pub(in crate::persist) fn save(
         check_type(state, id, why)?;
         positions[id as usize] = Some(position as u32);
     }
+    let templates = Templates::new(state, &types)?;
+    let has_disabled = types.iter().any(|&id| state.has_disabled(id));
     let values = ValuePrinter {
         out: Printer::new(heap, output)?,
         entities: state.entities(),
         subtree: root.map(|_| &subtree),
     };
-    let mut writer = Writer { state, values, types, positions, why };
+    let mut writer = Writer { state, values, types, positions, templates, has_disabled, why };
     writer.scene(root).map_err(|error| match writer.values.out.is_too_large() {
         true => writer.why.because(error, format_args!("the scene is above the limit of 1 GiB")),
         false => error,
@@ -152,8 +159,8 @@ impl<'a> Writer<'a> {
             .try_for_each(|it| positions.push(it))?;
         sort_by_key(positions, |&position| position);
         self.out().item();
-        self.out().open(b'{');
-        self.out().key(b"id");
+        self.out().raw(b"{\n      \"id\": ");
+        self.out().continue_at(COMPONENT_DEPTH - 1);
         self.values.id(entity);
         if let Some(parent) = state.parent_of(entity).filter(|_| has_parent) {
             self.out().key(b"parent");
@@ -166,7 +173,7 @@ impl<'a> Writer<'a> {
         let ids = positions.iter().map(|&position| self.types[position as usize]);
         let mut disabled =
             ids.filter(|&id| state.disabled_in(id, entity.block()).has(index)).peekable();
-        if disabled.peek().is_some() {
+        if self.has_disabled && disabled.peek().is_some() {
             let out = &mut self.values.out;
             out.key(b"disabled");
             out.open(b'[');
@@ -176,15 +183,46 @@ impl<'a> Writer<'a> {
             }
             out.close(b']');
         }
-        self.out().key(b"components");
+        self.out().raw(b",\n      \"components\": ");
         self.out().open(b'{');
-        for &position in positions.iter() {
-            let id = self.types[position as usize];
-            self.member(id, state.column(id).value(index), Some(index))?;
+        for (done, &position) in positions.iter().enumerate() {
+            self.component(position as usize, index, done == 0)?;
         }
         self.out().close(b'}');
         self.out().close(b'}');
         self.out().outcome
+    }
+
+    /// The entity at `index` has the type at `position`.
+    #[allow(unsafe_code)]
+    #[inline]
+    fn component(&mut self, position: usize, index: usize, is_first: bool) -> Result {
+        let (state, id) = (self.state, self.types[position]);
+        let value = state.column(id).value(index);
+        // SAFETY: a live value of the type, in a frozen world.
+        let Some(whole) = (unsafe { state.schema().description(id).value(value) }) else {
+            return self.member(id, value, Some(index));
+        };
+        let mut comma = usize::from(is_first);
+        for gap in self.templates.gaps(position) {
+            let start = gap.text.0 + std::mem::take(&mut comma);
+            self.values.out.start_of(&self.templates.text[start..], gap.text.1 - start);
+            self.values.out.continue_at(COMPONENT_DEPTH + gap.depth);
+            if gap.depth != 0 {
+                // SAFETY: the template has this field of the type there.
+                let field = unsafe { whole.inner_at(gap.node, gap.offset, gap.depth) };
+                if let Err(error) = self.values.field(field) {
+                    return Err(self.failed(id, error));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn failed(&mut self, id: TypeId, error: Error) -> Error {
+        let outcome = self.values.out.outcome;
+        outcome.err().unwrap_or_else(|| write_failed(self.state.info(id), error, self.why))
     }
 
     /// `value` is the type's component at `index`, or else its singleton.
@@ -194,12 +232,7 @@ impl<'a> Writer<'a> {
         self.out().key(state.info(id).name());
         // SAFETY: a live value of the type, in a frozen world.
         match unsafe { state.schema().description(id).value(value) } {
-            Some(value) => {
-                self.values.value(value).map_err(|error| match self.values.out.outcome {
-                    Ok(()) => write_failed(state.info(id), error, self.why),
-                    Err(error) => error,
-                })
-            }
+            Some(value) => self.values.value(value).map_err(|error| self.failed(id, error)),
             None if state.column(id).layout() == Layout::Tag => {
                 self.out().raw(b"{}");
                 Ok(())

@@ -40,6 +40,7 @@ impl ValuePrinter<'_> {
         }
     }
 
+    #[inline(always)]
     fn scalar(&mut self, scalar: Scalar) {
         match (scalar.kind, scalar.number()) {
             (FieldKind::Entity, _) => self.reference(Entity(scalar.bits)),
@@ -71,6 +72,16 @@ impl ValuePrinter<'_> {
             }
         }
         self.out.raw(b"]");
+    }
+
+    /// As `value`, without a call for a number.
+    #[inline(always)]
+    pub(super) fn field(&mut self, value: Value) -> Result {
+        if !value.kind().is_number() {
+            return self.value(value);
+        }
+        self.scalar(value.scalar());
+        Ok(())
     }
 
     pub(super) fn value(&mut self, value: Value) -> Result {
@@ -130,14 +141,16 @@ impl ValuePrinter<'_> {
 
     /// Whether a key names an entity outside the subtree. Its entry then goes, as in a merge.
     fn is_left_out(&self, key: Value) -> Result<bool> {
-        if self.subtree.is_none() || !key.node().has_entities || key.kind() == FieldKind::Set {
+        if self.subtree.is_none() || !key.node().has_entities {
             return Ok(false);
         }
         if key.kind() == FieldKind::Entity {
             return Ok(key.scalar().bits != 0 && self.is_null(Entity(key.scalar().bits)));
         }
         let parts = key.parts()?;
-        (0..parts.len()).try_fold(false, |found, at| Ok(found || self.is_left_out(parts.get(at))?))
+        let mut inner =
+            (0..parts.len()).flat_map(|at| parts.map_key(at).into_iter().chain([parts.get(at)]));
+        inner.try_fold(false, |found, it| Ok(found || self.is_left_out(it)?))
     }
 
     /// An object if every key can be a JSON string, and else an array of pairs.

@@ -4,8 +4,8 @@
 use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
 
-use super::{ContainerOps, Description, FieldKind};
-use crate::base::{Boxed, Buf, Bytes, Error, Heap, MAX_VALUE_SIZE, Result, Shape, require};
+use super::{ContainerOps, Description, FieldKind, Tree};
+use crate::base::{Boxed, Buf, Bytes, Error, Heap, Lock, MAX_VALUE_SIZE, Result, Shape, require};
 
 /// A string or a container. All zeros is an empty one. It need not be aligned.
 #[derive(Clone, Copy)]
@@ -31,6 +31,8 @@ pub(crate) struct Definition {
     size: usize,
     memory: RefCell<Buf<Bytes>>,
     rows: Buf<RowType>,
+    /// Held by a reader that builds a value, since several threads may read at once.
+    turn: Lock,
 }
 
 fn status(outcome: Result) -> i32 {
@@ -48,8 +50,24 @@ impl Definition {
     }
 }
 
+impl Tree {
+    /// Runs `work`, which builds values that do not outlast it, without changing the world.
+    pub(super) fn with_temporaries<R>(&self, work: impl FnOnce() -> R) -> R {
+        if !self.is_defined {
+            return work();
+        }
+        // SAFETY: what `is_defined` says, and the definition lasts as long as its tree.
+        let definition = unsafe { &*self.user.cast::<Definition>() };
+        let _turn = definition.turn.lock();
+        let lasting = definition.memory.borrow_mut().take();
+        let result = work();
+        definition.memory.replace(lasting);
+        result
+    }
+}
+
 // Each callback is given a `Row`, and the user data that `Description::define` chose for it. The
-// callers of those that write have the world to themselves.
+// callers of those that write have the world to themselves, or are in `with_temporaries`.
 
 unsafe extern "C" fn construct(value: *mut c_void, owner: *mut c_void) -> i32 {
     // SAFETY: room for a value of the type.
@@ -165,9 +183,12 @@ impl Description {
     /// Lays out a saved tree, which is in `tree`, and gives it callbacks. Returns the type's size,
     /// which is `size` if it has no fields.
     pub(crate) fn define(&mut self, heap: &Heap, size: usize) -> Result<usize> {
+        // SAFETY: it stays in the box. It is held around the type's own callbacks and the allocator,
+        // which do not take it.
+        let turn = unsafe { Lock::new() };
         let mut definition = Boxed::new(
             heap,
-            Definition { size, memory: Buf::new(heap).into(), rows: Buf::new(heap) },
+            Definition { size, memory: Buf::new(heap).into(), rows: Buf::new(heap), turn },
         )?;
         let (tree, owner) = (&mut self.tree, definition.as_ptr());
         for id in 0..tree.nodes.len() {
@@ -225,6 +246,7 @@ impl Description {
         tree.finish();
         definition.size = tree.nodes.last().map_or(size, |root| root.size);
         (tree.user, self.user, self.lacks_default) = (owner.cast(), owner.cast(), true);
+        tree.is_defined = true;
         self.construct = Some(construct);
         Ok(self.definition.insert(definition).size)
     }

@@ -181,7 +181,9 @@ impl Scalar {
 /// It takes `2.0` and `1e3` too, below the size at which a real would have rounded them.
 fn parse_integer(text: &str) -> Option<Number> {
     let whole = || text.parse::<f64>().ok().filter(|real| real.abs() < 2f64.powi(53));
-    text.parse().ok().map(Number::Integer).or_else(|| whole().map(Number::Real))
+    let exact =
+        text.parse::<i64>().map(i128::from).or_else(|_| text.parse::<u64>().map(i128::from));
+    exact.ok().map(Number::Integer).or_else(|| whole().map(Number::Real))
 }
 
 fn parse_real(kind: FieldKind, text: &str) -> Option<u64> {

@@ -118,8 +118,10 @@ impl<'a, 'p> Route<'a, 'p> {
     fn find_key(&mut self, parts: &Parts) -> Result<usize> {
         let whole = self.found.value;
         let (mut wanted, mut rank) = (Buf::new(whole.tree().heap()), Buf::new(whole.tree().heap()));
-        whole.with_key(|key| {
-            self.reader.fill(key).and_then(|()| key.value().put_rank(&mut wanted))
+        whole.tree().with_temporaries(|| {
+            whole.with_key(|key| {
+                self.reader.fill(key).and_then(|()| key.value().put_rank(&mut wanted))
+            })
         })?;
         for position in 0..parts.len() {
             rank.clear();

@@ -157,8 +157,8 @@ impl<'a> Place<'a> {
     }
 
     /// Replaces each handle with what `map` makes of it. An entry goes if a handle in its key
-    /// becomes null, since several could otherwise come to have the same key. Says whether a handle
-    /// that is left has become null.
+    /// becomes null, since several could otherwise come to have the same key. Says whether any
+    /// handle has become null, or gone with its entry.
     pub(crate) fn remap(&mut self, map: &dyn Fn(Entity) -> Entity) -> Result<bool> {
         let (tree, node) = self.shape();
         if !node.has_entities {
@@ -170,14 +170,17 @@ impl<'a> Place<'a> {
             self.set_bits(new.0);
             return Ok(new == Entity::NULL && old != new);
         }
+        let mut lost = false;
         if node.kind.has_keys() && tree.node(tree.key(node)).has_entities && self.0.length() != 0 {
+            let before = self.0.length();
             self.remap_keys(map)?;
+            lost = self.0.length() != before;
         }
         if node.kind == FieldKind::Set {
-            return Ok(false);
+            return Ok(lost);
         }
         let mut parts = self.parts()?;
-        (0..parts.len()).try_fold(false, |lost, at| Ok(parts.get(at).remap(map)? | lost))
+        (0..parts.len()).try_fold(lost, |lost, at| Ok(parts.get(at).remap(map)? | lost))
     }
 
     fn remap_keys(&mut self, map: &dyn Fn(Entity) -> Entity) -> Result {

@@ -91,6 +91,8 @@ pub(crate) struct Tree {
     pub(crate) user: *mut c_void,
     /// Whether two members of one node share a name, which a flat list can allow.
     pub(crate) is_ambiguous: bool,
+    /// Whether `user` is the `Definition` that holds its values' memory.
+    pub(super) is_defined: bool,
 }
 
 impl Tree {
@@ -102,10 +104,12 @@ impl Tree {
             containers: Buf::new(heap),
             user: std::ptr::null_mut(),
             is_ambiguous: false,
+            is_defined: false,
         }
     }
 
     pub(crate) fn copy(&self, heap: &Heap) -> Result<Self> {
+        assert!(!self.is_defined);
         Ok(Self {
             nodes: Buf::from_slice(heap, &self.nodes)?,
             members: Buf::from_slice(heap, &self.members)?,

@@ -171,17 +171,22 @@ impl<'a> Value<'a> {
         if !self.kind().has_parts() {
             return out.extend(&self.scalar().rank().to_be_bytes()[8 - self.node.size..]);
         }
-        let parts = self.parts()?;
+        let parts = self.unordered_parts()?;
         if self.kind() == FieldKind::Variant {
             out.extend(&(parts.choice as u32).to_be_bytes())?;
         }
-        for position in 0..parts.len {
-            out.push(1)?;
-            parts
-                .map_key(position)
-                .into_iter()
-                .chain([parts.get(position)])
-                .try_for_each(|it| it.put_rank(out))?;
+        if self.kind().has_keys() {
+            // Each key is ranked once. Twice would double the work at every level of nested sets.
+            let keys = parts.rank_keys()?;
+            for &position in keys.order.iter() {
+                out.push(1).and_then(|()| out.extend(keys.rank(position)))?;
+                if self.kind() == FieldKind::Map {
+                    parts.get(position as usize).put_rank(out)?;
+                }
+            }
+        } else {
+            (0..parts.len)
+                .try_for_each(|at| out.push(1).and_then(|()| parts.get(at).put_rank(out)))?;
         }
         out.push(0)
     }
@@ -192,6 +197,21 @@ struct Listed {
     addresses: Buf<*mut c_void>,
     /// The container's own positions, in order. Empty if they are that already.
     order: Buf<u32>,
+}
+
+/// What `put_rank` gives for each key of a container.
+struct RankedKeys {
+    ranks: Buf<u8>,
+    /// Zero, and then where each rank ends.
+    ends: Buf<usize>,
+    /// The container's own positions, by rank.
+    order: Buf<u32>,
+}
+
+impl RankedKeys {
+    fn rank(&self, position: u32) -> &[u8] {
+        &self.ranks[self.ends[position as usize]..self.ends[position as usize + 1]]
+    }
 }
 
 /// The fields of a struct, the elements of an array or a container, or what a variant holds.
@@ -228,7 +248,7 @@ impl<'a> Parts<'a> {
         1 + usize::from(self.whole.kind() == FieldKind::Map)
     }
 
-    fn sort(&mut self) -> Result {
+    fn rank_keys(&self) -> Result<RankedKeys> {
         let heap = self.whole.tree.heap();
         let (mut ranks, mut ends, mut order) = (Buf::new(heap), Buf::new(heap), Buf::new(heap));
         ends.push(0)?;
@@ -237,8 +257,13 @@ impl<'a> Parts<'a> {
             ends.push(ranks.len())?;
             order.push(position as u32)?;
         }
-        sort_by_key(&mut order, |&it| &ranks[ends[it as usize]..ends[it as usize + 1]]);
-        self.listed.as_mut().expect("keys are listed").order = order;
+        let keys = RankedKeys { ranks, ends, order: Buf::new(heap) };
+        sort_by_key(&mut order, |&it| keys.rank(it));
+        Ok(RankedKeys { order, ..keys })
+    }
+
+    fn sort(&mut self) -> Result {
+        self.listed.as_mut().expect("keys are listed").order = self.rank_keys()?.order;
         Ok(())
     }
 
