@@ -4,29 +4,16 @@
 
 #![no_main]
 
+mod frames;
 mod world;
 
+use frames::framed;
 use libfuzzer_sys::fuzz_target;
 use tessera::ffi::*;
 use world::World;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-const HEADER: &[u8] = b"\x89TSR\r\n\x1a\n\x01\0\0\0\xfe\xff\xff\xff";
 const REFUSALS: [tsr_status; 5] =
     [TSR_ERR_CORRUPT, TSR_ERR_LIMIT, TSR_ERR_MISMATCH, TSR_ERR_UNKNOWN_TYPE, TSR_ERR_UNKNOWN_NAME];
-
-fn framed(contents: &[u8], frame_size: usize) -> Vec<u8> {
-    let (mut file, mut chain) = (HEADER.to_vec(), 0);
-    let mut frames = contents.chunks(frame_size).peekable();
-    while let Some(frame) = frames.next() {
-        let (start, last) = (file.len(), u32::from(frames.peek().is_none()) << 31);
-        file.extend((frame.len() as u32 | last).to_le_bytes());
-        file.extend(frame);
-        chain = xxh3_64_with_seed(&file[start..], chain);
-        file.extend(chain.to_le_bytes());
-    }
-    file
-}
 
 fuzz_target!(|input: &[u8]| {
     let Some((&settings, contents)) = input.split_first() else { return };
@@ -35,7 +22,7 @@ fuzz_target!(|input: &[u8]| {
     world.play();
     let before = world.save();
 
-    let file = framed(contents, if settings & 8 == 0 { 1 << 16 } else { 37 });
+    let file = framed(1, contents, if settings & 8 == 0 { 1 << 16 } else { 37 });
     let status = world.load(if settings == u8::MAX { contents } else { &file }, flags, false);
     if status != TSR_OK {
         assert!(REFUSALS.contains(&status), "status {status}");
