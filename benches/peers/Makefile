@@ -15,8 +15,11 @@ suite_objects = $(call objects_of,$(foreach suite,$(1),$(SIDES:%=contestants/%/$
 
 HARNESS := $(call objects_of,harness/*.cpp)
 DEBUG_OBJECTS := $(call suite_objects,$(filter debug,$(SUITES)))
+OBJECTS := $(call suite_objects,$(filter-out debug,$(SUITES)))
+FLECS_JSON := $(BUILD)/contestants/flecs/json
+FLECS_JSON_OBJECT := $(FLECS_OBJECT:.o=-json.o)
 PARTS := $(if $(filter flecs,$(SIDES)),$(FLECS_OBJECT)) $(HARNESS) \
-	$(call suite_objects,$(filter-out debug,$(SUITES))) $(if $(DEBUG_OBJECTS),$(BUILD)/debug.so)
+	$(OBJECTS:$(FLECS_JSON).o=$(BUILD)/flecs-json.so) $(if $(DEBUG_OBJECTS),$(BUILD)/debug.so)
 TESSERA := $(if $(filter tessera,$(SIDES)),-L"$(LIBRARY)" -ltessera)
 
 .PHONY: benchmark compile-command
@@ -46,7 +49,18 @@ $(BUILD)/debug.so: $(DEBUG_OBJECTS)
 	echo '{ local: *; };' >$@.map
 	$(CXX) -shared -o $@ -Wl,--version-script=$@.map,-soname,debug.so $^
 
+# The JSON addon would slow flecs in the other rows, so these get a second copy in the same way.
+$(FLECS_JSON).o: COMPILE += -fPIC -fvisibility=hidden
+$(BUILD)/flecs-json.so: $(FLECS_JSON).o $(FLECS_JSON_OBJECT)
+	echo '{ local: *; };' >$@.map
+	$(CXX) -shared -o $@ -Wl,--version-script=$@.map,-soname,flecs-json.so $^
+
+$(FLECS_JSON_OBJECT): $(PEERS)/src/flecs.c
+	$(call BUILD_OBJECT,$(CXX) -x c -std=gnu99 -w $(SHARED_FLAGS) $(FLECS_FLAGS) \
+		-DBENCH_FLECS_JSON -fPIC -fvisibility=hidden)
+
 $(FLECS_OBJECT): $(PEERS)/src/flecs.c
 	$(call BUILD_OBJECT,$(CXX) -x c -std=gnu99 -w $(SHARED_FLAGS) $(FLECS_FLAGS))
 
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(FLECS_OBJECT:.o=.d))
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(FLECS_OBJECT:.o=.d) \
+	$(FLECS_JSON_OBJECT:.o=.d))

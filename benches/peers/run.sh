@@ -110,7 +110,7 @@ if [[ -z $library && $sides == *tessera* ]]; then
     host=$(rustc --print host-tuple)
     cargo rustc --quiet --manifest-path "$root/Cargo.toml" --target-dir "$root/target/peers/cargo" \
         --target "$host" --profile dist --lib --crate-type cdylib --no-default-features \
-        --features threads
+        --features json,threads
     library=$root/target/peers/cargo/$host/dist
 fi
 run_make SUITES="$suites" LIBRARY="$library" benchmark >&2

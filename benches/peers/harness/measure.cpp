@@ -46,7 +46,8 @@ double figureOf(Trial& trial, Metric metric) {
     benchMeasuredSection(trial);
     const double elapsed = nanoseconds(clock) - start;
     tellPerf("disable");
-    return metric == Metric::OwnTime ? trial.ownFigure() : elapsed / operations;
+    const bool isOwn = metric == Metric::OwnTime || metric == Metric::OwnBytes;
+    return isOwn ? trial.ownFigure() : elapsed / operations;
 }
 
 } // namespace

@@ -11,7 +11,7 @@ namespace bench {
 namespace {
 
 std::string formatFigure(double figure, const Row& row) {
-    if (row.metric == Metric::HeapBytes) {
+    if (row.metric == Metric::HeapBytes || row.metric == Metric::OwnBytes) {
         return formatNumber(figure) + " B";
     }
     for (const char* unit : {" ns", " us", " ms"}) {

@@ -11,7 +11,7 @@ namespace bench {
 // Targets apply at this size, and to rows that have a size of their own.
 inline constexpr std::size_t targetSize = 100'000;
 
-enum class Metric : std::uint8_t { CpuTime, WallTime, HeapBytes, OwnTime };
+enum class Metric : std::uint8_t { CpuTime, WallTime, HeapBytes, OwnTime, OwnBytes };
 
 struct Target {
     // The best contestant whose name starts with this; the best peer if it is empty.

@@ -8,3 +8,13 @@
 #define FLECS_PIPELINE
 #define FLECS_SYSTEM
 #define FLECS_CPP_NO_AUTO_REGISTRATION
+
+#ifdef BENCH_FLECS_JSON
+#define FLECS_JSON
+#define FLECS_META
+#define FLECS_MODULE
+#define FLECS_DOC
+#define FLECS_SCRIPT
+#define FLECS_PARSER
+#define FLECS_QUERY_DSL
+#endif
