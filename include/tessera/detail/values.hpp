@@ -19,7 +19,7 @@ template <class T>
 inline constexpr bool isBytewise =
     std::is_trivially_copyable_v<T>&& std::is_copy_constructible_v<T>;
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
 // An aggregate may be given fewer values than it has fields, and needs no inner braces.
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
@@ -29,6 +29,9 @@ inline constexpr bool isBytewise =
 #pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wfloat-conversion"
 #pragma GCC diagnostic ignored "-Wsign-conversion"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4244 4267 4305 4838)
 #endif
 template <class T, class... Args>
 TESSERA_INLINE T* construct(void* slot, Args&&... args) {
@@ -38,8 +41,10 @@ TESSERA_INLINE T* construct(void* slot, Args&&... args) {
         return ::new (slot) T{static_cast<Args&&>(args)...};
     }
 }
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
 #endif
 
 /// Calls `undo` unless it is dismissed: the way to clean up that also compiles without exceptions.

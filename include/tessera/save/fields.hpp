@@ -36,7 +36,7 @@
     static_assert(true)
 
 // Every compiler knows the offset of a member that is not in a virtual base.
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define TESSERA_ANY_OFFSETS_BEGIN                                                                  \
     _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Winvalid-offsetof\"")
 #define TESSERA_ANY_OFFSETS_END _Pragma("GCC diagnostic pop")
