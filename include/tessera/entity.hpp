@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <typeindex> // The lightest header that declares std::hash.
 
-#if __cplusplus >= 202002L
+#if __cplusplus >= 202002L || (defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
 #include <string_view> // The lightest that declares std::ranges::enable_borrowed_range.
 #endif
 
@@ -77,7 +77,7 @@ inline Span<const Entity> entitiesOf(const tsr_packed_arrays& arrays) noexcept {
 } // namespace detail
 } // namespace tessera
 
-#if __cplusplus >= 202002L && defined(__cpp_lib_ranges)
+#if defined(__cpp_lib_ranges)
 template <class T>
 inline constexpr bool std::ranges::enable_borrowed_range<tessera::Span<T>> = true;
 #endif
