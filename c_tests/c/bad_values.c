@@ -90,7 +90,7 @@ static void pass_a_stale_id_and_ticket(void) {
 
 TEST(a_stale_or_made_up_id_or_ticket_is_refused) {
     start();
-    const size_t bad[] = {1, 256, (size_t)1 << 32, SIZE_MAX};
+    const size_t bad[] = {1, 256, HIGH_BIT, SIZE_MAX};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; ++i) {
         id = ticket = bad[i];
         pass_a_stale_id_and_ticket();
@@ -181,7 +181,7 @@ static void pass_an_unknown_type(void) {
 TEST(an_unknown_type_is_refused) {
     start();
     const tsr_type bad[] = {TSR_NO_TYPE, type + 1, type + 65536, UINT32_MAX};
-    const size_t bad_index[] = {1, 65536, (size_t)1 << 32, SIZE_MAX};
+    const size_t bad_index[] = {1, 65536, HIGH_BIT, SIZE_MAX};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; ++i) {
         type = bad[i];
         type_index = bad_index[i];
@@ -210,7 +210,7 @@ TEST(a_bad_size_or_alignment_is_refused) {
     pass_a_bad_description(plain_type(4, 0, 0), TSR_ERR_INVALID_ARGUMENT, "power of two");
     pass_a_bad_description(plain_type(6, 3, 0), TSR_ERR_INVALID_ARGUMENT, "power of two");
     pass_a_bad_description(plain_type(6, 4, 0), TSR_ERR_INVALID_ARGUMENT, "multiple");
-    pass_a_bad_description(plain_type(0, (size_t)1 << 63, 0), TSR_ERR_LIMIT, "64 KiB");
+    pass_a_bad_description(plain_type(0, SIZE_MAX / 2 + 1, 0), TSR_ERR_LIMIT, "64 KiB");
     pass_a_bad_description(plain_type(SIZE_MAX, 1, 0), TSR_ERR_LIMIT, "256 MiB");
     pass_a_bad_description(plain_type(4, 4, 4), TSR_ERR_INVALID_ARGUMENT, "layout");
     const char* refusal = tsr_status_message(TSR_ERR_INVALID_ARGUMENT);

@@ -36,7 +36,7 @@ TEST(tickets_count_up_and_the_last_freed_is_reused_first) {
     OK(tsr_registry_size(registry, &size));
     CHECK(size == 3 && ticket_is_valid(registry, 0) && !ticket_is_valid(registry, 1));
     CHECK(!ticket_is_valid(registry, 5) && !ticket_is_valid(registry, SIZE_MAX));
-    CHECK(!ticket_is_valid(registry, (size_t)1 << 32));
+    CHECK(!ticket_is_valid(registry, HIGH_BIT));
     CHECK(store(registry, &(int){30}) == 3);
     CHECK(store(registry, &(int){10}) == 1);
     CHECK(store(registry, &(int){50}) == 5);
@@ -127,7 +127,7 @@ TEST(ids_count_up_and_a_recycled_one_has_no_components) {
     OK(tsr_manager_destroy(manager, 2));
     OK(tsr_manager_destroy(manager, 500));
     CHECK(owners.alive == 598 && owners.last_destroyed == 500);
-    const size_t invalid[] = {2, 600, ((size_t)1 << 32) + 1, SIZE_MAX};
+    const size_t invalid[] = {2, 600, HIGH_BIT + 1, SIZE_MAX};
     for (size_t i = 0; i < 4; ++i) {
         bool valid = true;
         OK(tsr_manager_is_valid(manager, invalid[i], &valid));

@@ -25,7 +25,7 @@ TEST(valid_entity_takes_any_value) {
     Manager manager;
     manager.reserve(1000);
     CHECK(manager.createEntity() == 0 && manager.createEntity() == 1);
-    for (const EntityID id : {size_t{2}, size_t{UINT32_MAX}, (size_t{1} << 32) + 1, SIZE_MAX}) {
+    for (const EntityID id : {size_t{2}, size_t{UINT32_MAX}, HIGH_BIT + 1, SIZE_MAX}) {
         CHECK(!manager.validEntity(id));
     }
 }

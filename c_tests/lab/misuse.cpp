@@ -30,7 +30,7 @@ EntityManager<int, Armour> manager() {
     return made;
 }
 
-constexpr size_t zeroIfTruncated = size_t{1} << 32;
+constexpr size_t zeroIfTruncated = HIGH_BIT;
 
 } // namespace
 

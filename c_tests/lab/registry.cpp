@@ -35,7 +35,7 @@ TEST(valid_takes_any_value) {
     Registry<int> registry;
     registry.store(1);
     registry.store(2);
-    for (const size_t ticket : {size_t{2}, size_t{UINT32_MAX}, (size_t{1} << 32) + 1, SIZE_MAX}) {
+    for (const size_t ticket : {size_t{2}, size_t{UINT32_MAX}, HIGH_BIT + 1, SIZE_MAX}) {
         CHECK(!registry.valid(ticket));
     }
 }

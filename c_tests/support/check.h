@@ -32,6 +32,9 @@ void check_strings(const char* file, int line, const char* actual, const char* e
 /* Ends the test at once if the condition is false. Works under NDEBUG and on any thread. */
 #define CHECK(...) ((__VA_ARGS__) ? check_count() : check_fail(__FILE__, __LINE__, #__VA_ARGS__))
 
+/* A size that is zero if cut to 32 bits. Where sizes have no more than that, it is merely large. */
+#define HIGH_BIT ((size_t)1 << (sizeof(size_t) > 4 ? 32 : 31))
+
 #define CHECK_STR_EQ(actual, expected) check_strings(__FILE__, __LINE__, (actual), (expected), 1)
 #define CHECK_CONTAINS(text, part) check_strings(__FILE__, __LINE__, (text), (part), 0)
 
