@@ -10,6 +10,15 @@ using tessera::World;
 
 namespace {
 
+#ifndef __GLIBC__
+int feenableexcept(int /*traps*/) {
+    return -1;
+}
+int fegetexcept() {
+    return 0;
+}
+#endif
+
 void flushToZero(bool on) {
 #if defined(__x86_64__)
     const unsigned bit = 1U << 15;

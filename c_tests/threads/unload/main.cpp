@@ -7,6 +7,12 @@
 
 namespace {
 
+#ifdef _WIN32
+constexpr const char* tessera = "libtessera.dll";
+#else
+constexpr const char* tessera = "libtessera.so";
+#endif
+
 /// Keys are handed out lowest first, so this rises with each one that leaks.
 pthread_key_t firstFreeKey() {
     pthread_key_t key{};
@@ -25,9 +31,9 @@ TEST(reloading_leaves_no_library_and_no_thread_key) {
     const pthread_key_t key = firstFreeKey();
     for (int round = 0; round < 5; ++round) {
         void* plugin = dlopen("./game.so", RTLD_NOW);
-        CHECK(plugin != nullptr && isLoaded("libtessera.so"));
+        CHECK(plugin != nullptr && isLoaded(tessera));
         reinterpret_cast<void (*)()>(dlsym(plugin, "play"))();
-        CHECK(dlclose(plugin) == 0 && !isLoaded("libtessera.so"));
+        CHECK(dlclose(plugin) == 0 && !isLoaded(tessera));
         CHECK(firstFreeKey() == key);
     }
 }
