@@ -20,8 +20,10 @@ set(TESSERA_RUST_TARGET "" CACHE STRING "Rust's target triple, when cross-compil
 set(TESSERA_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH
     "Where cargo builds. Several build trees can share one")
 
+include(cmake/rust.cmake)
 include(cmake/core.cmake)
 include(cmake/libraries.cmake)
+include(cmake/tessera-dll.cmake)
 include(cmake/tessera-lab.cmake)
 if(TESSERA_TOOL)
     include(cmake/tool.cmake)

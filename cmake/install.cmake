@@ -17,7 +17,7 @@ install(FILES gdb/tessera_gdb.py DESTINATION "${CMAKE_INSTALL_DATADIR}/tessera/g
 
 install(EXPORT tessera-targets NAMESPACE tessera:: DESTINATION "${package_dir}")
 write_basic_package_version_file(tessera-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/tessera-config.cmake cmake/tessera-lab.cmake
+install(FILES cmake/tessera-config.cmake cmake/tessera-dll.cmake cmake/tessera-lab.cmake
               "${PROJECT_BINARY_DIR}/tessera-config-version.cmake"
         DESTINATION "${package_dir}")
 

@@ -17,6 +17,13 @@ if(json)
     list(APPEND features --features json)
 endif()
 
+# A core that unwinds would force -fwasm-exceptions on its host, and one without atomics would
+# refuse -pthread. This one links with any host.
+if(target MATCHES "emscripten$")
+    set(ENV{CARGO_PROFILE_DIST_PANIC} abort)
+    set(rustc_flags -Ctarget-feature=+atomics,+bulk-memory)
+endif()
+
 # Cargo's own lock ends before the copy is made.
 file(LOCK "${cargo_dir}/tessera-cmake.lock")
 
@@ -25,7 +32,7 @@ file(LOCK "${cargo_dir}/tessera-cmake.lock")
 execute_process(
     COMMAND "${cargo}" rustc --locked --lib --crate-type staticlib --profile dist ${features}
             --target "${target}" --target-dir "${cargo_dir}" --manifest-path "${manifest}"
-            -- --cap-lints allow
+            -- --cap-lints allow ${rustc_flags}
     RESULT_VARIABLE status)
 if(NOT status EQUAL 0)
     message(FATAL_ERROR "Tessera: cargo failed (${status}).")

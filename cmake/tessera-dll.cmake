@@ -1,0 +1,78 @@
+# Windows looks for a DLL beside the program. So once the whole project has been read, this finds the
+# programs and plugins that link Tessera's DLL, and has it copied to their folders.
+
+if(NOT WIN32 OR CMAKE_VERSION VERSION_LESS 3.19)
+    return()
+endif()
+option(TESSERA_COPY_DLL "Copy Tessera's DLL beside each program that links it" ON)
+get_property(tessera_dll_is_known GLOBAL PROPERTY TESSERA_DLL SET)
+if(NOT TESSERA_COPY_DLL OR tessera_dll_is_known)
+    return()
+endif()
+
+cmake_policy(PUSH)
+# From this version on, naming a target's folder is no dependency on the target.
+cmake_policy(VERSION 3.19)
+
+function(_tessera_links_dll target result)
+    set(reached ${target})
+    set(pending ${target})
+    while(NOT pending STREQUAL "")
+        list(POP_FRONT pending next)
+        get_property(own TARGET ${next} PROPERTY LINK_LIBRARIES)
+        get_property(passed_on TARGET ${next} PROPERTY INTERFACE_LINK_LIBRARIES)
+        # Also finds the names inside generator expressions.
+        string(REGEX MATCHALL "[A-Za-z0-9_.+-]+(::[A-Za-z0-9_.+-]+)*" names "${own};${passed_on}")
+        foreach(name IN LISTS names)
+            if(name MATCHES "^tessera(::tessera|::lab|_shared|_lab)$")
+                set(${result} ON PARENT_SCOPE)
+                return()
+            elseif(TARGET ${name} AND NOT name IN_LIST reached)
+                list(APPEND reached ${name})
+                list(APPEND pending ${name})
+            endif()
+        endforeach()
+    endwhile()
+    set(${result} OFF PARENT_SCOPE)
+endfunction()
+
+function(_tessera_copy_dll directory)
+    get_property(dll GLOBAL PROPERTY TESSERA_DLL)
+    get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
+    foreach(target IN LISTS targets)
+        get_property(type TARGET ${target} PROPERTY TYPE)
+        if(NOT type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$")
+            continue()
+        endif()
+        _tessera_links_dll(${target} links_dll)
+        if(links_dll)
+            # One target makes all the copies, so that no two write one file at once.
+            if(NOT TARGET tessera_copy_dll)
+                add_custom_target(tessera_copy_dll)
+                if(TARGET tessera_shared)
+                    add_dependencies(tessera_copy_dll tessera_shared)
+                endif()
+            endif()
+            set(folder "$<TARGET_FILE_DIR:${target}>")
+            add_custom_command(TARGET tessera_copy_dll POST_BUILD VERBATIM
+                               COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+                               COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${dll}" "${folder}")
+            add_dependencies(${target} tessera_copy_dll)
+        endif()
+    endforeach()
+    get_property(children DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
+    foreach(child IN LISTS children)
+        _tessera_copy_dll("${child}")
+    endforeach()
+endfunction()
+
+cmake_policy(POP)
+
+if(TARGET tessera_shared)
+    set_property(GLOBAL PROPERTY TESSERA_DLL "$<TARGET_FILE:tessera_shared>")
+else()
+    # The top directory may not see an imported target.
+    get_target_property(tessera_dll tessera::tessera LOCATION)
+    set_property(GLOBAL PROPERTY TESSERA_DLL "${tessera_dll}")
+endif()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _tessera_copy_dll "${CMAKE_SOURCE_DIR}")
