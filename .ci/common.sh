@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the checks, which run from the repository's root.
 set -euo pipefail
+source .ci/tools.sh
 
 fail() {
     echo "error: $*" >&2

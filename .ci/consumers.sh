@@ -43,12 +43,17 @@ needs_shared_library() {
     readelf -d "$1" | grep 'NEEDED.*libtessera' >/dev/null
 }
 
-# Builds .ci/fixtures/consumer in Debug, with these CMake arguments, and runs its programs.
-build_and_run_consumer() {
+# build_consumer TREE CMAKE_ARGUMENT…: builds .ci/fixtures/consumer in Debug.
+build_consumer() {
     cp -r "$root/.ci/fixtures/consumer" "$root/cpp_example" .
     cp "$root/.ci/fixtures/lab/src/main.cpp" consumer/lab.cpp
-    quietly cmake -S consumer -B build -DCMAKE_BUILD_TYPE=Debug "$@"
-    quietly cmake --build build
+    quietly cmake -S consumer -B "$1" -DCMAKE_BUILD_TYPE=Debug "${@:2}"
+    quietly cmake --build "$1"
+}
+
+# Builds it with these CMake arguments, and runs its programs.
+build_and_run_consumer() {
+    build_consumer build "$@"
     runs_the_example build/example_shared
     runs_the_example build/example_static
     runs_the_lab_example build/lab

@@ -1,0 +1,17 @@
+# MSVC's ABI without MSVC: clang-cl and lld-link over Wine's C library. The check windows-msvc fills
+# the folder that LIB names, and sets INCLUDE.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+find_program(clang clang REQUIRED)
+get_filename_component(llvm "${clang}" REALPATH)
+get_filename_component(llvm "${llvm}" DIRECTORY)
+set(CMAKE_C_COMPILER "${llvm}/clang-cl")
+set(CMAKE_LINKER "${llvm}/lld-link")
+set(CMAKE_AR "${llvm}/llvm-lib")
+set(CMAKE_RC_COMPILER "${llvm}/llvm-rc")
+set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreadedDLL)
+set(CMAKE_TRY_COMPILE_CONFIGURATION Release)
+set(CMAKE_C_FLAGS_INIT "--target=x86_64-pc-windows-msvc /GS- /D_UCRT")
+set(CMAKE_EXE_LINKER_FLAGS_INIT /manifest:no)
+set(CMAKE_SHARED_LINKER_FLAGS_INIT /manifest:no)
+set(CMAKE_CROSSCOMPILING_EMULATOR wine)
