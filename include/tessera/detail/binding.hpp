@@ -58,7 +58,7 @@ TESSERA_LOCAL tsr_status calledBack(const tsr_world* world, Work&& work) noexcep
     return status;
 }
 
-/// One call into the core that may run callbacks: `Call(world).settle(tsr_world_…(world))`.
+/// One call into the core that may run callbacks: `Call(world).settle(tsr_world_...(world))`.
 ///
 /// An exception that is pending already is not this call's. It is an outer call's, or else that of
 /// a call that could only return a status, as one from C.

@@ -5,6 +5,7 @@
 #include "../detail/macros_hide.hpp"
 
 #include <cstddef>
+#include <initializer_list>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -93,9 +94,10 @@ struct Flat {
 template <std::size_t Skipped>
 struct Braced {};
 
-#define TESSERA_BRACED(skipped, ...)                                                               \
+// No comma comes before the braces: MSVC would drop it when there are none.
+#define TESSERA_BRACED(...)                                                                        \
     template <>                                                                                    \
-    struct Braced<skipped> {                                                                       \
+    struct Braced<std::initializer_list<int>{__VA_ARGS__}.size()> {                                \
         template <class T, class... Rule>                                                          \
         static auto member(void* room, Rule*... rule)                                              \
             -> decltype(void(T{__VA_ARGS__ Probe<Rule>(rule)...}), static_cast<T*>(room)) {        \
@@ -105,22 +107,21 @@ struct Braced {};
         static auto elements(std::index_sequence<All...>)                                          \
             -> decltype(void(T{__VA_ARGS__{unevaluated<U>(All)...}}));                             \
     };
-#define TESSERA_BRACED_2(skipped, ...)                                                             \
-    TESSERA_BRACED(skipped, __VA_ARGS__) TESSERA_BRACED((skipped) + 1, __VA_ARGS__{}, )
-#define TESSERA_BRACED_8(skipped, ...)                                                             \
-    TESSERA_BRACED_2(skipped, __VA_ARGS__)                                                         \
-    TESSERA_BRACED_2((skipped) + 2, __VA_ARGS__{}, {}, )                                           \
-    TESSERA_BRACED_2((skipped) + 4, __VA_ARGS__{}, {}, {}, {}, )                                   \
-    TESSERA_BRACED_2((skipped) + 6, __VA_ARGS__{}, {}, {}, {}, {}, {}, )
-#define TESSERA_BRACED_16(skipped, ...)                                                            \
-    TESSERA_BRACED_8(skipped, __VA_ARGS__)                                                         \
-    TESSERA_BRACED_8((skipped) + 8, __VA_ARGS__{}, {}, {}, {}, {}, {}, {}, {}, )
+#define TESSERA_BRACED_2(...) TESSERA_BRACED(__VA_ARGS__) TESSERA_BRACED(__VA_ARGS__{}, )
+#define TESSERA_BRACED_8(...)                                                                      \
+    TESSERA_BRACED_2(__VA_ARGS__)                                                                  \
+    TESSERA_BRACED_2(__VA_ARGS__{}, {}, )                                                          \
+    TESSERA_BRACED_2(__VA_ARGS__{}, {}, {}, {}, )                                                  \
+    TESSERA_BRACED_2(__VA_ARGS__{}, {}, {}, {}, {}, {}, )
+#define TESSERA_BRACED_16(...)                                                                     \
+    TESSERA_BRACED_8(__VA_ARGS__)                                                                  \
+    TESSERA_BRACED_8(__VA_ARGS__{}, {}, {}, {}, {}, {}, {}, {}, )
 #define TESSERA_16_BRACES {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {},
 
-TESSERA_BRACED_16(0, )
-TESSERA_BRACED_16(16, TESSERA_16_BRACES)
-TESSERA_BRACED_16(32, TESSERA_16_BRACES TESSERA_16_BRACES)
-TESSERA_BRACED_16(48, TESSERA_16_BRACES TESSERA_16_BRACES TESSERA_16_BRACES)
+TESSERA_BRACED_16()
+TESSERA_BRACED_16(TESSERA_16_BRACES)
+TESSERA_BRACED_16(TESSERA_16_BRACES TESSERA_16_BRACES)
+TESSERA_BRACED_16(TESSERA_16_BRACES TESSERA_16_BRACES TESSERA_16_BRACES)
 inline constexpr std::size_t bracedLimit = 64;
 
 #undef TESSERA_16_BRACES
