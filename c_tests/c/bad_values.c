@@ -277,7 +277,8 @@ static void pass_an_overflowing_count(size_t count) {
 TEST(an_overflowing_count_is_refused) {
     start();
     pass_an_overflowing_count(SIZE_MAX);
-    pass_an_overflowing_count(SIZE_MAX / 2);
+    // With 32 bits, half of the range is still a capacity that a world allows.
+    pass_an_overflowing_count(sizeof(size_t) > 4 ? SIZE_MAX / 2 : SIZE_MAX / 4 * 3);
     finish();
 }
 
