@@ -60,8 +60,9 @@ inline constexpr bool canBeProbed =
         return true;                                                                               \
     }
 
-#define TESSERA_PHASE(Name, signature, ...)                                                        \
-    TESSERA_HOOK(Name, (compiles<Name##Phase::template Call, T>), signature, __VA_ARGS__)
+#define TESSERA_PHASE(Name, signature, second, third, fourth, ...)                                 \
+    TESSERA_HOOK(Name, (compiles<Name##Phase::template Call, T>), signature, second, third,        \
+                 fourth, __VA_ARGS__)
 
 TESSERA_HOOK(Initialize, (compiles<InitializeHook, T> || compiles<InitializeEntityHook, T>),
              "Initialize(World*)", initialize, Initialise, initialise, WorldPointer())
