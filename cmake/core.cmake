@@ -11,7 +11,7 @@ add_custom_target(tessera_cargo
     COMMAND "${CMAKE_COMMAND}" "-Dcargo=${TESSERA_CARGO}" "-Drustc=${TESSERA_RUSTC}"
             "-Dmanifest=${PROJECT_SOURCE_DIR}/Cargo.toml" "-Dcargo_dir=${cargo_dir}"
             "-Dtarget=${rust_target}" "-Dthreads=$<BOOL:${TESSERA_THREADS}>"
-            "-Djson=$<BOOL:${TESSERA_JSON}>"
+            "-Djson=$<BOOL:${TESSERA_JSON}>" "-Dar=${CMAKE_AR}"
             "-Darchive=${core_archive}" -P "${CMAKE_CURRENT_LIST_DIR}/run-cargo.cmake"
     BYPRODUCTS "${core_archive}"
     COMMENT "Building Tessera's core"

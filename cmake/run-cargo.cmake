@@ -40,6 +40,21 @@ endif()
 
 get_filename_component(name "${archive}" NAME)
 set(built "${cargo_dir}/${target}/dist/${name}")
+
+# Rust's arithmetic helpers come compiled without atomics, so -pthread would refuse them. Emscripten
+# has the same functions.
+if(target MATCHES "emscripten$")
+    configure_file("${built}" "${archive}.trimmed" COPYONLY)
+    set(built "${archive}.trimmed")
+    execute_process(COMMAND "${ar}" t "${built}" OUTPUT_VARIABLE members)
+    string(REGEX MATCHALL "compiler_builtins-[^\n]*\n" helpers "${members}")
+    file(WRITE "${archive}.helpers" ${helpers} "")
+    execute_process(COMMAND "${ar}" d "${built}" "@${archive}.helpers" RESULT_VARIABLE status)
+    if(NOT status EQUAL 0)
+        message(FATAL_ERROR "Tessera: ${ar} failed on ${built} (${status}).")
+    endif()
+endif()
+
 execute_process(COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${built}" "${archive}"
                 RESULT_VARIABLE status)
 if(NOT status EQUAL 0)
