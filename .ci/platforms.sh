@@ -11,17 +11,19 @@ runs_everything() {
     [ -z "${TESSERA_CORE_SET:-}" ]
 }
 
-# start_wine: a server that stays saves a second on every case.
+# start_wine: a server that stays saves a second on every case. Addresses are not randomised,
+# or now and then the heap would lie on a page that Wine needs, and the program would not start.
 start_wine() {
     need_debian wine wine64
-    export WINEPREFIX=$tools/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
+    export WINEPREFIX=$tools/wine WINEDEBUG=-all,err+all
+    export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
     unset WINEPATH
     mkdir -p "$WINEPREFIX"
     wineserver --persistent
     trap 'wineserver --kill; wineserver --wait; rm -rf "$scratch"' EXIT
-    wine wineboot >wineboot.log 2>&1 || fail "Wine does not start: $(cat wineboot.log)"
-    emulator=(wine)
+    emulator=(setarch -R wine)
     suffix=.exe
+    "${emulator[@]}" wineboot >wineboot.log 2>&1 || fail "Wine does not start: $(cat wineboot.log)"
 }
 
 # run PROGRAM ARGUMENT…: on the platform, with Unix's line ends.
