@@ -21,12 +21,12 @@ namespace tessera {
 ///
 ///     using As = float[3];          a type of the same size that its bytes can be taken for
 ///
-///     using Element = …;            for a list whose elements lie side by side, with
+///     using Element = ...;            for a list whose elements lie side by side, with
 ///     static std::size_t size(const T&);
 ///     static void resize(T&, std::size_t);
 ///     static Element* data(T&);
 ///
-///     static constexpr tsr_enumerator enumerators[] = {…};     for an enum of any size
+///     static constexpr tsr_enumerator enumerators[] = {...};     for an enum of any size
 template <class T>
 struct FieldTraits {};
 
