@@ -16,8 +16,9 @@ class Tessera(ConanFile):
     description = "An entity component system for C and C++ engines"
     license = "MIT OR Apache-2.0"
     settings = ("os", "arch", "compiler", "build_type")
-    options: Any = {"threads": [True, False]}  # noqa: RUF012 - Conan replaces it.
-    default_options: ClassVar = {"threads": True}
+    # Conan replaces this with an object of its own.
+    options: Any = {"json": [True, False], "threads": [True, False]}  # noqa: RUF012
+    default_options: ClassVar = {"json": True, "threads": True}
     # The libraries have a C interface, so one package serves every C++ standard.
     languages = "C"
     exports_sources = (
@@ -42,6 +43,8 @@ class Tessera(ConanFile):
     def generate(self) -> None:
         toolchain = CMakeToolchain(self)
         toolchain.cache_variables["TESSERA_THREADS"] = bool(self.options.threads)
+        toolchain.cache_variables["TESSERA_JSON"] = bool(self.options.json)
+        toolchain.cache_variables["TESSERA_TOOL"] = False
         if target := self.conf.get("user.tessera:rust_target"):
             toolchain.cache_variables["TESSERA_RUST_TARGET"] = target
         toolchain.generate()

@@ -57,6 +57,7 @@ build_and_run_consumer() {
     runs_the_example build/example_shared
     runs_the_example build/example_static
     runs_the_lab_example build/lab
+    build/scene || fail "the scene was misread"
     build/c_only/c_program
     needs_shared_library build/example_shared || fail "tessera::tessera is not shared"
     ! needs_shared_library build/example_static || fail "tessera::static is not static"

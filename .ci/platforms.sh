@@ -66,6 +66,7 @@ run_consumer() {
         run "$1/$program" | diff "$root/cpp_example/main.expected" - || fail "$1/$program"
     done
     runs_the_lab_example run "$1/lab"
+    run "$1/scene" || fail "$1/scene misread its JSON"
     run "$1/c_only/c_program"
     run "$1/c_only/c_shared"
 }

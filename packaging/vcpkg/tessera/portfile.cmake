@@ -5,7 +5,7 @@ get_filename_component(SOURCE_PATH "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE
 set(VCPKG_POLICY_DLLS_IN_STATIC_LIBRARY enabled)
 
 # The debug and release builds share one core, which is always optimised.
-set(options "-DTESSERA_CARGO_TARGET_DIR=${CURRENT_BUILDTREES_DIR}/cargo")
+set(options "-DTESSERA_CARGO_TARGET_DIR=${CURRENT_BUILDTREES_DIR}/cargo" -DTESSERA_TOOL=OFF)
 if(TESSERA_RUST_TARGET)
     list(APPEND options "-DTESSERA_RUST_TARGET=${TESSERA_RUST_TARGET}")
 endif()
