@@ -22,12 +22,16 @@ def commas_before_the_rest(arguments: str) -> int | None:
 
 
 text = "\n".join(Path(name).read_text(encoding="utf-8") for name in sys.argv[1:])
-macros = re.findall(r"^#define (\w+)\((.*?)\)(.*)", text.replace("\\\n", " "), re.MULTILINE)
+macros = re.findall(
+    r"^#define (\w+)\((.*?)\)(.*)", text.replace("\\\n", " "), re.MULTILINE
+)
 named = {name: len(re.findall(r"\w+", parameters)) for name, parameters, _ in macros}
 mistakes = []
 for name, _, body in macros:
     for call in re.finditer(r"(?<!TESSERA_RESCAN\()\b(\w+)\(", body):
         position = commas_before_the_rest(body[call.end() :])
         if position is not None and position < named.get(call[1], 0):
-            mistakes.append(f"{name} fills a named parameter of {call[1]} from __VA_ARGS__")
+            mistakes.append(
+                f"{name} fills a named parameter of {call[1]} from __VA_ARGS__"
+            )
 sys.exit("\n".join(mistakes) or None)
