@@ -30,7 +30,8 @@ if(EMSCRIPTEN)
     # What a native program takes for granted: files, memory, a stack, and threads that start at once.
     add_link_options(-sNODERAWFS -sEXIT_RUNTIME -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=8MB)
     if(CMAKE_C_FLAGS MATCHES -pthread)
-        add_link_options(-sPROXY_TO_PTHREAD -Wno-pthreads-mem-growth)
+        add_link_options(-sPROXY_TO_PTHREAD -Wno-pthreads-mem-growth
+                         "--pre-js=${PROJECT_SOURCE_DIR}/support/keep-stderr.js")
     endif()
 elseif(UNIX)
     link_libraries(-pthread ${CMAKE_DL_LIBS} m)
