@@ -108,6 +108,7 @@ impl<'a> Decoder<'a> {
 
     /// # Safety
     /// The plan was made for the place's node.
+    #[inline(never)]
     pub(super) unsafe fn take_container(
         &self,
         source: &mut Source,

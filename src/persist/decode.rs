@@ -119,6 +119,13 @@ impl Target<'_> {
         if self.overwritten || column.layout() == Layout::Tag {
             return Ok(());
         }
+        if self.description.construct.is_none() {
+            return column.each_run(|values, count| {
+                // SAFETY: a run of slots, of a type that is bytewise since it has no constructor.
+                unsafe { values.write_bytes(0, count * self.ops.shape.size) };
+                Ok(())
+            });
+        }
         for (built, index) in column.live_indices().enumerate() {
             // SAFETY: the caller's promise; only the values built so far are destroyed.
             unsafe {
@@ -214,6 +221,7 @@ impl<'a> Decoder<'a> {
     /// # Safety
     /// `value` is one that the target has built, or the part of one that the step is for. `whole` is
     /// the same, if it has fields.
+    #[inline(always)]
     pub(super) unsafe fn take_step(
         &self,
         source: &mut Source,

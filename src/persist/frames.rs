@@ -337,6 +337,7 @@ impl<'a> Source<'a> {
         self.take().map(u8::from_le_bytes)
     }
 
+    #[inline]
     pub(super) fn flag(&mut self) -> Result<bool> {
         let byte = self.byte()?;
         self.ensure(byte <= 1, "a flag is neither 0 nor 1").map(|()| byte == 1)

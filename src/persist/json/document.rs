@@ -226,6 +226,7 @@ impl Document {
     }
 
     /// The values of an object that may have only these keys, each once.
+    #[inline]
     pub(super) fn members<const N: usize>(
         &self,
         token: Token,

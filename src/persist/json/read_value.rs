@@ -53,9 +53,14 @@ impl ValueReader<'_> {
             place.set_bits(number.bits);
             return Ok(());
         }
-        self.read_any(token, place)
+        if kind == FieldKind::Struct {
+            self.fields(token, place)
+        } else {
+            self.read_any(token, place)
+        }
     }
 
+    #[inline(never)]
     fn read_any(&mut self, token: Token, place: &mut Place) -> Result {
         let (tree, node) = place.shape();
         match node.kind {
@@ -152,18 +157,28 @@ impl ValueReader<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn fields(&mut self, token: Token, place: &mut Place) -> Result {
         let ((tree, node), start, document) = (place.shape(), self.seen.len(), self.document);
         let (mut parts, members) = (place.parts()?, tree.members(node));
-        members.iter().try_for_each(|_| self.seen.push(false))?;
-        for (expected, key) in document.keys(token, self.why)?.enumerate() {
+        let (mut keys, mut in_order) = (document.keys(token, self.why)?, 0);
+        // Keys in the order of the fields, as they are written, need no search and cannot repeat.
+        let stray = loop {
+            let Some(key) = keys.next() else { return Ok(()) };
             let name = document.string(key, &mut self.scratch, self.why)?;
-            let is_in_order = members.get(expected).is_some_and(|it| is_same(tree.name(it), name));
-            match if is_in_order { Some(expected) } else { tree.position_of(node, name) } {
+            if !members.get(in_order).is_some_and(|it| is_same(tree.name(it), name)) {
+                break key;
+            }
+            self.read(key + 1, &mut parts.get(in_order))?;
+            in_order += 1;
+        };
+        (0..members.len()).try_for_each(|position| self.seen.push(position < in_order))?;
+        for key in [stray].into_iter().chain(keys) {
+            match tree.position_of(node, document.string(key, &mut self.scratch, self.why)?) {
                 Some(position) if std::mem::replace(&mut self.seen[start + position], true) => {
                     Err(document.repeated(key, self.why))
                 }
-                Some(position) => self.read(key + 1, &mut parts.get(position)),
+                Some(position) => self.read_any(key + 1, &mut parts.get(position)),
                 None => self.pass_over(key),
             }?;
         }

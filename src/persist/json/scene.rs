@@ -44,6 +44,8 @@ pub(in crate::persist) struct Scene<'a> {
     /// The position of each one's type, and the value.
     singletons: Buf<(usize, Token)>,
     handles: Option<Token>,
+    /// The types that were named last, by their first byte plus their length. It saves most searches.
+    recent: [usize; 32],
 }
 
 impl<'a> Scene<'a> {
@@ -74,6 +76,7 @@ impl<'a> Scene<'a> {
             by_name: Table::new(heap),
             singletons: Buf::new(heap),
             handles,
+            recent: [0; 32],
         };
         let keys = |token: Option<Token>, why: &mut Why| {
             token.map(|it| document.keys(it, why)).transpose().map(|it| it.into_iter().flatten())
@@ -116,7 +119,12 @@ impl<'a> Scene<'a> {
 
     fn add_type(&mut self, key: Token, scratch: &mut Buf<u8>, why: &mut Why) -> Result<usize> {
         let (name, heap) = (self.document.string(key, scratch, why)?, self.document.heap());
+        let slot = name.first().map_or(0, |&it| usize::from(it) + name.len()) % self.recent.len();
+        if self.types.get(self.recent[slot]).is_some_and(|it| is_same(&it.name, name)) {
+            return Ok(self.recent[slot]);
+        }
         if let Some(position) = self.position_of(name) {
+            self.recent[slot] = position;
             return Ok(position);
         }
         if name.is_empty() || name.len() > MAX_NAME_LEN || name.contains(&0) {

@@ -46,11 +46,14 @@ impl Entry {
 pub(super) fn list(text: &[u8], is_cut: bool, entries: &mut Buf<Entry>) -> Result<Option<usize>> {
     let (mut open, mut depth, mut at) = ([0 as Token; MAX_NESTING], 0, 0);
     entries.clear();
+    // A little more than indented text has, so that the list is seldom copied.
+    entries.reserve_total(text.len() / 10)?;
     while let Some(&byte) = text.get(at) {
         let mut start = at as u32;
         at += 1;
         match byte {
             b'\n' => at += indentation(&text[at..]),
+            b',' if text.get(at) == Some(&b'\n') => at += 1 + indentation(&text[at + 1..]),
             ..=b' ' | b',' | b':' => {}
             b'{' | b'[' => {
                 let token = entries.len() as Token;
@@ -65,6 +68,7 @@ pub(super) fn list(text: &[u8], is_cut: bool, entries: &mut Buf<Entry>) -> Resul
             }
             b'"' => {
                 loop {
+                    at += plain_bytes(text.get(at..).unwrap_or_default());
                     match text.get(at) {
                         None => return Ok(None),
                         Some(b'"') => break,
@@ -94,4 +98,16 @@ fn indentation(text: &[u8]) -> usize {
     let spaces = u128::from_le_bytes([b' '; 16]);
     text.first_chunk()
         .map_or(0, |&it| (u128::from_le_bytes(it) ^ spaces).trailing_zeros() as usize / 8)
+}
+
+/// How many bytes come before a quote or a backslash, up to sixteen. At the end it may count none.
+#[inline]
+fn plain_bytes(text: &[u8]) -> usize {
+    let each = |byte| u128::from_le_bytes([byte; 16]);
+    // The lowest bit that this sets is the top one of the first byte that is zero.
+    let zeros = |bytes: u128| bytes.wrapping_sub(each(1)) & !bytes & each(0x80);
+    text.first_chunk().map_or(0, |&bytes| {
+        let bytes = u128::from_le_bytes(bytes);
+        (zeros(bytes ^ each(b'"')) | zeros(bytes ^ each(b'\\'))).trailing_zeros() as usize / 8
+    })
 }

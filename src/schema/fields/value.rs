@@ -146,7 +146,7 @@ impl<'a> Value<'a> {
     }
 
     /// `Limit` past `MAX_DEPTH`, and `NotSavable` for a variant that holds nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unordered_parts(self) -> Result<Parts<'a>> {
         let mut parts =
             Parts { whole: self, len: self.length(), first: self.address, choice: 0, listed: None };
@@ -224,6 +224,7 @@ pub(crate) struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
+    #[inline(never)]
     fn find_in_container(&mut self) -> Result {
         let (ops, container, heap) =
             (self.whole.ops(), self.whole.address.cast(), self.whole.tree.heap());
@@ -289,7 +290,7 @@ impl<'a> Parts<'a> {
     }
 
     /// For a map, an entry's value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, position: usize) -> Value<'a> {
         assert!(position < self.len);
         let Value { tree, node, .. } = self.whole;
