@@ -60,7 +60,12 @@ std::vector<std::size_t> Options::sizesOf(const Row& row) const {
     if (tiny) {
         return {row.ownSize == 0 ? smallestSize : std::max<std::size_t>(row.ownSize / 100, 1)};
     }
-    return row.ownSize == 0 ? sizes : std::vector<std::size_t>{row.ownSize};
+    if (row.ownSize == 0) {
+        return sizes;
+    }
+    std::vector<std::size_t> own = row.smallerSizes;
+    own.push_back(row.ownSize);
+    return own;
 }
 
 Options parseOptions(const std::vector<std::string>& arguments) {

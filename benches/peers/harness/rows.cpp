@@ -15,19 +15,42 @@ std::vector<Entry>& entries() {
 }
 
 // clang-format off
+std::vector<Row> engineRows() {
+    const auto at = [](std::vector<std::size_t> smallerSizes, Row row) {
+        row.ownSize = targetSize;
+        row.smallerSizes = std::move(smallerSizes);
+        return row;
+    };
+    return {
+        at({16, 256, 4'000}, {"engine", "engine-frame", "Engine: frame", "entity", {{bestPeer, 1.5}}}),
+        at({256, 4'000}, {"engine", "engine-build", "Engine: create, then emplace three to seven", "entity", {{bestPeer, 1}}}),
+        at({256, 4'000}, {"engine", "engine-destroy", "Engine: destroy, random order", "entity", {{bestPeer, 1.2}}}),
+        at({256, 4'000}, {"engine", "engine-in-loop", "Engine: add and remove from inside loops", "pair", {{bestPeer, 1}}}),
+        at({16, 256, 4'000}, {"engine", "engine-propagate", "Engine: pass transforms down trees", "entity", {{bestPeer, 2}}}),
+        at({16, 256, 4'000}, {"engine", "engine-large", "Engine: loop over a large type that 25% have", "visit", {{bestPeer, 0.42}}}),
+        at({256, 4'000}, {"engine", "engine-rare", "Engine: loop over a type that 3% have", "visit", {{bestPeer, 0.42}}}),
+        at({256, 4'000}, {"engine", "memory-engine-build", "Engine: memory", "entity", {{"EnTT", 1}}, 0, Metric::HeapBytes}),
+    };
+}
+
 std::vector<Row> mainRows() {
     return {
         {"main", "frame-spawned", "Frame, spawned", "entity", {{bestPeer, 2.5}}},
         {"main", "frame-scattered", "Frame, scattered", "entity", {{bestPeer, 2}}},
-        {"main", "create", "Create, then add two", "entity", {{bestPeer, 3}}},
+        {"main", "create", "Create, then add two", "entity", {{bestPeer, 3}, {"EnTT registry", 1.8}}},
         {"main", "get", "Get, random order", "get", {{bestPeer, 3}}},
         {"main", "add-remove", "Add one, remove one, random order", "pair", {{bestPeer, 2.5}}},
+        {"main", "add-remove-new", "Add and remove a type that is new to the world", "pair", {{"EnTT registry", 1.2}}},
         {"main", "destroy", "Destroy, random order", "entity", {{bestPeer, 5}}},
         {"main", "loop-all", "Loop over two, all match", "visit", {{bestPeer, 1}, {"arrays", 1 / 1.1}}},
         {"main", "loop-spawned", "Loop over two, mixed and spawned", "visit", {{bestPeer, 0.9}}},
         {"main", "loop-scattered", "Loop over two, mixed and scattered", "visit", {{bestPeer, 0.4}}},
         {"main", "loop-arranged", "Loop over two, scattered, packed and arranged", "visit", {{bestPeer, 1}}},
         {"main", "loop-rare", "Loop over a component that 1% have", "visit", {{bestPeer, 0.3}, {"EnTT view", 2}}},
+        {"main", "live-all", "Loop over two, all match, after a change", "visit", {{bestPeer, 0.95}}},
+        {"main", "live-spawned", "Loop over two, mixed and spawned, after a change", "visit", {{bestPeer, 0.8}}},
+        {"main", "live-rare", "Loop over a component that 1% have, after a change", "visit", {{bestPeer, 0.3}, {"EnTT view", 1.5}}},
+        {"main", "loop-heavy", "Loop over three with a long body", "visit", {{"flecs each", 0.9}}, 262'144},
         {"main", "memory-overhead", "Memory beyond the payload, all match", "entity", {{bestPeer, 1}}, 0, Metric::HeapBytes},
         {"debug", "frame-debug", "Frame with the caller at -O0", "entity", {{bestPeer, 4}}, 10'000},
         {"compile", "compile", "Compile 20 types and 10 loops", "file", {{bestPeer, 2}}, 1, Metric::OwnTime, 3},
@@ -37,12 +60,12 @@ std::vector<Row> mainRows() {
 
 std::vector<Row> featureRows() {
     return {
-        {"lab", "registry-read", "Lab Registry: read, random order", "read", {{"std::vector", 0.8}}},
-        {"lab", "registry-store", "Lab Registry: store", "store", {{"std::vector", 0.5}}},
-        {"lab", "registry-remove", "Lab Registry: remove, random order", "remove", {{"std::vector", 0.5}}},
-        {"lab", "manager-read", "Lab EntityManager: read, random order", "read", {{"std::vector", 0.8}}},
-        {"lab", "manager-store", "Lab EntityManager: create, then add two", "entity", {{"std::vector", 0.5}}},
-        {"lab", "manager-remove", "Lab EntityManager: remove, random order", "entity", {{"std::vector", 0.5}}},
+        {"lab", "registry-read", "Lab Registry: read, random order", "read", {{"std::vector", 0.75}}},
+        {"lab", "registry-store", "Lab Registry: store", "store", {{"std::vector", 0.75}}},
+        {"lab", "registry-remove", "Lab Registry: remove, random order", "remove", {{"std::vector", 0.75}}},
+        {"lab", "manager-read", "Lab EntityManager: read, random order", "read", {{"std::vector", 0.75}}},
+        {"lab", "manager-store", "Lab EntityManager: create, then add two", "entity", {{"std::vector", 0.75}}},
+        {"lab", "manager-remove", "Lab EntityManager: remove, random order", "entity", {{"std::vector", 0.75}}},
         {"systems", "empty-system", "A system with one entity and next to no work", "system", {{"flecs", 10}}, 10'000},
         {"systems", "idle-system", "A system that has never matched anything", "system", {{"flecs", 0}}, 10'000},
         {"systems", "parallel-loop", "Compute-bound parallel loop", "visit", {{"one thread", 1.7}, {"flecs", 0}}, 100'000, Metric::WallTime},
@@ -72,8 +95,8 @@ std::vector<Row> featureRows() {
         {"json", "json-load-growth", "Load from JSON at ten times the size", "entity", {{"a tenth", 0}}, 200'000, Metric::CpuTime, 5},
         {"json", "memory-json-save-growth", "Peak memory of a JSON save at ten times the size", "entity", {{"a tenth", 0}}, 200'000, Metric::OwnBytes, 1},
         {"json", "memory-json-load-growth", "Peak memory of a JSON load at ten times the size", "entity", {{"a tenth", 0}}, 200'000, Metric::OwnBytes, 1},
-        {"wide", "wide-frame-spawned", "Wide world: frame, spawned", "entity", {{bestPeer, 0}}, 50'000},
-        {"wide", "wide-frame-scattered", "Wide world: frame, scattered", "entity", {{bestPeer, 0}}, 50'000},
+        {"wide", "wide-frame-spawned", "Wide world: frame, spawned", "entity", {{bestPeer, 1.2}}, 50'000},
+        {"wide", "wide-frame-scattered", "Wide world: frame, scattered", "entity", {{bestPeer, 1}}, 50'000},
         {"wide", "wide-destroy", "Wide world: destroy, random order", "entity", {{bestPeer, 0}}, 50'000, Metric::CpuTime, 5},
     };
 }
@@ -93,9 +116,9 @@ std::vector<Row> weighedRows() {
 // clang-format on
 
 std::vector<Row> makeRows() {
-    std::vector<Row> rows = mainRows();
-    for (const Row& row : featureRows()) {
-        rows.push_back(row);
+    std::vector<Row> rows;
+    for (const std::vector<Row>& group : {engineRows(), mainRows(), featureRows()}) {
+        rows.insert(rows.end(), group.begin(), group.end());
     }
     for (Row row : weighedRows()) {
         row.targets = {{bestPeer, 0}};

@@ -33,6 +33,8 @@ struct Row {
     Metric metric = Metric::CpuTime;
     // Caps --rounds on slow rows.
     std::size_t mostRounds = SIZE_MAX;
+    // Run before the row's own size.
+    std::vector<std::size_t> smallerSizes{};
 };
 
 struct Entry {

@@ -1,4 +1,4 @@
-// One loop, repeated over a world that does not change.
+// One loop, repeated over a world that stands still, or that changes a little between passes.
 #pragma once
 
 #include "workloads/population.hpp"
@@ -22,6 +22,7 @@ public:
 
     void run() override {
         for (std::size_t i = 0; i < passes; ++i) {
+            change();
             pass();
         }
     }
@@ -35,6 +36,8 @@ public:
     }
 
 protected:
+    virtual void change() {}
+
     Population<World> population;
 
 private:
@@ -68,12 +71,64 @@ public:
     }
 };
 
+// Before each pass, a random entity loses its `T` and gets it back. That is timed too.
+template <class World, class T, class Still>
+class LiveTrial : public Still {
+public:
+    explicit LiveTrial(std::size_t size) : Still(size) {
+        for (const auto entity : this->population.handles) {
+            if (this->population.world.template has<T>(entity)) {
+                owners.push_back(entity);
+            }
+        }
+    }
+
+private:
+    void change() override {
+        World& world = this->population.world;
+        const auto entity = owners[random.below(owners.size())];
+        const T value = world.template read<T>(entity);
+        world.template remove<T>(entity);
+        world.add(entity, value);
+    }
+
+    std::vector<typename World::Entity> owners;
+    Random random{8};
+};
+
+// About fifty instructions: a damped spring that pulls an entity towards its light's colour.
+struct Swing {
+    void operator()(Position& p, Velocity& v, const Light& light) const {
+        const float x = light.red - p.x;
+        const float y = light.green - p.y;
+        const float z = light.blue - p.z;
+        const float pull = light.flicker / (x * x + y * y + z * z + light.range + 1);
+        const float kept = 1 - light.intensity * timeStep;
+        v = {v.x * kept + (x + light.phase * z) * pull, v.y * kept + y * pull,
+             v.z * kept + (z - light.angle * x) * pull};
+        Move{}(p, v);
+    }
+};
+
+template <class World, template <Owns, class...> class Loop>
+class HeavyTrial : public LoopTrial<World, Loop, Swing, Position, Velocity, const Light> {
+public:
+    explicit HeavyTrial(std::size_t size) : HeavyTrial::LoopTrial(size) {
+        for (Slot slot = 0; slot < size; ++slot) {
+            makeEntity<Build::Spawned, Position, Velocity, Light>(this->population.world, slot);
+        }
+    }
+};
+
 template <class World, template <Owns, class...> class Loop>
 void enterLoops(Contestant who) {
     enter<MoveTrial<World, Loop, Build::Uniform>>("loop-all", who);
     enter<MoveTrial<World, Loop, Build::Spawned>>("loop-spawned", who);
     enter<MoveTrial<World, Loop, Build::Scattered>>("loop-scattered", who);
     enter<RareTrial<World, Loop>>("loop-rare", who);
+    enter<LiveTrial<World, Velocity, MoveTrial<World, Loop, Build::Uniform>>>("live-all", who);
+    enter<LiveTrial<World, Velocity, MoveTrial<World, Loop, Build::Spawned>>>("live-spawned", who);
+    enter<LiveTrial<World, Light, RareTrial<World, Loop>>>("live-rare", who);
     // Only Tessera has to be asked to put components in a common order.
     if (who.side != Side::Tessera) {
         enter<MoveTrial<World, Loop, Build::Scattered>>("loop-arranged", who);

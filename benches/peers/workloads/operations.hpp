@@ -107,18 +107,24 @@ private:
     Population<World> population;
 };
 
-// Everybody gains Burning in one random order, and all but 1% lose it in another.
-template <class World>
-class AddRemoveTrial : public Trial {
+// Everybody gains Burning in one random order, and all but 1% lose it in another. With `isNew`,
+// each round has a world that has never held one.
+template <class World, bool isNew>
+class AddRemoveTrial : public FreshWorldTrial<World> {
 public:
-    explicit AddRemoveTrial(std::size_t size) : population(size) {
-        population.template fill<Build::Spawned>();
-        gainers = population.handlesOf(shuffledSlots(size));
-        losers = population.handlesOf(doomedSlots(size));
+    using FreshWorldTrial<World>::FreshWorldTrial;
+
+    void prepare() override {
+        if (this->population == nullptr) {
+            FreshWorldTrial<World>::prepare();
+            this->population->template fill<Build::Spawned>();
+            gainers = this->population->handlesOf(shuffledSlots(this->size));
+            losers = this->population->handlesOf(doomedSlots(this->size));
+        }
     }
 
     void run() override {
-        World& world = population.world;
+        World& world = this->population->world;
         Slot turn = 0;
         for (const auto entity : gainers) {
             world.add(entity, Burning::of(turn++));
@@ -129,19 +135,19 @@ public:
     }
 
     void release() override {
-        World& world = population.world;
-        for (const auto entity : population.handles) {
+        if (isNew) {
+            FreshWorldTrial<World>::release();
+            return;
+        }
+        World& world = this->population->world;
+        for (const auto entity : this->population->handles) {
             if (world.template has<Burning>(entity)) {
                 world.template remove<Burning>(entity);
             }
         }
     }
 
-    std::size_t operations() const override { return gainers.size(); }
-    std::uint64_t checksum() override { return population.checksum(); }
-
 private:
-    Population<World> population;
     std::vector<typename World::Entity> gainers;
     std::vector<typename World::Entity> losers;
 };
@@ -150,7 +156,8 @@ template <class World>
 void enterOperations(Contestant who) {
     enter<CreateTrial<World>>("create", who);
     enter<GetTrial<World>>("get", who);
-    enter<AddRemoveTrial<World>>("add-remove", who);
+    enter<AddRemoveTrial<World, false>>("add-remove", who);
+    enter<AddRemoveTrial<World, true>>("add-remove-new", who);
     enter<DestroyTrial<World>>("destroy", who);
     enter<OverheadTrial<World>>("memory-overhead", who);
 }

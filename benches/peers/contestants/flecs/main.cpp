@@ -8,9 +8,10 @@ namespace {
 
 const Entries entries([] {
     enterOperations<FlecsWorld>(flecsPlain);
-    enter<AddRemoveTrial<FlecsSparseWorld>>("add-remove", flecsSparse);
+    enter<AddRemoveTrial<FlecsSparseWorld, false>>("add-remove", flecsSparse);
     enterLoops<FlecsWorld, FlecsEach>(flecsEach);
     enterLoops<FlecsWorld, FlecsRun>(flecsRun);
+    enter<HeavyTrial<FlecsWorld, FlecsEach>>("loop-heavy", flecsEach);
     enterFrames<FlecsWorld, FlecsEach>(flecsEach);
     enterFrames<FlecsWorld, FlecsRun>(flecsRun);
     enterFrames<FlecsSparseWorld, FlecsEach>(flecsSparse);

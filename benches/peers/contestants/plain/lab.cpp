@@ -1,7 +1,10 @@
-// An ordinary solution of the lab on std::vector, as it runs once NDEBUG has removed its asserts.
+// An ordinary solution of the lab on std::vector, with the assertions that the lab asks for.
 #include "workloads/lab.hpp"
 
 #include <tuple>
+
+#undef NDEBUG
+#include <cassert>
 
 namespace bench {
 namespace {
@@ -46,12 +49,16 @@ public:
     }
 
     void remove(std::size_t ticket) {
+        assert(valid(ticket));
         values[ticket] = T{};
         tickets.giveBack(ticket);
     }
 
     bool valid(std::size_t ticket) const { return tickets.valid(ticket); }
-    const T& operator[](std::size_t ticket) const { return values[ticket]; }
+    const T& operator[](std::size_t ticket) const {
+        assert(valid(ticket));
+        return values[ticket];
+    }
 
 private:
     Tickets tickets;
@@ -70,6 +77,7 @@ public:
     }
 
     void removeEntity(std::size_t entity) {
+        assert(validEntity(entity));
         (removeFrom(std::get<Column<Ts>>(columns), entity), ...);
         entities.giveBack(entity);
     }
@@ -77,13 +85,21 @@ public:
     bool validEntity(std::size_t entity) const { return entities.valid(entity); }
 
     template <class T>
+    bool hasComponent(std::size_t entity) const {
+        assert(validEntity(entity));
+        return std::get<Column<T>>(columns).ticketOf[entity] != none;
+    }
+
+    template <class T>
     void addComponent(std::size_t entity, const T& value) {
+        assert(!hasComponent<T>(entity));
         auto& column = std::get<Column<T>>(columns);
         column.ticketOf[entity] = column.registry.store(value);
     }
 
     template <class T>
     const T& getComponent(std::size_t entity) const {
+        assert(hasComponent<T>(entity));
         const auto& column = std::get<Column<T>>(columns);
         return column.registry[column.ticketOf[entity]];
     }

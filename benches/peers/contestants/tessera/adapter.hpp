@@ -47,27 +47,30 @@ struct TesseraWorld {
 template <Owns, class... Ts>
 class TesseraEach {
 public:
-    explicit TesseraEach(TesseraWorld& owner) : query(owner.world.query<Ts...>()) {}
+    explicit TesseraEach(TesseraWorld& owner) : world(&owner.world) {}
 
     template <class Body>
     BENCH_INLINE void each(Body body) {
-        query.each(body);
+        world->each<Ts...>(body);
     }
 
-protected:
-    tessera::Query<Ts...> query;
+private:
+    tessera::World* world;
 };
 
-template <Owns owns, class... Ts>
-class TesseraEachRun : TesseraEach<owns, Ts...> {
+template <Owns, class... Ts>
+class TesseraEachRun {
 public:
-    using TesseraEach<owns, Ts...>::TesseraEach;
+    explicit TesseraEachRun(TesseraWorld& owner) : query(owner.world.query<Ts...>()) {}
 
     template <class Body>
     BENCH_INLINE void each(Body body) {
-        this->query.eachRun(
+        query.eachRun(
             [body](std::size_t count, Ts*... arrays) { visitArrays(body, count, arrays...); });
     }
+
+private:
+    tessera::Query<Ts...> query;
 };
 
 } // namespace bench

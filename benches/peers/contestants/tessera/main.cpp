@@ -10,6 +10,7 @@ const Entries entries([] {
     enterOperations<TesseraWorld>(tesseraEach);
     enterLoops<TesseraWorld, TesseraEach>(tesseraEach);
     enterLoops<TesseraWorld, TesseraEachRun>(tesseraEachRun);
+    enter<HeavyTrial<TesseraWorld, TesseraEach>>("loop-heavy", tesseraEach);
     enterFrames<TesseraWorld, TesseraEach>(tesseraEach);
     enterFrames<TesseraWorld, TesseraEachRun>(tesseraEachRun);
 });
