@@ -435,7 +435,7 @@ TEST(each_failed_allocation_is_refused_and_loses_nothing) {
                 const auto insist = [&](const std::function<bool()>& call) {
                     const auto state = [&] {
                         return std::tuple(world.entityCount(), world.count<T>(),
-                                          world.count<Other>(), liveOwners);
+                                          world.count<Other>(), liveOwners.load());
                     };
                     const auto earlier = state();
                     if (!call()) {

@@ -2,6 +2,7 @@
 #ifndef TESSERA_TESTS_WORLD_VALUES_HPP
 #define TESSERA_TESTS_WORLD_VALUES_HPP
 
+#include <atomic>
 #include <cstdio>
 #include <new>
 #include <string>
@@ -24,7 +25,8 @@ struct Plain {
     int value() const { return static_cast<int>(number); }
 };
 
-inline int liveOwners = 0;
+/// Parallel loops build them too.
+inline std::atomic<int> liveOwners{0};
 
 /// Fails the test if it is copied as bytes, destroyed twice, or used when it is not built.
 template <Layout L>
