@@ -87,7 +87,8 @@ impl Editor<'_> {
         if self.observes_destruction() {
             outcome = self.reborrow().announce_destruction(entity);
         }
-        let has_claims = self.pending() > 1 && self.first_claimed(index).is_some();
+        // Its own end is pending, and so is each clear.
+        let has_claims = self.pending() > 1 + self.clearing && self.first_claimed(index).is_some();
         let progress =
             if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
         if progress != Erased::All {

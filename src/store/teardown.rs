@@ -47,22 +47,32 @@ impl Pages {
     /// The pointers are good.
     #[inline(always)]
     unsafe fn holding(&self, index: usize) -> u16 {
-        // Each page's bit joins the others where it is, and one rotation brings them all down.
-        let (word, bit) = (index / 64 % 4, 1 << (index % 64));
-        let add = |bits: u64, record: &*const PageRecord| {
-            // SAFETY: the caller's promise.
-            bits.rotate_left(1) | unsafe { &**record }.page.live[word] & bit
-        };
-        let among = |range: Range<usize>, later| self.records[range].iter().rev().fold(later, add);
-        // In steps, so that blocks with nearly the same types take the same branches.
         let mut bits = 0;
-        if self.len > 4 {
-            if self.len > 12 {
-                bits = among(12..LISTED, bits);
+        // In steps, so that blocks with nearly the same types take the same branches.
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.len > 4 {
+                if self.len > 12 {
+                    bits = self.gather(12..LISTED, index, bits);
+                }
+                bits = self.gather(4..12, index, bits);
             }
-            bits = among(4..12, bits);
+            self.gather(0..4, index, bits).rotate_right(index as u32 % 64) as u16
         }
-        among(0..4, bits).rotate_right(index as u32 % 64) as u16
+    }
+
+    /// Each page's bit joins those of `later` pages where it is, so one rotation brings them all down.
+    ///
+    /// # Safety
+    /// The pointers are good.
+    #[inline(always)]
+    unsafe fn gather(&self, positions: Range<usize>, index: usize, mut later: u64) -> u64 {
+        let (word, bit) = (index / 64 % 4, 1 << (index % 64));
+        for &record in self.records[positions].iter().rev() {
+            // SAFETY: the caller's promise.
+            later = later.rotate_left(1) | unsafe { &*record }.page.live[word] & bit;
+        }
+        later
     }
 }
 
