@@ -29,7 +29,7 @@ std::vector<Row> engineRows() {
         at({16, 256, 4'000}, {"engine", "engine-propagate", "Engine: pass transforms down trees", "entity", {{bestPeer, 2}}}),
         at({16, 256, 4'000}, {"engine", "engine-large", "Engine: loop over a large type that 25% have", "visit", {{bestPeer, 0.42}}}),
         at({256, 4'000}, {"engine", "engine-rare", "Engine: loop over a type that 3% have", "visit", {{bestPeer, 0.42}}}),
-        at({256, 4'000}, {"engine", "memory-engine-build", "Engine: memory", "entity", {{"EnTT", 1}}, 0, Metric::HeapBytes}),
+        at({256, 4'000}, {"engine", "memory-engine", "Engine: memory, after four frames", "entity", {{"EnTT", 1}}, 0, Metric::HeapBytes}),
     };
 }
 

@@ -95,6 +95,20 @@ public:
     void run() override { this->town->build(); }
 };
 
+// Weighed, not timed. A few frames have the libraries set up what they keep for loops.
+template <class World>
+class MemoryTrial : public NewTownTrial<World> {
+public:
+    using NewTownTrial<World>::NewTownTrial;
+
+    void run() override {
+        this->town->build();
+        for (int i = 0; i < 4; ++i) {
+            this->town->frame();
+        }
+    }
+};
+
 template <class World>
 class DestroyTrial : public NewTownTrial<World> {
 public:
@@ -188,7 +202,7 @@ template <class World>
 void enterAll(Contestant who) {
     enter<FrameTrial<World>>("engine-frame", who);
     enter<BuildTrial<World>>("engine-build", who);
-    enter<BuildTrial<World>>("memory-engine-build", who);
+    enter<MemoryTrial<World>>("memory-engine", who);
     enter<DestroyTrial<World>>("engine-destroy", who);
     enter<InLoopTrial<World>>("engine-in-loop", who);
     enter<PropagateTrial<World>>("engine-propagate", who);
