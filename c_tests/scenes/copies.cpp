@@ -178,6 +178,7 @@ TEST(a_system_or_a_hook_may_instantiate) {
 TEST(a_copy_has_the_same_handles_now_and_next_whatever_its_type_ids) {
     World editing = worldOfSavedTypes();
     std::vector<Entity> all;
+    all.reserve(900);
     for (int at = 0; at < 900; ++at) {
         all.push_back(at % 3 == 0   ? editing.spawn(Point{}, Depth{at})
                       : at % 3 == 1 ? editing.spawn(Unit{})

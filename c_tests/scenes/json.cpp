@@ -84,6 +84,7 @@ TEST(a_scene_is_indented_text) {
 TEST(a_loaded_scene_saves_as_the_same_text_and_one_value_is_one_line) {
     World world = sceneWorld();
     std::vector<Entity> all;
+    all.reserve(600);
     for (int at = 0; at < 600; ++at) {
         all.push_back(world.spawn(Layer{at % 17}));
     }

@@ -127,7 +127,7 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
 
 // Runs `step`, which sets `index`, for each `at`. The inner loop has no call of its own, so with a
 // body that cannot change the world the compiler is left a plain loop.
-#define TESSERA_EACH(...)                                                                          \
+#define TESSERA_STEP(...)                                                                          \
     for (std::size_t at = 0;; ++at) {                                                              \
         const uint64_t seen = changes->count;                                                      \
         Visited index = 0;                                                                         \
@@ -169,7 +169,7 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
                                           span.cells[K].value)}...);
         }
         const tsr_cell* rows = span.cells;
-        TESSERA_EACH(const tsr_cell* row = rows + at * (1 + sizeof...(K));
+        TESSERA_STEP(const tsr_cell* row = rows + at * (1 + sizeof...(K));
                      const tsr_entity entity = row->entity; index = static_cast<uint32_t>(entity);
                      TESSERA_VISIT(Entity(entity),
                                    typename Values::Array{static_cast<typename Values::Pointer>(
@@ -184,25 +184,25 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         const uint32_t first = span.first;
         [[maybe_unused]] const uint32_t* generations = span.generations;
         if (span.shape == TSR_SPAN_RUN) {
-            TESSERA_EACH(index = first + at; TESSERA_VISIT(
+            TESSERA_STEP(index = first + at; TESSERA_VISIT(
                              Entity(static_cast<uint32_t>(index), generations[at]), values[at]...))
         }
         if constexpr (MayBeDense) {
             if (span.shape == TSR_SPAN_DENSE) {
                 const tsr_entity* entities = span.entities;
-                TESSERA_EACH(const tsr_entity entity = entities[at];
+                TESSERA_STEP(const tsr_entity entity = entities[at];
                              index = static_cast<uint32_t>(entity);
                              TESSERA_VISIT(Entity(entity), values[at]...))
             }
         }
         const uint8_t* offsets = span.offsets;
-        TESSERA_EACH(const std::size_t offset = offsets[at]; index = first + offset;
+        TESSERA_STEP(const std::size_t offset = offsets[at]; index = first + offset;
                      TESSERA_VISIT(Entity(static_cast<uint32_t>(index), generations[offset]),
                                    values[offset]...))
     }
 };
 
-#undef TESSERA_EACH
+#undef TESSERA_STEP
 #undef TESSERA_VISIT
 
 /// Visits a run at a time. Entities that are not neighbours are runs of one.
