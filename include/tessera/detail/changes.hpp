@@ -52,7 +52,7 @@ public:
 
     /// Calls `change(T&)`. If that throws, the component is still marked.
     template <class T, class Change>
-    TESSERA_INLINE T* patch(Entity entity, Change&& change) {
+    TESSERA_INLINE_MEMBER T* patch(Entity entity, Change&& change) {
         T* value = valueOf<T>(entity);
         if (value == nullptr) {
             return nullptr;
@@ -134,7 +134,7 @@ private:
     }
 
     template <class T, class... Args>
-    TESSERA_INLINE T* assign(Entity entity, Args&&... args) {
+    TESSERA_INLINE_MEMBER T* assign(Entity entity, Args&&... args) {
         if constexpr (isLarge<T>) {
             tsr_world* world = this->handle_;
             void* room = nullptr;
@@ -153,7 +153,7 @@ private:
     /// Builds a `T` in `room`, and moves it to the entity's. The constructor, the assignment and
     /// the destructor may each remove or move the component.
     template <class T, class... Args>
-    TESSERA_INLINE T* assignFrom(void* room, Entity entity, Args&&... args) {
+    TESSERA_INLINE_MEMBER T* assignFrom(void* room, Entity entity, Args&&... args) {
         T* value = nullptr;
         {
             T* fresh = construct<T>(room, static_cast<Args&&>(args)...);

@@ -7,6 +7,8 @@
 
 #if defined(__GNUC__)
 #define TESSERA_INLINE TESSERA_LOCAL inline __attribute__((always_inline))
+// For a member template with a lambda in it, which is not inlined with it.
+#define TESSERA_INLINE_MEMBER TESSERA_LOCAL_MEMBER inline __attribute__((always_inline))
 #define TESSERA_COLD inline __attribute__((cold))
 #define TESSERA_NOINLINE __attribute__((noinline))
 // Writes nothing, so that a loop around the call may keep what it has loaded.
@@ -14,6 +16,7 @@
 #define TESSERA_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
 #else
 #define TESSERA_INLINE inline
+#define TESSERA_INLINE_MEMBER inline
 #define TESSERA_COLD inline
 #define TESSERA_NOINLINE
 #define TESSERA_PURE
