@@ -54,7 +54,7 @@ public:
         world->each<Ts...>(body);
     }
 
-private:
+protected:
     tessera::World* world;
 };
 

@@ -20,7 +20,7 @@ public:
 
     template <class Body>
     void each(Body body) {
-        this->query.eachParallel(body);
+        this->world->template eachParallel<Ts...>(body);
     }
 };
 
