@@ -3,6 +3,7 @@
 #define TESSERA_DETAIL_ITERATORS_HPP
 
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <tuple>
 #include <utility>
@@ -13,6 +14,18 @@
 namespace tessera::detail {
 
 struct QueryEnd {};
+
+/// A run's offsets, so that one path steps through runs and lists alike.
+struct RunOffsets {
+    std::uint8_t at[TSR_MAX_RUN] = {};
+
+    constexpr RunOffsets() noexcept {
+        for (std::size_t offset = 0; offset < TSR_MAX_RUN; ++offset) {
+            at[offset] = static_cast<std::uint8_t>(offset);
+        }
+    }
+};
+TESSERA_PER_MODULE inline constexpr RunOffsets runOffsets{};
 
 /// Gives a tuple of the entity and each term's value. The world may be changed between steps.
 template <class Values, class Indices = decltype(indicesOf(Values{}))>
@@ -43,8 +56,8 @@ public:
 
     TESSERA_INLINE MatchIterator& operator++() noexcept {
         const bool changed = cursor_.changes->count != cursor_.seen;
-        if (TESSERA_LIKELY(!changed && ++at_ < runLength_)) {
-            readArrays(at_);
+        if (TESSERA_LIKELY(!changed && ++at_ < offsetCount_)) {
+            readArrays();
         } else if (!changed && at_ != span_.count) {
             read();
         } else {
@@ -77,7 +90,8 @@ private:
             tsr_cursor_next_span(&cursor, &span, cells);
             span_ = span;
             at_ = 0;
-            runLength_ = span.shape == TSR_SPAN_RUN ? span.count : 0;
+            span_.offsets = span.shape == TSR_SPAN_RUN ? runOffsets.at : span.offsets;
+            offsetCount_ = span_.offsets != nullptr ? span.count : 0;
             if (span.count != 0 && span.shape != TSR_SPAN_ROWS) {
                 ((arrays_[K] = span.cells[K].value), ...);
             }
@@ -100,10 +114,11 @@ private:
             ((values_[K] = advance<Values>(arrays_[K], at_)), ...);
             return;
         }
-        readArrays(span_.shape == TSR_SPAN_LIST ? span_.offsets[at_] : at_);
+        readArrays();
     }
 
-    TESSERA_INLINE void readArrays(std::size_t offset) noexcept {
+    TESSERA_INLINE void readArrays() noexcept {
+        const std::size_t offset = span_.offsets[at_];
         entity_ =
             Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset]).bits();
         ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
@@ -120,8 +135,8 @@ private:
 
     tsr_span span_{};
     std::size_t at_ = 0;
-    /// The span's count if it is a run, and else zero.
-    std::size_t runLength_ = 0;
+    /// The span's count if it is a run or a list, and else zero.
+    std::size_t offsetCount_ = 0;
     tsr_entity entity_ = TSR_NULL_ENTITY;
     void* arrays_[width] = {};
     void* values_[width] = {};
@@ -193,6 +208,9 @@ public:
 
     EntityIterator() noexcept = default;
     TESSERA_INLINE explicit EntityIterator(const tsr_query* query) noexcept : matches_(query) {}
+    EntityIterator(const EntityIterator&) = default;
+    TESSERA_LOCAL EntityIterator& operator=(const EntityIterator&) = default;
+    TESSERA_LOCAL ~EntityIterator() = default;
 
     TESSERA_INLINE Entity operator*() const noexcept { return std::get<0>(*matches_); }
 
