@@ -98,7 +98,7 @@ impl<T> Buf<T> {
     }
 
     /// Appends into room that was reserved earlier.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_reserved(&mut self, item: T) {
         assert!(self.len < self.capacity, "room was reserved");
         // SAFETY: the slot is inside the allocation and holds no item.

@@ -186,7 +186,10 @@ impl<'a, T> Access<'a, T> {
     /// Runs foreign code, which may change the object in any way.
     #[inline(always)]
     pub(crate) fn call_out<R>(&mut self, foreign: impl FnOnce() -> R) -> R {
-        self.as_one_callback(|access| access.call_uncounted(foreign))
+        self.as_one_callback(
+            #[inline(always)]
+            |access| access.call_uncounted(foreign),
+        )
     }
 
     /// Counts all of `work` as one callback in progress, which spares a series of them the count.

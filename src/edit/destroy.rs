@@ -57,14 +57,14 @@ impl Editor<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn destroy_plain(mut self, index: usize) -> Result {
         self.store().detach_all(index);
         self.store().kill(index);
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn clean_up(mut self, entity: Entity) -> Result {
         require(self.is_idle() || !self.entities().is_dying(entity.index()), Error::Busy)?;
         self.store().begin_cleanup(entity.index());

@@ -183,20 +183,34 @@ impl Matcher<'_> {
         }
         let generations = pages[0].generations();
         if pages.iter().all(|page| !page.values().is_null()) && !is_scattered(mask) {
-            return Some(out.arrays(block, mask, generations, N, |out, offset| {
-                for (page, column) in pages.iter().zip(columns) {
-                    out.cell(Cell {
-                        value: page.values().wrapping_add(offset * column.size()).cast(),
-                    });
-                }
-            }));
+            return Some(out.arrays(
+                block,
+                mask,
+                generations,
+                N,
+                #[inline(always)]
+                |out, offset| {
+                    for (page, column) in pages.iter().zip(columns) {
+                        out.cell(Cell {
+                            value: page.values().wrapping_add(offset * column.size()).cast(),
+                        });
+                    }
+                },
+            ));
         }
-        Some(out.block_rows(block, mask, generations, N, |index, cells| {
-            for term in 0..N {
-                cells[term]
-                    .write(Cell { value: columns[term].value_in(pages[term], index).cast() });
-            }
-        }))
+        Some(out.block_rows(
+            block,
+            mask,
+            generations,
+            N,
+            #[inline(always)]
+            |index, cells| {
+                for term in 0..N {
+                    cells[term]
+                        .write(Cell { value: columns[term].value_in(pages[term], index).cast() });
+                }
+            },
+        ))
     }
 
     #[inline(always)]

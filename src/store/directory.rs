@@ -9,7 +9,14 @@ use crate::base::{Buf, Heap, PAGE, Result, ones};
 /// A block with more types than this is crowded, and keeps a set of types for each entity.
 pub(super) const LISTED: usize = 16;
 
+/// What `destroy` reads comes first, and seldom passes two cache lines.
+/// cbindgen:ignore
+#[repr(C, align(64))]
 struct Entry {
+    /// The store's `layout_changes` for which `pages` is good. In a crowded block it is `NEVER`.
+    pages_at: u64,
+    /// A shortcut to the listed types' pages.
+    pages: Pages,
     /// The number of types with an open page here.
     type_count: u16,
     /// Those types by rank, unless the block is crowded.
@@ -17,9 +24,6 @@ struct Entry {
     /// In a crowded block, an equal number of words for each entity, with a bit for each rank that
     /// it occupies. Otherwise empty.
     sets: Buf<u64>,
-    /// A shortcut to the listed types' pages, good while the store's `layout_changes` is `pages_at`.
-    pages: Pages,
-    pages_at: u64,
 }
 
 const NEVER: u64 = u64::MAX;
@@ -245,17 +249,27 @@ impl Store {
         index: usize,
         room: &mut MaybeUninit<Pages>,
     ) -> (*const Pages, bool) {
+        if let Some(pages) = self.listed_pages(index / PAGE) {
+            return (pages, false);
+        }
+        let has_more = self.pages_in_crowd(index, room.write(Pages::NONE));
+        (room.as_ptr(), has_more)
+    }
+
+    /// All of a block's pages, as for `pages_of`. Nothing if it is crowded, or has never had any.
+    #[inline(always)]
+    pub(super) fn listed_pages(&mut self, block: usize) -> Option<*const Pages> {
         let Directory { entries, rewrites } = &mut self.directory;
-        let Some(entry) = entries.get_mut(index / PAGE).filter(|it| it.sets.is_empty()) else {
-            let has_more = self.pages_in_crowd(index, room.write(Pages::NONE));
-            return (room.as_ptr(), has_more);
-        };
+        let entry = entries.get_mut(block)?;
         if entry.pages_at != self.layout_changes {
-            entry.find_pages(index / PAGE, &self.columns, self.layout_changes);
+            if !entry.sets.is_empty() {
+                return None;
+            }
+            entry.find_pages(block, &self.columns, self.layout_changes);
             *rewrites += 1;
         }
-        let entry = entries.start().wrapping_add(index / PAGE);
-        (entry.wrapping_byte_add(offset_of!(Entry, pages)).cast(), false)
+        let entry = entries.start().wrapping_add(block);
+        Some(entry.wrapping_byte_add(offset_of!(Entry, pages)).cast())
     }
 
     #[inline(always)]

@@ -41,16 +41,17 @@ impl DerefMut for Slot<'_> {
 }
 
 impl Slot<'_> {
-    /// Nothing if the column has one of `flags`. The code for those then drops out of all that is
-    /// inlined on the result.
+    /// Whether the column has none of `flags`. The code for those drops out of all that is inlined
+    /// after this, so after a no, the slot must not be used.
+    #[must_use]
     #[inline(always)]
-    pub(super) fn without(mut self, flags: Flags) -> Option<Self> {
+    pub(super) fn rule_out(&mut self, flags: Flags) -> bool {
         let had = self.flags.intersects(flags);
         self.flags.remove(flags);
-        (!had).then_some(self)
+        !had
     }
 
-    /// As `without`, for a type that is known to be of the usual sort. Gives its callbacks too.
+    /// As `rule_out`, for a type that is known to be of the usual sort. Gives its callbacks too.
     #[inline(always)]
     pub(super) fn known_usual(mut self) -> (Self, ValueDesc) {
         debug_assert!(!self.flags.intersects(Flags::SPECIAL_ERASE));
@@ -176,8 +177,8 @@ impl Store {
         if !self.is_idle() || !self.entities.is_alive(entity) {
             return None;
         }
-        let mut slot = self.find_slot(id, entity.index())?.without(Flags::UNUSUAL | refused)?;
-        if slot.is_live() || !slot.has_room() {
+        let mut slot = self.find_slot(id, entity.index())?;
+        if !slot.rule_out(Flags::UNUSUAL | refused) || slot.is_live() || !slot.has_room() {
             return None;
         }
         let value = slot.occupy(claim);
@@ -200,8 +201,10 @@ impl Store {
             return None;
         }
         self.reservation.id = 0;
-        let mut slot =
-            self.find_slot(id, entity.index())?.without(Flags::UNUSUAL | Flags::ADD_HOOKS)?;
+        let mut slot = self.find_slot(id, entity.index())?;
+        if !slot.rule_out(Flags::UNUSUAL | Flags::ADD_HOOKS) {
+            return None;
+        }
         slot.unclaim(Claim::Reserved);
         slot.attach();
         Some(value)
@@ -221,11 +224,13 @@ impl Store {
         expected: bool,
         claim: Option<Claim>,
     ) -> Result<*mut u8> {
-        let ready = self.find_slot(id, index).and_then(|slot| slot.without(Flags::UNUSUAL));
-        match ready.filter(|slot| slot.has_room()) {
-            Some(mut slot) => Ok(slot.occupy(claim)),
-            None => self.make_room_and_occupy(id, index, expected, claim),
+        if let Some(mut slot) = self.find_slot(id, index)
+            && slot.rule_out(Flags::UNUSUAL)
+            && slot.has_room()
+        {
+            return Ok(slot.occupy(claim));
         }
+        self.make_room_and_occupy(id, index, expected, claim)
     }
 
     #[inline(never)]

@@ -13,15 +13,17 @@ use super::{Claim, Column, Flags, Store, StoreAccess, TypeId};
 use crate::base::{PAGE, ValueDesc, ones};
 
 /// Open pages of one block. The pointers are good until the store's `layout_changes` goes up.
+/// cbindgen:ignore
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Pages {
-    /// Those from `len` up are the closed record.
-    records: [*const PageRecord; LISTED],
-    ids: [u16; LISTED],
     len: u16,
     /// With a bit for each: which types have a destructor, and which take more than that to erase.
     destructors: u16,
     special: u16,
+    ids: [u16; LISTED],
+    /// Those from `len` up are the closed record.
+    records: [*const PageRecord; LISTED],
 }
 
 impl Pages {
@@ -78,7 +80,7 @@ impl Pages {
 
 impl Store {
     /// # Safety
-    /// The pointers are good, and the index occupies the page at that position.
+    /// The pointers are good, and the page at that position is open.
     #[inline(always)]
     unsafe fn slot_in(
         &mut self,
@@ -99,8 +101,7 @@ impl Store {
     /// # Safety
     /// The pointers are good, and the index has those components.
     #[inline(always)]
-    unsafe fn detach_plain(&mut self, pages: *const Pages, chosen: u16, index: usize) {
-        let now = self.changes.note_at(index);
+    unsafe fn detach_plain(&mut self, pages: *const Pages, chosen: u16, index: usize, now: u64) {
         for position in ones(chosen.into()) {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
@@ -117,11 +118,34 @@ impl Store {
     /// Detaches and vacates all of an entity's components, none of which needs cleanup.
     #[inline(always)]
     pub(crate) fn detach_all(&mut self, index: usize) {
+        let now = self.changes.note_at(index);
+        let Some(pages) = self.listed_pages(index / PAGE) else {
+            return self.detach_rest(index, now);
+        };
+        // Which types an entity has is a toss-up, and a branch on that would wait for every page.
+        let mut has_rest = false;
+        // SAFETY: the pointers were just found, and no page is closed here.
+        for position in 0..unsafe { &*pages }.len() {
+            // SAFETY: as above.
+            let (_, mut slot) = unsafe { self.slot_in(pages, position, index) };
+            if slot.is_indexed() & (slot.page().occupied > 1) {
+                slot.erase_if_live(now);
+            } else {
+                has_rest |= slot.is_live();
+            }
+        }
+        if has_rest {
+            self.detach_rest(index, now);
+        }
+    }
+
+    #[inline(never)]
+    fn detach_rest(&mut self, index: usize, now: u64) {
         let mut room = MaybeUninit::uninit();
         loop {
             let (pages, has_more) = self.pages_of(index, &mut room);
             // SAFETY: the pointers were just found.
-            unsafe { self.detach_plain(pages, (*pages).holding(index), index) };
+            unsafe { self.detach_plain(pages, (*pages).holding(index), index, now) };
             if !has_more {
                 return;
             }
@@ -174,8 +198,9 @@ impl StoreAccess<'_> {
                         store.close_page(id, index / PAGE);
                     }
                 }
+                let now = store.changes.note_at(index);
                 // SAFETY: as above.
-                unsafe { store.detach_plain(pages, live & !destructors, index) };
+                unsafe { store.detach_plain(pages, live & !destructors, index, now) };
                 Erased::All
             },
         )

@@ -281,10 +281,10 @@ impl StoreAccess<'_> {
     #[inline(always)]
     pub(crate) fn erase_at_once(&mut self, entity: Entity, id: TypeId) -> bool {
         let (index, is_idle) = (entity.index(), self.is_idle());
-        let found = self.find_slot(id, index).and_then(|slot| slot.without(Flags::SPECIAL_ERASE));
-        let Some(mut slot) = found.filter(|slot| is_idle && slot.holds(entity)) else {
+        let Some(mut slot) = self.find_slot(id, index) else { return false };
+        if !(is_idle && slot.rule_out(Flags::SPECIAL_ERASE) && slot.holds(entity)) {
             return false;
-        };
+        }
         if slot.flags.contains(Flags::DESTRUCTOR) {
             let value = slot.hold_unseen();
             // SAFETY: it was live until just now.

@@ -1,5 +1,7 @@
 //! One index of an open page, looked up once for all that a change does to it.
 
+use std::hint::select_unpredictable;
+
 use super::page::THIN_SLOTS;
 use super::page_table::{PageRecord, PageTable};
 use super::{Column, Flags};
@@ -99,7 +101,7 @@ impl Place<'_> {
     }
 
     #[inline(always)]
-    fn is_indexed(&self) -> bool {
+    pub(in crate::store) fn is_indexed(&self) -> bool {
         !self.values.is_null()
     }
 
@@ -192,6 +194,19 @@ impl Place<'_> {
         }
         Mask::unset_in(&mut self.record.page.live, self.index);
         *self.len -= 1;
+    }
+
+    /// As `hide`, `touch` and `vacate` if the index is live, with no branch on that. The page is
+    /// indexed, and stays in use.
+    #[inline(always)]
+    pub(in crate::store) fn erase_if_live(&mut self, now: u64) {
+        debug_assert!(self.is_indexed() && self.page().occupied > 1);
+        let is_live = self.is_live();
+        Mask::unset_in(&mut self.record.page.live, self.index);
+        self.record.page.occupied -= u16::from(is_live);
+        *self.len -= usize::from(is_live);
+        *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
+        *self.stamp = select_unpredictable(is_live, now as u32, *self.stamp);
     }
 
     /// Records that a loop over the type would notice a change in this block.
