@@ -8,6 +8,16 @@ fail() {
     exit 1
 }
 
+# Plain `.ci/run` has a time budget, so some checks then run a core set of their tests.
+runs_everything() {
+    [ -z "${TESSERA_CORE_SET:-}" ]
+}
+
+# For a check of how the core is built and found, which does not depend on its speed.
+skip_optimising() {
+    export CARGO_PROFILE_{DIST,RELEASE}_OPT_LEVEL=0 CARGO_PROFILE_DIST_LTO=off
+}
+
 # The files that match git pathspecs, including those not yet committed.
 project_files() {
     git ls-files --cached --others --exclude-standard -- "$@"

@@ -7,10 +7,6 @@ trees=$root/target/platforms
 emulator=()
 suffix=
 
-runs_everything() {
-    [ -z "${TESSERA_CORE_SET:-}" ]
-}
-
 # start_wine: a server that stays saves a second on every case. Addresses are not randomised,
 # or now and then the heap would lie on a page that Wine needs, and the program would not start.
 start_wine() {
