@@ -31,6 +31,10 @@ function(apply_settings target main file variant_flags)
     list(REMOVE_ITEM flags -pthread "")
     if(EMSCRIPTEN AND -fno-exceptions IN_LIST flags)
         list(APPEND flags -fignore-exceptions)
+        # Otherwise Emscripten picks a longjmp that Clang refuses beside the build's own flag.
+        if(CMAKE_CXX_FLAGS MATCHES -fwasm-exceptions)
+            list(APPEND flags -sSUPPORT_LONGJMP=wasm)
+        endif()
     endif()
     # Not on the source, which each variant builds with other flags.
     get_filename_component(name "${file}" NAME)
