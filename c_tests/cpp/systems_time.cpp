@@ -179,7 +179,7 @@ TEST(a_replay_repeats_the_visits_of_systems_that_read_changes) {
         auto outside = world.query<Changed<const T>>();
         auto gone = world.removals<T>();
         CHECK(world.setFixedStep(1) && world.addFixedSystem({"edit", 1}, [&] {
-            const std::size_t step = world.fixedClock().step_count;
+            const auto step = static_cast<std::size_t>(world.fixedClock().step_count);
             CHECK(world.set<T>(all[step * 7], 1) && world.remove<T>(all[step * 7 + 1]));
         }));
         const auto note = [](Entity entity) { trace += std::to_string(entity.index()) + " "; };
