@@ -31,7 +31,7 @@ static tsr_status spray(const tsr_pass* pass, void* user_data) {
     const tsr_type types[] = {fountain->position, fountain->velocity};
     tsr_status status = TSR_OK;
     for (int jet = -2; jet <= 2 && status == TSR_OK; ++jet) {
-        const Vector position = {WIDTH / 2.0f, 0};
+        const Vector position = {(float)WIDTH / 2, 0};
         const Vector velocity = {(float)(5 * jet), (float)(18 - jet * jet)};
         const void* values[] = {&position, &velocity};
         tsr_entity drop;
