@@ -183,6 +183,10 @@ TEST(bad_input_gets_its_place_and_changes_nothing) {
         {"health", "helth", Status::Mismatch,
          "line 24, column 11, at entities[1].components.Unit.helth: type \"Unit\" has no field "
          "\"helth\""},
+        {"\"health", "                                        \"helth", Status::Mismatch,
+         "line 24, column 51, at entities[1].components.Unit.helth"},
+        {"health\"", "health", Status::Corrupt,
+         "line 24, column 23, at entities[1].components.Unit"},
         {"\"y\"", "\"x\"", Status::Mismatch,
          "line 9, column 11, at entities[0].components.Point.x: this key is repeated"},
         {"\"Frozen\": {}", "\"Unit\": {}", Status::Mismatch,

@@ -119,6 +119,10 @@ impl State {
         self.observers.of_destruction != 0
     }
 
+    pub(crate) fn observes_reparenting(&self) -> bool {
+        self.observers.hear(ENTITIES, Event::Reparent)
+    }
+
     /// Keeps an observer from being called again. It is for a world that is frozen.
     pub(crate) fn abandon_observer(&self, observer: u64) -> Result {
         let list = self.observers.lists.get(type_of(observer) as usize).ok_or(Error::Stale)?;

@@ -5,6 +5,7 @@ use std::fmt;
 use encoding_rs::{DecoderResult, UTF_8};
 use serde_core::de::{self, Deserialize, Deserializer, IgnoredAny, Visitor};
 
+use super::margins::Margins;
 pub(super) use super::tokens::Token;
 use super::tokens::{self, Entry};
 use super::{MAX_NESTING, MAX_SIZE};
@@ -29,21 +30,24 @@ impl Sort {
 }
 
 pub(in crate::persist) struct Document {
-    /// UTF-8.
+    /// UTF-8. Once it is parsed, it lacks its indentation.
     text: Buf<u8>,
+    /// The spaces that each line after the first has lost.
+    margins: Buf<u8>,
     entries: Buf<Entry>,
 }
 
 #[allow(unsafe_code)]
 fn as_str(text: &[u8]) -> &str {
-    // SAFETY: it is only given all that the decoder wrote, which is UTF-8.
+    // SAFETY: it is only given all that the decoder wrote, less some spaces, which is UTF-8.
     unsafe { str::from_utf8_unchecked(text) }
 }
 
 impl Document {
     /// Reads the input to its end.
     pub(in crate::persist) fn read(input: Input, heap: &Heap, why: &mut Why) -> Result<Self> {
-        let mut document = Self { text: Buf::new(heap), entries: Buf::new(heap) };
+        let mut document =
+            Self { text: Buf::new(heap), margins: Buf::new(heap), entries: Buf::new(heap) };
         document.decode(input, why)?;
         document.parse(why).map(|()| document)
     }
@@ -93,8 +97,12 @@ impl Document {
     }
 
     fn parse(&mut self, why: &mut Why) -> Result {
-        let text = as_str(&self.text);
-        let too_deep = tokens::list(&self.text, false, &mut self.entries)?;
+        let mut margins = Margins::new(Some(&mut self.margins));
+        let listed = tokens::list(&mut self.text, false, &mut margins, &mut self.entries);
+        // Even after a failure: until then, the text is not UTF-8.
+        let len = margins.finish(&mut self.text);
+        self.text.truncate(len);
+        let (too_deep, text) = (listed?, as_str(&self.text));
         // The parser takes memory for each level, so it is shown no more than the limit allows.
         let mut parser =
             serde_json::Deserializer::from_str(&text[..too_deep.unwrap_or(text.len())]);
@@ -111,11 +119,12 @@ impl Document {
         let at = if fault.is_eof() {
             text.len()
         } else {
-            text.floor_char_boundary(line + fault.column().saturating_sub(1))
+            // Column zero means that the newline before was at fault.
+            text.floor_char_boundary((line + fault.column()).saturating_sub(1))
         };
         // What comes before the fault gives its path.
-        tokens::list(&self.text[..at], true, &mut self.entries)?;
-        let mut words = Why::new();
+        tokens::list(&mut self.text[..at], true, &mut Margins::new(None), &mut self.entries)?;
+        let (text, mut words) = (as_str(&self.text), Why::new());
         let problem = match text.as_bytes()[at..] {
             _ if text.trim_ascii().is_empty() => "the input is empty",
             [b'/', b'/' | b'*', ..] | [b'#', ..] => "JSON has no comments",
@@ -311,7 +320,8 @@ impl Document {
     ) -> Error {
         let before = &as_str(&self.text)[..offset];
         let line = before.bytes().filter(|&byte| byte == b'\n').count() + 1;
-        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        let margin = self.margins.get(line.wrapping_sub(2)).map_or(0, |&it| usize::from(it));
+        let column = margin + before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
         let mut path = Buf::new(self.heap());
         // Without memory for the path, the line and the column must do.
         let _ = self.put_path(token, &mut path);

@@ -2,6 +2,7 @@
 
 mod document;
 mod handles;
+mod margins;
 mod printer;
 mod read_value;
 mod scene;

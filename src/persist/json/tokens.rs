@@ -1,6 +1,7 @@
 //! Where each token of a text is. It checks nothing, which is left to serde_json.
 
 use super::MAX_NESTING;
+use super::margins::Margins;
 use crate::base::{Buf, Result};
 
 /// A position in the list. An object's keys and values follow it in turn, as an array's items do.
@@ -42,18 +43,29 @@ impl Entry {
 }
 
 /// Lists the tokens, up to a bracket that is nested too deeply, and gives that bracket's offset. A
-/// string that is not closed is left out, and so is any word that ends a text which `is_cut`.
-pub(super) fn list(text: &[u8], is_cut: bool, entries: &mut Buf<Entry>) -> Result<Option<usize>> {
+/// string that is not closed is left out, and so is any word that ends a text which `is_cut`. The
+/// offsets hold once `margins` is finished.
+#[inline(always)]
+pub(super) fn list(
+    text: &mut [u8],
+    is_cut: bool,
+    margins: &mut Margins,
+    entries: &mut Buf<Entry>,
+) -> Result<Option<usize>> {
     let (mut open, mut depth, mut at) = ([0 as Token; MAX_NESTING], 0, 0);
     entries.clear();
     // A little more than indented text has, so that the list is seldom copied.
     entries.reserve_total(text.len() / 10)?;
     while let Some(&byte) = text.get(at) {
-        let mut start = at as u32;
+        let mut start = margins.place_of(at);
         at += 1;
         match byte {
-            b'\n' => at += indentation(&text[at..]),
-            b',' if text.get(at) == Some(&b'\n') => at += 1 + indentation(&text[at + 1..]),
+            b'\n' | b',' if byte == b'\n' || text.get(at) == Some(&b'\n') => {
+                at += usize::from(byte == b',');
+                let spaces = indentation(&text[at..]);
+                margins.remove(text, at, spaces)?;
+                at += spaces;
+            }
             ..=b' ' | b',' | b':' => {}
             b'{' | b'[' => {
                 let token = entries.len() as Token;
@@ -77,14 +89,14 @@ pub(super) fn list(text: &[u8], is_cut: bool, entries: &mut Buf<Entry>) -> Resul
                     }
                 }
                 at += 1;
-                entries.push(Entry { start, end: at as u32 })?;
+                entries.push(Entry { start, end: margins.place_of(at) })?;
                 at += if text[at..].starts_with(b": ") { 2 } else { 0 };
             }
             _ => {
                 let is_in_word = |it: &&u8| matches!(it, b'+' | b'-'..=b'9' | b'E' | b'a'..=b'z');
                 at += text[at..].iter().take_while(is_in_word).count();
                 if at < text.len() || !is_cut {
-                    entries.push(Entry { start, end: at as u32 })?;
+                    entries.push(Entry { start, end: margins.place_of(at) })?;
                 }
             }
         }
