@@ -103,18 +103,16 @@ private:
     }
 
     TESSERA_INLINE void read() noexcept {
-        if (span_.shape == TSR_SPAN_ROWS) {
+        if (span_.offsets != nullptr) {
+            readArrays();
+        } else if (span_.shape == TSR_SPAN_DENSE) {
+            entity_ = span_.entities[at_];
+            ((values_[K] = advance<Values>(arrays_[K], at_)), ...);
+        } else {
             const tsr_cell* row = span_.cells + at_ * width;
             entity_ = row->entity;
             ((values_[K] = row[1 + K].value), ...);
-            return;
         }
-        if (span_.shape == TSR_SPAN_DENSE) {
-            entity_ = span_.entities[at_];
-            ((values_[K] = advance<Values>(arrays_[K], at_)), ...);
-            return;
-        }
-        readArrays();
     }
 
     TESSERA_INLINE void readArrays() noexcept {
