@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Buf, Heap, Result};
+use super::{Buf, Heap, Result, note_acquire, note_release};
 
 /// The value comes first, so that a pointer to it is a pointer to the whole.
 /// cbindgen:ignore
@@ -90,7 +90,9 @@ impl<T> Shared<T> {
     }
 
     pub(crate) fn is_unique(&self) -> bool {
-        self.0.owners.load(Ordering::Acquire) == 1
+        let is_unique = self.0.owners.load(Ordering::Acquire) == 1;
+        note_acquire(&self.0.owners);
+        is_unique
     }
 
     pub(crate) fn into_raw(self) -> *mut T {
@@ -132,7 +134,9 @@ impl<T> Deref for Shared<T> {
 
 impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
+        note_release(&self.0.owners);
         if self.0.owners.fetch_sub(1, Ordering::AcqRel) == 1 {
+            note_acquire(&self.0.owners);
             // SAFETY: this was the last share.
             unsafe { ManuallyDrop::drop(&mut self.0) }
         }

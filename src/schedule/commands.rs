@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use crate::base::{Buf, Error, HASH_FACTOR, Heap, Result, require};
+use crate::base::{Buf, Error, HASH_FACTOR, Heap, Result, note_acquire, note_release, require};
 use crate::edit::State;
 use crate::store::{Entity, Original, QueuedType, TypeId, ValueQueue};
 
@@ -202,7 +202,9 @@ impl Commands {
     /// Runs `work` unless someone is emptying the buffer, and else says who.
     fn emptying<R>(&self, who: u8, work: impl FnOnce() -> R) -> std::result::Result<R, u8> {
         self.emptier.compare_exchange(NOBODY, who, Ordering::Acquire, Ordering::Relaxed)?;
+        note_acquire(&self.emptier);
         let result = work();
+        note_release(&self.emptier);
         self.emptier.store(NOBODY, Ordering::Release);
         Ok(result)
     }
