@@ -431,7 +431,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 2
+#define TSR_VIEW_VERSION 3
 
 /**
  * A call that changes the world is waiting for a callback.
@@ -1736,6 +1736,48 @@ typedef struct tsr_type_info {
 } tsr_type_info;
 
 /**
+ * A type that a key is bound to. Not part of the stable ABI.
+ */
+typedef struct tsr_view_type {
+    /**
+     * The bytes from the world's `storages` to the type's. In a free slot it is zero.
+     */
+    uint32_t offset;
+    /**
+     * The type's id.
+     */
+    uint32_t id;
+} tsr_view_type;
+
+/**
+ * A slot of a world's table of keys. Not part of the stable ABI.
+ */
+typedef struct tsr_view_key {
+    /**
+     * The key's address, or zero in a free slot.
+     */
+    uint64_t key;
+    /**
+     * What the key stands for.
+     */
+    struct tsr_view_type bound;
+} tsr_view_key;
+
+/**
+ * The entities of 256 indices. Not part of the stable ABI.
+ */
+typedef struct tsr_view_block {
+    /**
+     * Which indices have a living entity.
+     */
+    uint64_t alive[4];
+    /**
+     * The generation of each index; may be null while none is alive.
+     */
+    uint32_t *generations;
+} tsr_view_block;
+
+/**
  * Where a block's page is. Not part of the stable ABI.
  */
 typedef struct tsr_view_entry {
@@ -1744,9 +1786,9 @@ typedef struct tsr_view_entry {
      */
     uint32_t offset;
     /**
-     * The low half of the world's count of changes, at the last one to this type in this block.
+     * The slab that the page's `values` or `slots` was cut from. Once it is closed, its last stamp.
      */
-    uint32_t stamp;
+    uint32_t slab_or_stamp;
 } tsr_view_entry;
 
 /**
@@ -1771,9 +1813,9 @@ typedef struct tsr_view_page {
      */
     uint32_t *slots;
     /**
-     * The slab that `values` or `slots` was cut from.
+     * The low half of the world's count of changes, at the last one to this page.
      */
-    uint32_t slab;
+    uint32_t stamp;
     /**
      * The number of indices that are not free.
      */
@@ -1819,62 +1861,20 @@ typedef struct tsr_view_storage {
 } tsr_view_storage;
 
 /**
- * A type that a key is bound to. Not part of the stable ABI.
- */
-typedef struct tsr_view_type {
-    /**
-     * The type's components. It is never null: a free slot has a storage without pages.
-     */
-    const struct tsr_view_storage *storage;
-    /**
-     * The type's id.
-     */
-    uint32_t id;
-} tsr_view_type;
-
-/**
- * A slot of a world's table of keys. Not part of the stable ABI.
- */
-typedef struct tsr_view_key {
-    /**
-     * The key's address, or zero in a free slot.
-     */
-    uint64_t key;
-    /**
-     * What the key stands for.
-     */
-    struct tsr_view_type bound;
-} tsr_view_key;
-
-/**
- * The entities of 256 indices. Not part of the stable ABI.
- */
-typedef struct tsr_view_block {
-    /**
-     * Which indices have a living entity.
-     */
-    uint64_t alive[4];
-    /**
-     * The generation of each index; may be null while none is alive.
-     */
-    uint32_t *generations;
-} tsr_view_block;
-
-/**
  * A world. Not part of the stable ABI.
  */
 typedef struct tsr_view_world {
     /**
-     * A key is in slot `(key * key_factor >> 32) & key_mask` or, wrapping around, in a
-     * later one before the next free slot.
+     * A key's slot lies `(key * 0x9E3779B97F4A7C15 >> key_shift) & key_mask` bytes after this or,
+     * wrapping around, is a later one before the next free slot.
      */
     const struct tsr_view_key *keys;
     /**
      * Chosen so that few keys collide.
      */
-    uint64_t key_factor;
+    size_t key_shift;
     /**
-     * The number of slots, less one.
+     * The offset of the last slot.
      */
     size_t key_mask;
     /**
@@ -1890,7 +1890,7 @@ typedef struct tsr_view_world {
      */
     const struct tsr_view_storage *links;
     /**
-     * The first type's components. A query says how far from there its own types' are.
+     * The first type's components, or none. Keys and queries say how far from there their types' are.
      */
     const struct tsr_view_storage *storages;
 } tsr_view_world;
@@ -1943,6 +1943,33 @@ typedef struct tsr_world_options {
      */
     uint32_t reserved;
 } tsr_world_options;
+
+/**
+ * What a `tsr_changes` is the start of. Not part of the stable ABI, except for `version`.
+ */
+typedef struct tsr_view_changes {
+    /**
+     * The world's count of changes.
+     */
+    uint64_t count;
+    /**
+     * The library's `TSR_VIEW_VERSION`.
+     */
+    uint32_t version;
+    /**
+     * `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
+     * following is above the count that the loop has seen.
+     */
+    uint32_t index;
+    /**
+     * The count before the first change to that entity.
+     */
+    uint64_t streak_began;
+    /**
+     * The count from which nothing else is in the way.
+     */
+    uint64_t ask_before;
+} tsr_view_changes;
 
 /**
  * What a query starts with. Not part of the stable ABI, except for `version`.

@@ -54,14 +54,12 @@ TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noex
     if constexpr (Position < std::extent_v<decltype(tsr_view_query::offsets)>) {
         const auto* start = reinterpret_cast<const tsr_view_query*>(query);
         if (TESSERA_LIKELY(query != nullptr && start->version == viewVersion)) {
-            const void* place = reinterpret_cast<const unsigned char*>(start->view->storages) +
-                                start->offsets[Position];
-            const auto* storage = static_cast<const tsr_view_storage*>(place);
+            const auto* storage = viewAt(start->view->storages, start->offsets[Position]);
             const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
             if (!TESSERA_LIKELY(number < storage->page_count)) {
                 return nullptr;
             }
-            const tsr_view_page* page = pageAt(storage->pages, storage->entries[number].offset);
+            const tsr_view_page* page = viewAt(storage->pages, storage->entries[number].offset);
             // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
             return valueIn(page, storage, entity, sizeof(T));
         }

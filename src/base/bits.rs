@@ -1,6 +1,7 @@
 //! Sets of small integers, one bit each.
 
 use std::array;
+use std::hint::select_unpredictable;
 use std::ops::{BitAnd, BitOr, Not};
 
 use super::Result;
@@ -107,8 +108,9 @@ impl Mask {
     #[inline(always)]
     pub(crate) fn first_unset(&self) -> usize {
         let [a, b, c, _] = self.0;
-        let word = usize::from(a == !0) + usize::from(a & b == !0) + usize::from(a & b & c == !0);
-        word * 64 + self.0[word].trailing_ones() as usize % 64
+        let later = select_unpredictable(b == !0, select_unpredictable(c == !0, 3, 2), 1);
+        let word = select_unpredictable(a == !0, later, 0);
+        word * 64 + (!self.0[word] | 1 << 63).trailing_zeros() as usize
     }
 
     /// The entity indices that it stands for in a block.
@@ -209,13 +211,14 @@ impl BitSet {
 
     #[inline]
     pub(crate) fn remove(&mut self, member: usize) {
-        if self.has(member) {
-            self.words[member / 64] &= !(1 << (member % 64));
+        let bit = 1 << (member % 64);
+        if let Some(word) = self.words.get_mut(member / 64).filter(|word| **word & bit != 0) {
+            *word &= !bit;
             self.len -= 1;
             if self.len == 0 {
                 self.lowest = Self::NONE;
             } else if member == self.lowest {
-                self.lowest = self.next_from(member).expect("the set is not empty");
+                self.lowest = self.next_from(member).unwrap_or(Self::NONE);
             }
         }
     }

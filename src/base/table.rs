@@ -5,7 +5,7 @@ use std::mem;
 use super::Result;
 use super::{Buf, Heap};
 
-/// A key's home slot is `(key * factor >> 32) & mask`; collisions take the next free slot.
+/// A key's home slot is `(key * HASH_FACTOR >> shift) & mask`; collisions take the next free slot.
 pub(crate) const HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// A non-zero key for a text. Equal keys do not prove equal texts.
@@ -26,12 +26,12 @@ pub(crate) struct Slot<V> {
 pub(crate) struct Table<V> {
     slots: Buf<Slot<V>>,
     len: usize,
-    factor: u64,
+    shift: u32,
 }
 
 impl<V: Default> Table<V> {
     pub(crate) fn new(heap: &Heap) -> Self {
-        Self { slots: Buf::new(heap), len: 0, factor: HASH_FACTOR }
+        Self { slots: Buf::new(heap), len: 0, shift: 32 }
     }
 
     #[inline]
@@ -39,9 +39,9 @@ impl<V: Default> Table<V> {
         self.len
     }
 
-    /// The slots, the factor and the index mask, for readers that probe the table themselves.
-    pub(crate) fn raw_slots(&self) -> (*const Slot<V>, u64, usize) {
-        (self.slots.start(), self.factor, self.mask())
+    /// The slots, the shift and the index mask, for readers that probe the table themselves.
+    pub(crate) fn raw_slots(&self) -> (*const Slot<V>, u32, usize) {
+        (self.slots.start(), self.shift, self.mask())
     }
 
     #[inline]
@@ -51,7 +51,7 @@ impl<V: Default> Table<V> {
 
     #[inline]
     fn home(&self, key: u64) -> usize {
-        (key.wrapping_mul(self.factor) >> 32) as usize & self.mask()
+        (key.wrapping_mul(HASH_FACTOR) >> self.shift) as usize & self.mask()
     }
 
     #[inline]
@@ -97,52 +97,51 @@ impl<V: Default> Table<V> {
         if needed <= self.slots.len() {
             Ok(())
         } else {
-            self.rehash(needed.next_power_of_two(), self.factor)
+            self.rehash(needed.next_power_of_two(), self.shift)
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn rehash(&mut self, slot_count: usize, factor: u64) -> Result {
+    fn rehash(&mut self, slot_count: usize, shift: u32) -> Result {
         let mut slots = Buf::new(self.slots.heap());
         slots.grow_to(slot_count, Slot::default)?;
         let mut old = mem::replace(&mut self.slots, slots);
-        (self.len, self.factor) = (0, factor);
+        (self.len, self.shift) = (0, shift);
         for slot in old.iter_mut().filter(|slot| slot.key != 0) {
             self.insert_reserved(slot.key, mem::take(&mut slot.value));
         }
         Ok(())
     }
 
-    /// Looks for a factor, and if need be a larger table, that leaves every key in its home slot.
+    /// Looks for a shift, and if need be a larger table, that leaves every key in its home slot.
     /// It tries only while the table is small, and does nothing if it finds none or no memory.
     pub(crate) fn spread(&mut self) {
         const MOST_SLOTS: usize = 1024;
-        const TRIES: u64 = 48;
+        // Lower bits of the product depend on too few of the key, and higher ones are too few.
+        const SHIFTS: std::ops::RangeInclusive<u32> = 12..=48;
         let keys = || self.slots.iter().map(|slot| slot.key).filter(|&key| key != 0);
-        let separates = |slot_count: usize, factor: u64| {
+        let separates = |slot_count: usize, shift: u32| {
             let mut used = [0u64; MOST_SLOTS / 64];
             keys().all(|key| {
-                let home = (key.wrapping_mul(factor) >> 32) as usize % slot_count;
+                let home = (key.wrapping_mul(HASH_FACTOR) >> shift) as usize % slot_count;
                 let before = used[home / 64];
                 used[home / 64] |= 1 << (home % 64);
                 used[home / 64] != before
             })
         };
-        if self.slots.len() > MOST_SLOTS || separates(self.slots.len(), self.factor) {
+        if self.slots.len() > MOST_SLOTS || separates(self.slots.len(), self.shift) {
             return;
         }
-        let sizes = (0..3).map(|doublings| self.slots.len() << doublings);
+        let sizes = (0..4).map(|doublings| self.slots.len() << doublings);
         let found = sizes
-            .filter(|&slot_count| slot_count <= MOST_SLOTS.min(self.len * 8))
+            .filter(|&slot_count| slot_count <= MOST_SLOTS.min(self.len * 16))
             .find_map(|slot_count| {
-                let mut factors = (1..=TRIES).map(|step| HASH_FACTOR.wrapping_mul(2 * step - 1));
-                factors
-                    .find(|&factor| separates(slot_count, factor))
-                    .map(|factor| (slot_count, factor))
+                let shift = SHIFTS.rev().find(|&shift| separates(slot_count, shift))?;
+                Some((slot_count, shift))
             });
-        if let Some((slot_count, factor)) = found {
-            let _ = self.rehash(slot_count, factor);
+        if let Some((slot_count, shift)) = found {
+            let _ = self.rehash(slot_count, shift);
         }
     }
 
@@ -216,15 +215,11 @@ impl<V: Default> Table<V> {
         self.entries().map(|(_, value)| value)
     }
 
-    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
-        self.slots.iter_mut().filter(|slot| slot.key != 0).map(|slot| &mut slot.value)
-    }
-
     /// Gives back spare room, unless the smaller allocation cannot be had.
     pub(crate) fn shrink(&mut self) {
         let slot_count = if self.len == 0 { 0 } else { (self.len * 2).next_power_of_two() };
         if slot_count < self.slots.len() {
-            let _ = self.rehash(slot_count, self.factor);
+            let _ = self.rehash(slot_count, self.shift);
         }
     }
 

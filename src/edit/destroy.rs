@@ -60,7 +60,8 @@ impl Editor<'_> {
     #[inline(always)]
     fn destroy_plain(mut self, index: usize) -> Result {
         self.store().detach_all(index);
-        self.store().kill(index);
+        let clearing = self.clearing;
+        self.store().kill(index, clearing);
         Ok(())
     }
 

@@ -98,7 +98,8 @@ impl Editor<'_> {
         if self.has_weak_references() {
             self.end_weak_references(None, index);
         }
-        self.store().end_cleanup(index);
+        let clearing = self.clearing;
+        self.store().end_cleanup(index, clearing);
         outcome
     }
 

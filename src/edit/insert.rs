@@ -5,7 +5,7 @@
 
 use super::{Editor, State};
 use crate::base::{Error, Result, require};
-use crate::store::{Built, Claim, Entity, Flags, Site, TypeId};
+use crate::store::{Built, Claim, Entity, Flags, Reach, Site, TypeId};
 
 pub(crate) const MAX_SPAWN_TYPES: usize = 256;
 
@@ -153,7 +153,7 @@ impl State {
     ) -> Result<*mut u8> {
         // SAFETY: the caller's promise.
         unsafe {
-            match self.store.occupy_at_once(entity, id, claim) {
+            match self.store.occupy_at_once(entity, id, claim, Reach::Usual) {
                 Some(value) => Ok(value),
                 None => self.check_and_occupy(entity, id, claim),
             }
@@ -184,9 +184,11 @@ impl State {
 
     #[inline(always)]
     pub(crate) fn create(&mut self) -> Result<Entity> {
-        match self.store.create_at_once() {
-            Some(entity) => Ok(entity),
-            None => self.check_and_create(),
+        let mut made = Entity::NULL;
+        if self.store.create_as_leaf(|entity| made = entity) {
+            Ok(made)
+        } else {
+            self.check_and_create()
         }
     }
 
@@ -292,7 +294,7 @@ impl Editor<'_> {
     pub(crate) unsafe fn commit_one(&mut self, entity: Entity, id: TypeId) -> (*mut u8, Result) {
         // SAFETY: the caller's promise.
         unsafe {
-            match self.store.commit_at_once(entity, id) {
+            match self.store.commit_at_once(entity, id, Reach::Usual) {
                 Some(value) => (value, Ok(())),
                 None => self.reborrow().check_and_commit(entity, id),
             }

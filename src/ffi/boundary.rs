@@ -80,6 +80,39 @@ pub(crate) unsafe fn change_at_once<H: Handle>(
     }
 }
 
+/// Tries `leaf`, which cannot panic, and unless that says it did all, jumps to `in_full` with the same
+/// arguments. The first then needs no stack frame, which would be a quarter of its cost.
+///
+/// # Safety
+/// As for `change`.
+#[inline(always)]
+pub(crate) unsafe fn leaf_or<H: Handle, A, B, C>(
+    (handle, a, b, c): (*mut H, A, B, C),
+    leaf: impl FnOnce(&mut Access<H::Object>) -> bool,
+    in_full: impl FnOnce(*mut H, A, B, C) -> tsr_status,
+) -> tsr_status {
+    // As a C function it cannot unwind, so it can be jumped to.
+    #[inline(never)]
+    extern "C" fn apart<H, A, B, C>(
+        handle: H,
+        a: A,
+        b: B,
+        c: C,
+        call: impl FnOnce(H, A, B, C) -> tsr_status,
+    ) -> tsr_status {
+        call(handle, a, b, c)
+    }
+    // SAFETY: the caller's promise, as in `change`.
+    let object = unsafe { borrow(handle).and_then(|handle| handle.cell().enter()) };
+    if let Ok(mut object) = object
+        && leaf(&mut object)
+    {
+        return TSR_OK;
+    }
+    std::hint::cold_path();
+    apart(handle, a, b, c, in_full)
+}
+
 /// As `change`, for a call that a frozen object can still note: `defer` then runs in its place.
 ///
 /// # Safety

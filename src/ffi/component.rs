@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::boundary::{change, change_into, inspect_into};
+use super::boundary::{change, change_into, inspect_into, leaf_or};
 use super::pointers::put;
 use super::{tsr_entity, tsr_status, tsr_type, tsr_world};
 use crate::base::Result;
 use crate::edit::{Editor, State, Target};
-use crate::store::{Claim, Entity, Original};
+use crate::store::{Claim, Entity, Original, Reach};
 
 /// Runs an add, and writes where the component is after its hooks, if it still is.
 ///
@@ -83,6 +83,34 @@ pub unsafe extern "C" fn tsr_world_set(
     }
 }
 
+/// # Safety
+/// As for `change_into`. Unless it `RESERVES`, the value is written before the next call.
+#[inline(always)]
+unsafe fn occupy<const RESERVES: bool>(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    id: tsr_type,
+    slot: *mut *mut c_void,
+) -> tsr_status {
+    let claim = || RESERVES.then_some(Claim::Reserved);
+    // SAFETY: the caller's promise.
+    unsafe {
+        leaf_or(
+            (world, entity, id, slot.cast::<*mut u8>()),
+            #[inline(always)]
+            |world| {
+                !slot.is_null()
+                    && (world.store().occupy_at_once(Entity(entity), id, claim(), Reach::Leaf))
+                        .map(|found| put(slot, found.cast()))
+                        .is_some()
+            },
+            move |world, entity, id, slot| {
+                change_into(world, slot, |world| world.occupy(Entity(entity), id, claim()))
+            },
+        )
+    }
+}
+
 /// The fastest add: the component is there at once, and the caller writes its bytes before any
 /// other call. A type that is packed, not trivially copyable, or has an add hook or observer gets
 /// `TSR_ERR_NEEDS_COMMIT`.
@@ -94,7 +122,7 @@ pub unsafe extern "C" fn tsr_world_add_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(world, value.cast(), |world| world.occupy(Entity(entity), type_id, None)) }
+    unsafe { occupy::<false>(world, entity, type_id, value) }
 }
 
 /// Reserves a slot that nothing else sees. Build a value in it and commit, or cancel; any call may
@@ -107,11 +135,7 @@ pub unsafe extern "C" fn tsr_world_reserve(
     slot: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change_into(world, slot.cast(), |world| {
-            world.occupy(Entity(entity), type_id, Some(Claim::Reserved))
-        })
-    }
+    unsafe { occupy::<true>(world, entity, type_id, slot) }
 }
 
 /// Adds the value built in a reserved slot, and runs its add hooks. `value` is as for
@@ -124,14 +148,22 @@ pub unsafe extern "C" fn tsr_world_commit(
     type_id: tsr_type,
     value: *mut *mut c_void,
 ) -> tsr_status {
-    let entity = Entity(entity);
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        adding(world, value, |world, found| {
-            let outcome;
-            (*found, outcome) = world.commit_one(entity, type_id);
-            outcome
-        })
+        leaf_or(
+            (world, entity, type_id, value),
+            |world| {
+                let found = world.store().commit_at_once(Entity(entity), type_id, Reach::Leaf);
+                found.map(|found| put(value, found.cast())).is_some()
+            },
+            |world, entity, id, value| {
+                adding(world, value, |world, found| {
+                    let outcome;
+                    (*found, outcome) = world.commit_one(Entity(entity), id);
+                    outcome
+                })
+            },
+        )
     }
 }
 
@@ -192,7 +224,13 @@ pub unsafe extern "C" fn tsr_world_remove(
     type_id: tsr_type,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.remove(Entity(entity), type_id, true)) }
+    unsafe {
+        leaf_or(
+            (world, entity, type_id, ()),
+            |world| world.store().remove_as_leaf(Entity(entity), type_id),
+            |world, entity, id, ()| change(world, |world| world.remove(Entity(entity), id, true)),
+        )
+    }
 }
 
 /// Removes every component of a type, with its hooks and no veto. It never allocates.

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{change, change_into, inspect_into, returning};
+use super::boundary::{change, change_into, inspect_into, leaf_or, returning};
 use super::pointers::{array, check_array, put};
 use super::{explaining, tsr_error, tsr_status, tsr_type, tsr_world};
 use crate::base::{Error, Result};
@@ -26,7 +26,13 @@ pub unsafe extern "C" fn tsr_world_create(
     entity: *mut tsr_entity,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(world, entity, |world| Ok(world.create()?.0)) }
+    unsafe {
+        leaf_or(
+            (world, entity, (), ()),
+            |world| !entity.is_null() && world.store().create_as_leaf(|made| put(entity, made.0)),
+            |world, entity, (), ()| change_into(world, entity, |world| Ok(world.create()?.0)),
+        )
+    }
 }
 
 /// What a world's `tsr_world_set_index_limit` starts at.

@@ -9,7 +9,7 @@ use crate::edit::State;
 use crate::store::{RegistryView, StorageView, VIEW_VERSION, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
-pub const TSR_VIEW_VERSION: u32 = 2;
+pub const TSR_VIEW_VERSION: u32 = 3;
 const _: () = assert!(TSR_VIEW_VERSION == VIEW_VERSION);
 
 /// Gives the address of a view, which `find` works out from the object's. Every object starts

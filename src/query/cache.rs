@@ -114,10 +114,10 @@ impl Matches {
     unsafe fn replace(
         &self,
         usage: &mut Usage,
-        now: u64,
+        store: &Store,
         fill: impl FnOnce(&mut Kept, &Kept, usize) -> Result,
     ) -> Result {
-        let version = self.version.load(Ordering::Relaxed) as usize;
+        let (version, now) = (self.version.load(Ordering::Relaxed) as usize, store.changes());
         // SAFETY: the caller's promise.
         let history = unsafe { &mut *self.history.get() };
         require(history.swapped_at != Some(now), Error::Busy)?;
@@ -133,6 +133,7 @@ impl Matches {
         usage.bytes += spare.allocated_bytes();
         filled?;
         history.swapped_at = Some(now);
+        store.latest_changes().make_loops_ask();
         self.version.store(version as u64 + 1, Ordering::Relaxed);
         Ok(())
     }
@@ -248,10 +249,16 @@ impl Cache {
                 *pause -= 1;
                 return Err(Error::Limit);
             }
+            // Other threads only read the buffer in use.
+            let in_use = &*entry.buffers[entry.version.load(Ordering::Relaxed) as usize % 2].get();
             let update = |spare: &mut Kept, last: &Kept, others| {
                 spare.update(matcher, last, limit.saturating_sub(others))
             };
-            let outcome = entry.replace(usage, now, update);
+            let outcome = if in_use.still_holds(matcher) {
+                Ok(())
+            } else {
+                entry.replace(usage, store, update)
+            };
             if outcome == Err(Error::Limit) {
                 (*entry.history.get()).pause = 63;
                 self.evict(store, usage);
@@ -312,7 +319,7 @@ impl Cache {
             unsafe {
                 if usage.updates - (*entry.history.get()).updated_at > MAX_IDLE_UPDATES {
                     // If it is too soon, a later call gets to it.
-                    let _ = entry.replace(usage, store.changes(), empty);
+                    let _ = entry.replace(usage, store, empty);
                 }
             }
         }

@@ -3,12 +3,13 @@
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::batch::Writer;
 use super::runs::Run;
 use super::{Cell, Matcher, Progress, SPAN_LIST, SPAN_ROWS, Span};
 use crate::base::{Buf, Error, Heap, PAGE, Result, ones, require};
-use crate::store::Entity;
+use crate::store::{Column, Entity};
 
 /// The first `span_count` spans are written, and point into the first `cell_count` cells.
 pub(super) struct Kept {
@@ -16,8 +17,58 @@ pub(super) struct Kept {
     cells: Buf<MaybeUninit<Cell>>,
     span_count: usize,
     cell_count: usize,
-    /// The count of changes for which its spans hold, if they can be replaced block by block.
-    matched_at: Option<u64>,
+    /// When its spans were matched, if they can be replaced block by block.
+    matched_at: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+struct Moment {
+    changes: u64,
+    /// The index of the newest entity, which may not have had all its components yet.
+    newest: usize,
+}
+
+/// Finds the blocks in which matches may have changed.
+///
+/// An entity that matches has every required type, so its creation and its destruction show in each.
+/// The rarest is asked about those, and the others only if they have had edits.
+struct Since<'a> {
+    matcher: &'a Matcher<'a>,
+    changes: u64,
+    /// Nothing while an entity may be half destroyed.
+    rarest: Option<&'a Column>,
+    /// The block of an entity that may have had the rarest type then, and got the others since.
+    unfinished: Option<usize>,
+}
+
+impl<'a> Since<'a> {
+    fn new(matcher: &'a Matcher<'a>, Moment { changes, newest }: Moment) -> Self {
+        let required = matcher.terms.iter().filter(|term| term.is_required());
+        let rarest = required.filter_map(|&term| matcher.column(term)).min_by_key(|it| it.len());
+        let rarest = rarest.filter(|_| matcher.store.is_idle());
+        let unfinished = rarest.filter(|it| it.is_live(newest)).map(|_| newest / PAGE);
+        Self { matcher, changes, rarest, unfinished }
+    }
+
+    #[inline(always)]
+    fn columns_to_ask(&self) -> impl Iterator<Item = &Column> {
+        let columns = self.matcher.terms.iter().filter_map(|&term| self.matcher.column(term));
+        columns.filter(|&column| match self.rarest {
+            Some(rarest) if !std::ptr::eq(rarest, column) => column.edited_at() > self.changes,
+            _ => column.changed_at() > self.changes,
+        })
+    }
+
+    /// Of 64 blocks.
+    #[inline(always)]
+    fn changed_blocks(&self, word: usize) -> u64 {
+        let unfinished = self.unfinished.filter(|block| block / 64 == word);
+        let now = self.matcher.store.changes();
+        self.columns_to_ask()
+            .fold(unfinished.map_or(0, |block| 1 << (block % 64)), |bits, column| {
+                bits | column.changed_blocks(word, self.changes, now)
+            })
+    }
 }
 
 impl Kept {
@@ -36,6 +87,13 @@ impl Kept {
         self.spans.allocated_bytes() + self.cells.allocated_bytes()
     }
 
+    /// Whether the changes since have only created and destroyed entities that do not match.
+    pub(super) fn still_holds(&self, matcher: &Matcher) -> bool {
+        self.matched_at.map(|moment| Since::new(matcher, moment)).is_some_and(|since| {
+            since.unfinished.is_none() && since.columns_to_ask().next().is_none()
+        })
+    }
+
     /// Becomes the matches, with those of `last` for the blocks that have not changed since. It
     /// answers `Limit` rather than take more than `room` bytes in all.
     pub(super) fn update(&mut self, matcher: &Matcher, last: &Self, room: usize) -> Result {
@@ -48,7 +106,9 @@ impl Kept {
             let outcome = matcher.write_all(last, &mut out);
             if let Ok(is_by_block) = outcome {
                 (self.span_count, self.cell_count) = (out.span_count, out.cell_count);
-                self.matched_at = is_by_block.then(|| matcher.store.changes());
+                let latest = matcher.store.latest_changes();
+                let now = Moment { changes: latest.count(), newest: latest.newest() };
+                self.matched_at = is_by_block.then_some(now);
                 return Ok(());
             }
             // Spans point into the buffers, so it starts again in larger ones.
@@ -77,6 +137,16 @@ struct Leftover<'a> {
 }
 
 impl Leftover<'_> {
+    /// Copies the matches of some blocks, and drops those before. Having none to copy reads nothing.
+    #[inline(never)]
+    fn copy(&mut self, blocks: Range<usize>, out: &mut Writer) -> Result {
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        self.take_until(blocks.start, None)?;
+        self.take_until(blocks.end, Some(out))
+    }
+
     /// Takes the spans and rows of the blocks below `end`, and copies them to `out` if there is one.
     #[inline(always)]
     fn take_until(&mut self, end: usize, mut out: Option<&mut Writer>) -> Result {
@@ -132,14 +202,6 @@ fn count_while(len: usize, holds: impl Fn(usize) -> bool) -> usize {
 }
 
 impl Matcher<'_> {
-    /// Of 64 blocks, those in which a term's type may have changed since the count was `since`.
-    #[inline(always)]
-    fn changed_blocks(&self, word: usize, since: u64) -> u64 {
-        let (columns, now) =
-            (self.terms.iter().filter_map(|&term| self.column(term)), self.store.changes());
-        columns.fold(0, |changed, column| changed | column.changed_blocks(word, since, now))
-    }
-
     /// Fails with `Full` if `out` is too small. Says whether it went by blocks.
     fn write_all(&self, last: &Kept, out: &mut Writer) -> Result<bool> {
         let progress = Progress::by_index(self.store);
@@ -153,18 +215,18 @@ impl Matcher<'_> {
         let write_block = self.block_writer(&progress);
         let spans = if last.matched_at.is_some() { last.spans() } else { &[] };
         let mut leftover = Leftover { spans, rows_done: 0, width: 1 + self.value_count };
-        let block_count = self.store.entities().block_count();
+        let since = last.matched_at.map(|moment| Since::new(self, moment));
+        let (block_count, mut done) = (self.store.entities().block_count(), 0);
         for word in 0..block_count.div_ceil(64) {
             let candidates = self.candidates(word);
-            let mut changed =
-                last.matched_at.map_or(candidates, |since| self.changed_blocks(word, since));
+            let mut changed = since.as_ref().map_or(candidates, |since| since.changed_blocks(word));
             // Stretches of changed blocks, between which the last matches hold.
             while changed != 0 {
                 let start = changed.trailing_zeros() as usize;
                 let stretch = changed & !changed.wrapping_add(1 << start);
                 changed &= !stretch;
-                leftover.take_until(word * 64 + start, Some(out))?;
-                leftover.take_until(word * 64 + 64 - stretch.leading_zeros() as usize, None)?;
+                leftover.copy(done..word * 64 + start, out)?;
+                done = word * 64 + 64 - stretch.leading_zeros() as usize;
                 for bit in ones(stretch & candidates) {
                     let resume_at = write_block.call(self, &progress, out, word * 64 + bit);
                     require(resume_at.is_none_or(|offset| offset == PAGE), Error::Full)?;
@@ -172,6 +234,6 @@ impl Matcher<'_> {
             }
         }
         // A restore or a load may have left fewer blocks than the last matches had.
-        leftover.take_until(block_count, Some(out)).map(|()| true)
+        leftover.copy(done..block_count, out).map(|()| true)
     }
 }

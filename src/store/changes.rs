@@ -1,23 +1,40 @@
 //! The count of structural changes, and enough about the latest for a loop to tell that they have
 //! left its matches alone.
 
-const NO_INDEX: usize = usize::MAX;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The count comes first, since loops read it through a pointer.
+use super::VIEW_VERSION;
+
+const NO_INDEX: u32 = u32::MAX;
+
+/// It starts as a `ChangesView` does.
 /// cbindgen:ignore
 #[repr(C)]
 pub(crate) struct Changes {
     count: u64,
+    version: u32,
     /// Every change after `streak_began` was to the entity at this index alone.
-    index: usize,
+    index: u32,
     streak_began: u64,
+    /// A loop that has not seen this count must ask whether it may go on.
+    ask_before: AtomicU64,
     /// The count after the latest change that was to no type in particular.
     general_at: u64,
+    /// The index of the entity that was created last. What it is given counts as part of that.
+    newest: u32,
 }
 
 impl Changes {
     pub(super) fn new() -> Self {
-        Self { count: 0, index: NO_INDEX, streak_began: 0, general_at: 0 }
+        Self {
+            count: 0,
+            version: VIEW_VERSION,
+            index: NO_INDEX,
+            streak_began: 0,
+            ask_before: 0.into(),
+            general_at: 0,
+            newest: NO_INDEX,
+        }
     }
 
     #[inline(always)]
@@ -28,8 +45,8 @@ impl Changes {
     /// Records a change to one entity that has moved no other's values. Returns the new count.
     #[inline(always)]
     pub(super) fn note_at(&mut self, index: usize) -> u64 {
-        if self.index != index {
-            (self.index, self.streak_began) = (index, self.count);
+        if self.index != index as u32 {
+            (self.index, self.streak_began) = (index as u32, self.count);
         }
         self.count += 1;
         self.count
@@ -37,18 +54,30 @@ impl Changes {
 
     /// Records a change to any number of entities.
     pub(super) fn note(&mut self) -> u64 {
-        self.note_at(NO_INDEX)
+        self.note_at(NO_INDEX as usize)
     }
 
-    /// For a new entity, which may have the index of the one that last changed.
+    /// For a free index that is about to get an entity. It may be that of the one that last changed.
     #[inline(always)]
-    pub(super) fn end_streak(&mut self) {
-        self.index = NO_INDEX;
+    pub(super) fn note_birth(&mut self, index: usize) {
+        (self.index, self.streak_began, self.newest) = (index as u32, self.count, index as u32);
+    }
+
+    /// It may be any number.
+    #[inline(always)]
+    pub(crate) fn newest(&self) -> usize {
+        self.newest as usize
     }
 
     /// Has the next change count as one to no type in particular.
     pub(super) fn expect_general(&mut self) {
         self.general_at = self.count + 1;
+        self.make_loops_ask();
+    }
+
+    /// After the next change, no running loop goes on by `ChangesView` alone.
+    pub(crate) fn make_loops_ask(&self) {
+        self.ask_before.store(self.count + 1, Relaxed);
     }
 
     /// Whether each change since the count was `seen` shows in some column's `changed_at`, or is
@@ -61,6 +90,6 @@ impl Changes {
     /// The index, if they were all to one entity.
     #[inline(always)]
     pub(crate) fn only_index(&self, seen: u64) -> Option<usize> {
-        (self.streak_began <= seen && self.index != NO_INDEX).then_some(self.index)
+        (self.streak_began <= seen && self.index != NO_INDEX).then_some(self.index as usize)
     }
 }

@@ -16,10 +16,10 @@ use page::{THIN_MAP, WIDE_MAP};
 pub(super) use page_table::PageRecord;
 use page_table::PageTable;
 pub(crate) use place::Claim;
-pub(super) use place::Place;
+pub(super) use place::{Cause, Place};
 pub(crate) use seek::Seek;
 
-use super::{Entity, Packed, Page, PageEntry, StorageView, Tickets};
+use super::{Entity, Packed, Page, StorageView, Tickets};
 use crate::base::{BitSet, Bytes, Heap, Mask, PAGE, Result, Slabs, ValueOps, array_layout};
 
 /// The largest type that the automatic layout ever indexes.
@@ -107,11 +107,17 @@ pub(crate) struct Column {
     len: usize,
     /// The store's change count at the last change that a loop over this type would notice.
     pub(super) changed_at: u64,
+    /// Likewise, but for the last that was no part of creating or destroying an entity.
+    edited_at: u64,
+    /// That of `ops`, beside the rest.
+    size: usize,
     pages: PageTable,
     pub(super) ops: ValueOps,
     /// Its pages' stamps tell only of the changes after this count.
     stamped_since: u64,
-    /// The most that have been live, when a page was opened or a value pooled, since `shrink`.
+    /// No page that is closed has had a change after this count.
+    closed_at: u64,
+    /// The most that have been live, when a page was opened or the pool grew, since `shrink`.
     peak: usize,
     /// Pooled values; for a packed type, values that are being built.
     pub(super) tickets: Tickets,
@@ -139,7 +145,10 @@ impl Column {
             is_built: true,
             len: 0,
             changed_at: 0,
+            edited_at: 0,
+            size: shape.size,
             stamped_since: 0,
+            closed_at: 0,
             ops,
             pages: PageTable::new(heap),
             peak: 0,
@@ -199,7 +208,7 @@ impl Column {
 
     #[inline(always)]
     pub(crate) fn size(&self) -> usize {
-        self.ops.shape.size
+        self.size
     }
 
     /// The bytes of a value that mean something.
@@ -220,28 +229,25 @@ impl Column {
         self.changed_at
     }
 
+    #[inline(always)]
+    pub(crate) fn edited_at(&self) -> u64 {
+        self.edited_at
+    }
+
     /// Of 64 blocks, those that may have changed since the count was `since`. It is `now` now.
     #[inline(always)]
     pub(crate) fn changed_blocks(&self, word: usize, since: u64, now: u64) -> u64 {
-        if self.changed_at <= since {
-            return 0;
-        }
         // A stamp is half a count. An old one that looks new costs only work.
         let Some(window) = u32::try_from(now - since).ok().filter(|_| self.stamped_since <= since)
         else {
             return u64::MAX;
         };
-        let entries = self.pages.entries().get(word * 64..).unwrap_or_default();
-        let is_new =
-            |entry: &PageEntry| entry.stamp.wrapping_sub(since as u32).wrapping_sub(1) < window;
-        entries[..entries.len().min(64)]
-            .iter()
-            .rev()
-            .fold(0, |bits, entry| bits * 2 + u64::from(is_new(entry)))
+        let is_new = |stamp: u32| stamp.wrapping_sub(since as u32).wrapping_sub(1) < window;
+        self.pages.stamped(word, self.closed_at > since, is_new)
     }
 
     pub(super) fn touch_all(&mut self, now: u64) {
-        (self.changed_at, self.stamped_since) = (now, now);
+        (self.changed_at, self.edited_at, self.stamped_since) = (now, now, now);
     }
 
     #[inline(always)]

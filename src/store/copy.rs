@@ -258,7 +258,7 @@ impl Store {
         // The next use of a dormant type registers it again.
         let Self { keys, columns, .. } = self;
         keys.retain(|_, bound| !columns[bound.id as usize - 1].flags.contains(Flags::DORMANT));
-        self.publish_tables();
+        self.publish();
         (1..=self.columns.len() as TypeId).for_each(|id| self.mark_owners_for_cleanup(id));
     }
 }

@@ -72,7 +72,7 @@ impl Entry {
 
 pub(super) struct Directory {
     entries: Buf<Entry>,
-    /// Goes up when an entry's `pages` are written or may have moved.
+    /// Goes up when an entry's `pages` are written, are out of date or may have moved.
     rewrites: u64,
 }
 
@@ -115,6 +115,7 @@ impl Directory {
             entry.listed[position] = id;
         }
         (entry.type_count, entry.pages_at) = (entry.type_count + 1, NEVER);
+        self.rewrites += 1;
         Ok(())
     }
 
@@ -129,6 +130,7 @@ impl Directory {
             entry.sets.take();
         }
         (entry.type_count, entry.pages_at) = (entry.type_count - 1, NEVER);
+        self.rewrites += 1;
     }
 
     /// For crowded blocks only.
@@ -258,7 +260,7 @@ impl Store {
 
     /// All of a block's pages, as for `pages_of`. Nothing if it is crowded, or has never had any.
     #[inline(always)]
-    pub(super) fn listed_pages(&mut self, block: usize) -> Option<*const Pages> {
+    fn listed_pages(&mut self, block: usize) -> Option<*const Pages> {
         let Directory { entries, rewrites } = &mut self.directory;
         let entry = entries.get_mut(block)?;
         if entry.pages_at != self.layout_changes {

@@ -197,6 +197,14 @@ impl Entities {
         &mut self.blocks[block].cleanup
     }
 
+    /// # Safety
+    /// The index's block exists.
+    #[inline(always)]
+    pub(super) unsafe fn mark_for_cleanup_unchecked(&mut self, index: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.blocks.get_unchecked_mut(index / PAGE) }.cleanup.set(index);
+    }
+
     /// Makes the entity's handle stale. Unless `frees`, its index stays taken until `release`.
     #[inline(always)]
     pub(super) fn kill(&mut self, index: usize, frees: bool) {

@@ -12,9 +12,10 @@ impl Store {
         if !found.is_ok_and(Vacancy::is_ready)
             && self.view.block_count != self.entities.views().len()
         {
-            self.publish_tables();
+            self.publish();
         }
         let vacancy = found?;
+        self.changes.note_birth(vacancy.index);
         // The lab has no loops, so nobody asks when its entities were created.
         if vacancy.is_ready() || !self.entities.is_counting() {
             self.spawn_ticks.prepare(vacancy.index / PAGE)?;
@@ -27,22 +28,24 @@ impl Store {
         if vacancy.is_ready() || !self.entities.is_counting() {
             self.spawn_ticks.record(vacancy.index);
         }
-        self.changes.end_streak();
+        self.changes.note_birth(vacancy.index);
         self.entities.take(vacancy)
     }
 
-    /// Creates an entity without components if that is all there is to it: nothing is pending, and a
-    /// block is ready.
+    /// Creates an entity without components if a leaf can: nothing is pending, and a block is ready.
+    /// Says whether it did.
     #[inline(always)]
-    pub(crate) fn create_at_once(&mut self) -> Option<Entity> {
-        let vacancy = self.entities.ready_vacancy(BARE)?;
-        (self.is_idle() && self.spawn_ticks.is_prepared(vacancy.index)).then(
-            #[inline(always)]
-            || self.create_at(vacancy),
-        )
+    pub(crate) fn create_as_leaf(&mut self, made: impl FnOnce(Entity)) -> bool {
+        let Self { entities, spawn_ticks, changes, pending: 0, .. } = self else { return false };
+        let accepts = |block, offset| spawn_ticks.try_record(block, offset);
+        let made = |entity: Entity| {
+            changes.note_birth(entity.index());
+            made(entity)
+        };
+        entities.take_ready(BARE, accepts, made).is_some()
     }
 
-    /// The same, where indices go in the lab's order.
+    /// The same, where indices go in the lab's order. It may panic.
     #[inline(always)]
     pub(crate) fn create_counted_at_once(&mut self) -> Option<Entity> {
         let vacancy = self.entities.counted_vacancy()?;
@@ -63,7 +66,7 @@ impl Store {
 
     /// Gives back what a call on the entities took before it failed.
     fn publish_or_trim(&mut self, outcome: Result) -> Result {
-        self.publish_tables();
+        self.publish();
         outcome.inspect_err(|&error| {
             if error == Error::OutOfMemory {
                 self.trim_entities()
@@ -81,7 +84,7 @@ impl Store {
             .and_then(|()| self.spawn_ticks.prepare(entity.block()));
         self.publish_or_trim(prepared)?;
         self.spawn_ticks.record(entity.index());
-        self.changes.end_streak();
+        self.changes.note_birth(entity.index());
         self.entities.take_chosen(entity);
         Ok(())
     }
@@ -106,7 +109,7 @@ impl Store {
         let (ticks, is_counting) = (&mut self.spawn_ticks, self.entities.is_counting());
         let prepare = |block| if is_counting { Ok(()) } else { ticks.prepare(block) };
         let reserved = self.entities.reserve(count, prepare);
-        self.publish_tables();
+        self.publish();
         reserved
     }
 
@@ -123,11 +126,11 @@ impl Store {
     }
 
     /// Ends a living entity that has no components. Its index stays taken, and its end pending, while
-    /// any of its slots is claimed.
+    /// any of its slots is claimed. `others` is as for `validate`.
     #[inline(always)]
-    pub(crate) fn kill(&mut self, index: usize) {
+    pub(crate) fn kill(&mut self, index: usize, others: usize) {
         debug_assert!(!self.entities.needs_cleanup(index) && self.types_at(index).next().is_none());
-        let is_claimed = self.pending != 0 && self.first_claimed(index).is_some();
+        let is_claimed = self.pending != others && self.first_claimed(index).is_some();
         self.entities.kill(index, !is_claimed);
         if is_claimed {
             self.pending += 1;
@@ -154,11 +157,11 @@ impl Store {
 
     /// Takes an entity that has no components left out of the side tables, and ends it.
     #[inline(always)]
-    pub(crate) fn end_cleanup(&mut self, index: usize) {
+    pub(crate) fn end_cleanup(&mut self, index: usize, others: usize) {
         self.side.erase(index);
         self.entities.set_cleaning(index, false);
         self.pending -= 1;
-        self.kill(index);
+        self.kill(index, others);
         self.entities.after_release(index);
     }
 

@@ -27,6 +27,7 @@ mod view;
 use std::ffi::c_void;
 
 use changes::Changes;
+use column::Cause;
 pub(crate) use column::{Claim, Column, Flags, Layout, Seek};
 use directory::Directory;
 pub(crate) use entities::{Entities, KindId, MAX_ENTITIES, Receipt, SavedName, Vacancy};
@@ -36,6 +37,7 @@ pub(crate) use queue::{QueuedType, ValueQueue};
 use side::SideTables;
 pub(crate) use side::{Interest, Reader, ReaderId, Section, Subscription};
 use singletons::Singletons;
+pub(crate) use slots::Reach;
 use slots::Reservation;
 pub(crate) use spawn_ticks::SpawnTicks;
 pub(crate) use teardown::Erased;
@@ -116,7 +118,7 @@ impl Store {
             index_limit: DEFAULT_INDEX_LIMIT,
             handle: std::ptr::null_mut(),
         };
-        store.publish_tables();
+        store.publish();
         Ok(store)
     }
 
@@ -195,7 +197,7 @@ impl Store {
     /// As `touch`, for one occupied index.
     fn touch_at(&mut self, id: TypeId, index: usize) {
         let now = self.changes.note_at(index);
-        self.slot(id, index).touch(now);
+        self.slot(id, index).touch(now, Cause::Edit);
     }
 
     /// After a change to everything: makes every loop and every query match again.
@@ -418,7 +420,7 @@ impl StoreAccess<'_> {
         self.sweep_readers();
         let store = &mut **self;
         store.side.shrink(&store.columns);
-        self.publish_tables();
+        self.publish();
         self.singletons.shrink();
         self.touch_all();
         Ok(())

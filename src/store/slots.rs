@@ -3,9 +3,18 @@
 use std::hint::cold_path;
 use std::ops::{Deref, DerefMut};
 
-use super::column::{PageRecord, Place};
+use super::column::{Cause, PageRecord, Place};
 use super::{Changes, Claim, Directory, Entities, Entity, Flags, Store, TypeId};
 use crate::base::{Error, Mask, PAGE, Result, ValueDesc, require};
+
+/// How much a call that changes a store at once takes on. It leaves the rest to a fuller one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// Only what takes no call and cannot panic, and so needs no stack frame.
+    Leaf,
+    /// Pools, crowded blocks and destructors too.
+    Usual,
+}
 
 /// A place in a column, with all else that a change to it must keep up to date.
 pub(super) struct Slot<'a> {
@@ -51,6 +60,16 @@ impl Slot<'_> {
         !had
     }
 
+    /// As `rule_out`. For a leaf, it rules out `more` too, and any page that is not plain.
+    #[must_use]
+    #[inline(always)]
+    pub(super) fn is_within(&mut self, reach: Reach, flags: Flags, more: Flags) -> bool {
+        match reach {
+            Reach::Leaf => self.rule_out(flags | more) && self.is_plain(),
+            Reach::Usual => self.rule_out(flags),
+        }
+    }
+
     /// As `rule_out`, for a type that is known to be of the usual sort. Gives its callbacks too.
     #[inline(always)]
     pub(super) fn known_usual(mut self) -> (Self, ValueDesc) {
@@ -64,15 +83,15 @@ impl Slot<'_> {
     /// it is attached at once.
     #[inline(always)]
     fn occupy(&mut self, claim: Option<Claim>) -> *mut u8 {
-        let value = self.place.occupy();
-        if self.page().crowded {
-            self.directory.set(self.place.index, *self.place.rank, true);
-        }
+        // The bits go first, which frees their registers for the rest.
         match claim {
             Some(claim) => self.claim(claim),
-            None => self.attach(),
+            None => self.show(),
         }
-        value
+        if self.is_crowded() {
+            self.directory.set(self.place.index, *self.place.rank, true);
+        }
+        self.place.occupy(claim.is_none())
     }
 
     #[inline(always)]
@@ -90,41 +109,62 @@ impl Slot<'_> {
         *self.pending -= 1;
     }
 
+    #[inline(always)]
+    fn show(&mut self) {
+        let index = self.index;
+        self.place.set_live(true);
+        if self.flags.intersects(Flags::CLEANUP) {
+            // SAFETY: a block with an open page exists.
+            unsafe { self.entities.mark_for_cleanup_unchecked(index) };
+        }
+        let cause = if self.changes.newest() == index { Cause::Lifetime } else { Cause::Edit };
+        self.place.touch(self.changes.note_at(index), cause);
+    }
+
+    #[inline(always)]
+    fn hide(&mut self, cause: Cause) {
+        self.place.set_live(false);
+        self.place.touch(self.changes.note_at(self.place.index), cause);
+    }
+
     /// Makes the value of an occupied index a component.
     #[inline(always)]
     pub(super) fn attach(&mut self) {
-        let index = self.index;
-        self.place.show();
-        self.place.touch(self.changes.note_at(index));
-        if self.flags.intersects(Flags::CLEANUP) {
-            self.entities.cleanup_in(index / PAGE).set(index);
-        }
+        self.show();
+        self.place.update_ticket(true);
     }
 
     /// Makes a component unseen. Its index stays occupied.
     #[inline(always)]
-    pub(super) fn detach(&mut self) {
-        self.place.hide();
-        self.place.touch(self.changes.note_at(self.place.index));
+    pub(super) fn detach(&mut self, cause: Cause) {
+        self.hide(cause);
+        self.place.update_ticket(false);
     }
 
     /// Detaches a component that is not packed, and holds its slot for its value to be destroyed.
     #[inline(always)]
-    pub(super) fn hold_unseen(&mut self) -> *mut u8 {
+    pub(super) fn hold_unseen(&mut self, cause: Cause) -> *mut u8 {
         self.claim(Claim::Held);
-        self.detach();
+        self.detach(cause);
         self.value()
     }
 
-    /// Frees an index that is neither live nor claimed any more, and says whether that left its page
-    /// to be closed.
+    /// Detaches and vacates a component in one go. It answers as `vacate` does.
     #[must_use]
     #[inline(always)]
-    pub(super) fn vacate(mut self) -> bool {
-        self.place.vacate();
-        if self.page().crowded {
+    pub(super) fn remove(mut self) -> bool {
+        self.hide(Cause::Edit);
+        self.vacate(true)
+    }
+
+    /// Frees an index as `Place::vacate` does, and says whether that left its page to be closed.
+    #[must_use]
+    #[inline(always)]
+    pub(super) fn vacate(mut self, was_live: bool) -> bool {
+        if self.is_crowded() {
             self.directory.set(self.place.index, *self.place.rank, false);
         }
+        self.place.vacate(was_live);
         self.page().occupied == 0
     }
 }
@@ -172,13 +212,18 @@ impl Store {
         entity: Entity,
         id: TypeId,
         claim: Option<Claim>,
+        reach: Reach,
     ) -> Option<*mut u8> {
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
+        let cleanup = if claim.is_none() { Flags::CLEANUP } else { Flags::empty() };
         if !self.is_idle() || !self.entities.is_alive(entity) {
             return None;
         }
         let mut slot = self.find_slot(id, entity.index())?;
-        if !slot.rule_out(Flags::UNUSUAL | refused) || slot.is_live() || !slot.has_room() {
+        let can_occupy = slot.is_within(reach, Flags::UNUSUAL | refused, cleanup)
+            && !slot.is_live()
+            && slot.has_room();
+        if !can_occupy {
             return None;
         }
         let value = slot.occupy(claim);
@@ -194,20 +239,40 @@ impl Store {
     /// # Safety
     /// If the slot is reserved, its value is built.
     #[inline(always)]
-    pub(crate) unsafe fn commit_at_once(&mut self, entity: Entity, id: TypeId) -> Option<*mut u8> {
+    pub(crate) unsafe fn commit_at_once(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        reach: Reach,
+    ) -> Option<*mut u8> {
         let Reservation { entity: owner, id: reserved, value } = self.reservation;
         // The end of the entity would be pending too.
         if self.pending != 1 || (owner, reserved) != (entity, id) {
             return None;
         }
-        self.reservation.id = 0;
         let mut slot = self.find_slot(id, entity.index())?;
-        if !slot.rule_out(Flags::UNUSUAL | Flags::ADD_HOOKS) {
+        if !slot.is_within(reach, Flags::UNUSUAL | Flags::ADD_HOOKS, Flags::empty()) {
             return None;
         }
         slot.unclaim(Claim::Reserved);
         slot.attach();
+        self.reservation.id = 0;
         Some(value)
+    }
+
+    /// Removes an entity's component if a leaf can: nothing is pending, the type has no callbacks, and
+    /// its page stays in use. Says whether it did.
+    #[inline(always)]
+    pub(crate) fn remove_as_leaf(&mut self, entity: Entity, id: TypeId) -> bool {
+        let Some(mut slot) = self.find_slot(id, entity.index()) else { return false };
+        let can_remove = slot.is_within(Reach::Leaf, Flags::SPECIAL_ERASE, Flags::DESTRUCTOR)
+            && *slot.pending == 0
+            && slot.page().occupied > 1
+            && slot.holds(entity);
+        if can_remove {
+            let _stays_open = slot.remove();
+        }
+        can_remove
     }
 
     /// Gives a free index of a prepared block a slot. With a claim it stays unseen; without one it
@@ -298,9 +363,7 @@ impl Store {
     #[inline(never)]
     pub(super) fn remove_plain(&mut self, id: TypeId, index: usize, was_seen: bool) {
         debug_assert!(!self.column(id).flags.intersects(Flags::DESTRUCTOR | Flags::PACKED));
-        let mut slot = self.slot(id, index);
-        slot.detach();
-        if slot.vacate() {
+        if self.slot(id, index).remove() {
             self.close_page(id, index / PAGE);
         }
         self.detach_side_data(id, index, was_seen);
@@ -354,7 +417,7 @@ impl Store {
         debug_assert!(!slot.flags.intersects(ruled_out));
         slot.flags.remove(ruled_out);
         slot.unclaim(Claim::Held);
-        if slot.vacate() {
+        if slot.vacate(false) {
             cold_path();
             self.close_page(id, index / PAGE);
         }

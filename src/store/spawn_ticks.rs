@@ -25,7 +25,7 @@ impl SpawnTicks {
     }
 
     #[inline(always)]
-    pub(super) fn is_prepared(&self, index: usize) -> bool {
+    fn is_prepared(&self, index: usize) -> bool {
         self.blocks.get(index / PAGE).is_some_and(|block| block.ticks.is_some())
     }
 
@@ -42,12 +42,21 @@ impl SpawnTicks {
         Ok(())
     }
 
+    /// Says whether it could, which it can if the block was prepared.
+    #[must_use]
+    #[inline(always)]
+    pub(super) fn try_record(&mut self, block: usize, offset: usize) -> bool {
+        let Some(BlockTicks { latest, ticks: Some(ticks) }) = self.blocks.get_mut(block) else {
+            return false;
+        };
+        let now = self.clock + 1;
+        (self.clock, *latest, ticks[offset % PAGE]) = (now, now, now);
+        true
+    }
+
     #[inline(always)]
     pub(super) fn record(&mut self, index: usize) {
-        self.clock += 1;
-        let block = &mut self.blocks[index / PAGE];
-        block.latest = self.clock;
-        block.ticks.as_mut().expect("the block was prepared")[index % PAGE] = self.clock;
+        assert!(self.try_record(index / PAGE, index), "the block was prepared");
     }
 
     #[inline(always)]

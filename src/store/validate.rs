@@ -54,13 +54,13 @@ impl Store {
 
     fn validate_view(&self) -> Validity {
         let parts = |it: super::WorldView| {
-            (it.keys, it.key_factor, it.key_mask, it.blocks, it.block_count, it.links, it.storages)
+            (it.keys, it.key_shift, it.key_mask, it.blocks, it.block_count, it.links, it.storages)
         };
         invariant(parts(self.view) == parts(self.current_view()), "the world's view is current")?;
         let is_current = |bound: &super::BoundType| {
             let is_awake =
                 self.checked_column(bound.id).is_ok_and(|it| !it.flags.contains(Flags::DORMANT));
-            is_awake && bound.storage == self.column_address(bound.id)
+            is_awake && bound.offset == super::view::offset_of(bound.id)
         };
         invariant(self.keys.values().all(is_current), "a key leads to its type's column")
     }

@@ -1,5 +1,6 @@
 //! Building, moving and destroying the values of a store in use, whose callbacks may change it.
 
+use super::column::Cause;
 use super::{Claim, Entity, Flags, Store, StoreAccess, TypeId};
 use crate::base::{
     Bytes, Callback, CloneFn, Error, HookFn, Move, PAGE, Result, ValueDesc, ValueOps,
@@ -286,13 +287,12 @@ impl StoreAccess<'_> {
             return false;
         }
         if slot.flags.contains(Flags::DESTRUCTOR) {
-            let value = slot.hold_unseen();
+            let value = slot.hold_unseen(Cause::Edit);
             // SAFETY: it was live until just now.
             unsafe { self.destroy_held(id, index, value, Flags::PACKED | Flags::SANITIZED) };
             return true;
         }
-        slot.detach();
-        if slot.vacate() {
+        if slot.remove() {
             self.close_page(id, index / PAGE);
         }
         true
@@ -313,7 +313,7 @@ impl StoreAccess<'_> {
     pub(crate) fn detach_held(&mut self, id: TypeId, index: usize) {
         assert!(self.column(id).claim(index) == Some(Claim::Held));
         if self.column(id).is_live(index) {
-            self.slot(id, index).detach();
+            self.slot(id, index).detach(Cause::Edit);
             self.detach_side_data(id, index, true);
         }
     }

@@ -6,7 +6,7 @@ use std::ptr;
 use super::{Column, Store, TypeId};
 use crate::base::Result;
 
-pub(crate) const VIEW_VERSION: u32 = 2;
+pub(crate) const VIEW_VERSION: u32 = 3;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -35,8 +35,8 @@ pub struct Page {
     /// Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
     /// a byte for each index that says which.
     pub(super) slots: *mut u32,
-    /// The slab that `values` or `slots` was cut from.
-    pub(super) slab: u32,
+    /// The low half of the world's count of changes, at the last one to this page.
+    pub(super) stamp: u32,
     /// The number of indices that are not free.
     pub(super) occupied: u16,
     /// Whether `slots` has the thin form.
@@ -51,8 +51,8 @@ pub struct Page {
 pub struct PageEntry {
     /// In bytes.
     pub(super) offset: u32,
-    /// The low half of the world's count of changes, at the last one to this type in this block.
-    pub(super) stamp: u32,
+    /// The slab that the page's `values` or `slots` was cut from. Once it is closed, its last stamp.
+    pub(super) slab_or_stamp: u32,
 }
 
 /// One type's components. Not part of the stable ABI.
@@ -84,11 +84,11 @@ pub struct BlockView {
 }
 
 /// A type that a key is bound to. Not part of the stable ABI.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct BoundType {
-    /// The type's components. It is never null: a free slot has a storage without pages.
-    pub(super) storage: *const StorageView,
+    /// The bytes from the world's `storages` to the type's. In a free slot it is zero.
+    pub(super) offset: u32,
     /// The type's id.
     pub(super) id: u32,
 }
@@ -104,15 +104,7 @@ impl StorageView {
     };
 }
 
-impl BoundType {
-    const NONE: Self = Self { storage: &StorageView::EMPTY, id: 0 };
-}
-
-impl Default for BoundType {
-    fn default() -> Self {
-        Self::NONE
-    }
-}
+const NO_STORAGE: *const StorageView = &StorageView::EMPTY;
 
 /// A slot of a world's table of keys. Not part of the stable ABI.
 #[repr(C)]
@@ -127,12 +119,12 @@ pub struct KeySlot {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct WorldView {
-    /// A key is in slot `(key * key_factor >> 32) & key_mask` or, wrapping around, in a
-    /// later one before the next free slot.
+    /// A key's slot lies `(key * 0x9E3779B97F4A7C15 >> key_shift) & key_mask` bytes after this or,
+    /// wrapping around, is a later one before the next free slot.
     pub(super) keys: *const KeySlot,
     /// Chosen so that few keys collide.
-    pub(super) key_factor: u64,
-    /// The number of slots, less one.
+    pub(super) key_shift: usize,
+    /// The offset of the last slot.
     pub(super) key_mask: usize,
     /// The block of index i is `blocks[i / 256]`.
     pub(super) blocks: *const BlockView,
@@ -140,8 +132,25 @@ pub struct WorldView {
     pub(super) block_count: usize,
     /// Null, or five indices for each entity with a link. The first is its parent's, or all ones.
     pub(super) links: *const StorageView,
-    /// The first type's components. A query says how far from there its own types' are.
+    /// The first type's components, or none. Keys and queries say how far from there their types' are.
     pub(super) storages: *const StorageView,
+}
+
+/// What a `tsr_changes` is the start of. Not part of the stable ABI, except for `version`.
+#[allow(dead_code, reason = "only callers read it")]
+#[repr(C)]
+pub struct ChangesView {
+    /// The world's count of changes.
+    count: u64,
+    /// The library's `TSR_VIEW_VERSION`.
+    version: u32,
+    /// `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
+    /// following is above the count that the loop has seen.
+    index: u32,
+    /// The count before the first change to that entity.
+    streak_began: u64,
+    /// The count from which nothing else is in the way.
+    ask_before: u64,
 }
 
 /// What a query starts with. Not part of the stable ABI, except for `version`.
@@ -160,11 +169,14 @@ impl QueryView {
     pub(crate) const GONE: Self = Self { version: u32::MAX, view: ptr::null(), offsets: [0; _] };
 }
 
+pub(super) fn offset_of(id: TypeId) -> u32 {
+    id.saturating_sub(1) * size_of::<Column>() as u32
+}
+
 impl Store {
     /// Derived from the handle, it stays usable after later changes.
     pub(crate) fn query_view(&self, mut types: impl Iterator<Item = TypeId>) -> QueryView {
-        let offset = |id: TypeId| id.saturating_sub(1) * size_of::<Column>() as u32;
-        let offsets = std::array::from_fn(|_| types.next().map_or(0, offset));
+        let offsets = std::array::from_fn(|_| types.next().map_or(0, offset_of));
         let view = self.handle.with_addr((&raw const self.view).addr()).cast();
         QueryView { version: VIEW_VERSION, view, offsets }
     }
@@ -172,17 +184,16 @@ impl Store {
     /// Makes an address a shortcut to a type.
     pub(crate) fn bind_key(&mut self, key: usize, id: TypeId) -> Result {
         if self.type_of_key(key).is_none() {
-            let storage = self.column_address(id).cast();
-            self.keys.insert(key as u64, BoundType { storage, id })?;
+            self.keys.insert(key as u64, BoundType { offset: offset_of(id), id })?;
             self.keys.spread();
-            self.publish_tables();
+            self.publish();
         }
         Ok(())
     }
 
     pub(crate) fn unbind_key(&mut self, key: usize) {
         self.keys.remove(key as u64);
-        self.publish_tables();
+        self.publish();
     }
 
     #[inline]
@@ -190,30 +201,32 @@ impl Store {
         self.keys.get(key as u64).map(|bound| bound.id)
     }
 
-    /// Brings the view up to date after the columns may have moved.
-    pub(super) fn publish(&mut self) {
-        let columns = self.columns.start();
-        for bound in self.keys.values_mut() {
-            bound.storage = columns.wrapping_add(bound.id as usize - 1).cast();
-        }
-        self.publish_tables();
-    }
-
     #[cold]
     #[inline(never)]
-    pub(super) fn publish_tables(&mut self) {
+    pub(super) fn publish(&mut self) {
         self.view = self.current_view();
     }
 
     pub(super) fn current_view(&self) -> WorldView {
         // Readers probe the table of keys without asking whether it has slots.
-        const NO_KEYS: &KeySlot = &KeySlot { key: 0, bound: BoundType::NONE };
-        let (keys, key_factor, key_mask) = match self.keys.raw_slots() {
+        const NO_KEYS: &KeySlot = &KeySlot { key: 0, bound: BoundType { offset: 0, id: 0 } };
+        const SLOT_BITS: u32 = size_of::<KeySlot>().ilog2();
+        const _: () = assert!(size_of::<KeySlot>().is_power_of_two());
+        let (keys, key_shift, key_mask) = match self.keys.raw_slots() {
             _ if self.keys.len() == 0 => (ptr::from_ref(NO_KEYS), 0, 0),
-            (keys, factor, mask) => (keys.cast(), factor, mask),
+            (keys, shift, mask) => (keys.cast(), (shift - SLOT_BITS) as usize, mask << SLOT_BITS),
         };
         let (blocks, block_count) = (self.entities.views().start(), self.entities.views().len());
-        let (links, storages) = (self.links_view(), self.columns.start().cast());
-        WorldView { keys, key_factor, key_mask, blocks, block_count, links, storages }
+        let storages =
+            if self.columns.is_empty() { NO_STORAGE } else { self.columns.start().cast() };
+        WorldView {
+            keys,
+            key_shift,
+            key_mask,
+            blocks,
+            block_count,
+            links: self.links_view(),
+            storages,
+        }
     }
 }

@@ -52,6 +52,36 @@ TESSERA_INLINE tsr_entity atIndex(uint64_t index) noexcept {
     return uint64_t{1} << 32 | index;
 }
 
+// Only the library writes what a loop reads. Read as types of their own, these are seen not to be
+// the integers that a body writes, which can then stay in registers.
+enum class Count : uint64_t {};
+enum class Bits : uint64_t {};
+enum class Generation : uint32_t {};
+enum class Offset : uint8_t {};
+using Address = void*;
+
+// A macro, so that an unoptimised build pays for no call.
+#define TESSERA_AS(Type, pointer) static_cast<const Type*>(static_cast<const void*>(pointer))
+
+TESSERA_LOCAL TESSERA_NOINLINE inline bool askToResume(tsr_cursor* cursor, uint64_t seen,
+                                                       uint64_t index) noexcept {
+    if (cursor != nullptr) {
+        cursor->seen = seen;
+    }
+    return tsr_cursor_resume(cursor, atIndex(index)) == TSR_OK;
+}
+
+/// Whether a loop goes on as it was, after the visit of `index` has changed the world. Its spans
+/// held when the count was `seen`.
+TESSERA_INLINE bool resumes(const tsr_changes* changes, tsr_cursor* cursor, uint64_t seen,
+                            uint64_t index) noexcept {
+    const auto* view = reinterpret_cast<const tsr_view_changes*>(changes);
+    return TESSERA_LIKELY(view->version == viewVersion &&
+                          view->index == static_cast<uint32_t>(index) &&
+                          view->streak_began <= seen && view->ask_before <= seen) ||
+           askToResume(cursor, seen, index);
+}
+
 /// A body may have been the first to use a type that a term excludes or allows.
 TESSERA_LOCAL inline void findNewTypes(const tsr_world* world, const TermSpec* specs,
                                        tsr_term* terms, std::size_t count) noexcept {
@@ -125,25 +155,19 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
         body(__VA_ARGS__);                                                                         \
     }
 
-// Runs `step`, which sets `index`, for each `at`. The inner loop has no call of its own, so with a
-// body that cannot change the world the compiler is left a plain loop.
+// Runs a step, which sets `index`, for each `at`. With a body that cannot change the world, the two
+// reads of the count are one, and the compiler is left a plain loop.
 #define TESSERA_STEP(...)                                                                          \
-    for (std::size_t at = 0;; ++at) {                                                              \
-        const uint64_t seen = changes->count;                                                      \
-        Visited index = 0;                                                                         \
-        for (; at < count; ++at) {                                                                 \
-            __VA_ARGS__                                                                            \
-            if (changes->count != seen) {                                                          \
-                break;                                                                             \
-            }                                                                                      \
-        }                                                                                          \
-        if (TESSERA_LIKELY(at >= count)) {                                                         \
-            return wholeSpan;                                                                      \
-        }                                                                                          \
-        if (tsr_cursor_resume(cursor, atIndex(index)) != TSR_OK) {                                 \
+    for (std::size_t at = 0; at < count; ++at) {                                                   \
+        const Count seen = *TESSERA_AS(Count, changes);                                            \
+        Visited index;                                                                             \
+        __VA_ARGS__                                                                                \
+        if (*TESSERA_AS(Count, changes) != seen &&                                                 \
+            !resumes(changes, cursor, static_cast<uint64_t>(seen), index)) {                       \
             return index;                                                                          \
         }                                                                                          \
-    }
+    }                                                                                              \
+    return wholeSpan;
 
 /// Visits one entity at a time. After each, it reads nothing of the span until it has seen that
 /// the span still holds. `cursor` is the one that gave the span, if any did.
@@ -170,10 +194,11 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         }
         const tsr_cell* rows = span.cells;
         TESSERA_STEP(const tsr_cell* row = rows + at * (1 + sizeof...(K));
-                     const tsr_entity entity = row->entity; index = static_cast<uint32_t>(entity);
+                     const auto entity = static_cast<tsr_entity>(*TESSERA_AS(Bits, row));
+                     index = static_cast<uint32_t>(entity);
                      TESSERA_VISIT(Entity(entity),
                                    typename Values::Array{static_cast<typename Values::Pointer>(
-                                       row[1 + K].value)}[0]...))
+                                       *TESSERA_AS(Address, row + 1 + K))}[0]...))
     }
 
     template <bool MayBeDense>
@@ -182,26 +207,31 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
                                          typename Values::Array... values) {
         const std::size_t count = span.count;
         const uint32_t first = span.first;
-        [[maybe_unused]] const uint32_t* generations = span.generations;
+        [[maybe_unused]] const Generation* generations = TESSERA_AS(Generation, span.generations);
         if (span.shape == TSR_SPAN_RUN) {
-            TESSERA_STEP(index = first + at; TESSERA_VISIT(
-                             Entity(static_cast<uint32_t>(index), generations[at]), values[at]...))
+            TESSERA_STEP(index = first + at;
+                         TESSERA_VISIT(Entity(static_cast<uint32_t>(index),
+                                              static_cast<uint32_t>(generations[at])),
+                                       values[at]...))
         }
         if constexpr (MayBeDense) {
             if (span.shape == TSR_SPAN_DENSE) {
-                const tsr_entity* entities = span.entities;
-                TESSERA_STEP(const tsr_entity entity = entities[at];
+                const Bits* entities = TESSERA_AS(Bits, span.entities);
+                TESSERA_STEP(const auto entity = static_cast<tsr_entity>(entities[at]);
                              index = static_cast<uint32_t>(entity);
                              TESSERA_VISIT(Entity(entity), values[at]...))
             }
         }
-        const uint8_t* offsets = span.offsets;
-        TESSERA_STEP(const std::size_t offset = offsets[at]; index = first + offset;
-                     TESSERA_VISIT(Entity(static_cast<uint32_t>(index), generations[offset]),
+        const Offset* offsets = TESSERA_AS(Offset, span.offsets);
+        TESSERA_STEP(const auto offset = static_cast<std::size_t>(offsets[at]);
+                     index = first + offset;
+                     TESSERA_VISIT(Entity(static_cast<uint32_t>(index),
+                                          static_cast<uint32_t>(generations[offset])),
                                    values[offset]...))
     }
 };
 
+#undef TESSERA_AS
 #undef TESSERA_STEP
 #undef TESSERA_VISIT
 
@@ -231,8 +261,7 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         if (!call(body, run, values...)) {
             return stopped;
         }
-        const bool holds =
-            changes->count == seen || tsr_cursor_resume(cursor, atIndex(last)) == TSR_OK;
+        const bool holds = changes->count == seen || resumes(changes, cursor, seen, last);
         return holds ? wholeSpan : last;
     }
 

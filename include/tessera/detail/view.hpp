@@ -14,9 +14,9 @@ inline constexpr std::size_t thinSlots = 32;
 
 // What a handle without a view reads: every lookup misses, and falls back to a call.
 TESSERA_PER_MODULE inline constexpr tsr_view_storage noStorageView{};
-TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{0, {&noStorageView, TSR_NO_TYPE}};
-TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{&noKeys, 0,       0,      nullptr,
-                                                               0,       nullptr, nullptr};
+TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{};
+TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{
+    &noKeys, 0, 0, nullptr, 0, nullptr, &noStorageView};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
 
 TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {
@@ -40,17 +40,18 @@ TESSERA_INLINE bool hasTicket(const tsr_view_registry* view, std::size_t ticket)
     return ticket < view->ticket_end && hasBit(view->live, ticket);
 }
 
-TESSERA_INLINE const tsr_view_page* pageAt(const tsr_view_page* pages,
-                                           std::uint32_t offset) noexcept {
-    const void* page = reinterpret_cast<const unsigned char*>(pages) + offset;
-    return static_cast<const tsr_view_page*>(page);
+/// What lies so many bytes after `first`.
+template <class View>
+TESSERA_INLINE const View* viewAt(const View* first, std::size_t offset) noexcept {
+    const void* found = reinterpret_cast<const unsigned char*>(first) + offset;
+    return static_cast<const View*>(found);
 }
 
 /// The page in which `index` has a component, or null.
 TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
                                              std::size_t index) noexcept {
     if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
-        const tsr_view_page* page = pageAt(view->pages, view->entries[index / pageSize].offset);
+        const tsr_view_page* page = viewAt(view->pages, view->entries[index / pageSize].offset);
         if (TESSERA_LIKELY((page->live[index % pageSize / 64] >> index % 64 & 1) != 0)) {
             return page;
         }
@@ -98,7 +99,9 @@ TESSERA_INLINE tsr_entity parentIn(const tsr_view_world* view, tsr_entity entity
 
 /// Where a key is, unless it collided with another or is not bound.
 TESSERA_INLINE const tsr_view_key* homeOf(const tsr_view_world* view, std::uint64_t key) noexcept {
-    return view->keys + (key * view->key_factor >> 32 & view->key_mask);
+    // With a fixed factor, the product need not wait for the view to be loaded.
+    const auto hash = static_cast<std::size_t>(key * 0x9E3779B97F4A7C15U >> view->key_shift);
+    return viewAt(view->keys, hash & view->key_mask);
 }
 
 /// The type that a key is bound to, or null.
@@ -108,7 +111,7 @@ inline const tsr_view_type* boundType(const tsr_view_world* view, std::uint64_t 
         if (slot->key == 0) {
             return nullptr;
         }
-        slot = slot == view->keys + view->key_mask ? view->keys : slot + 1;
+        slot = slot == viewAt(view->keys, view->key_mask) ? view->keys : slot + 1;
     }
     return &slot->bound;
 }

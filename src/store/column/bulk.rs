@@ -89,8 +89,8 @@ impl Column {
             for index in indices.indices(block) {
                 self.make_room(block)?;
                 let mut place = self.place(index).expect("the page is open");
-                place.occupy();
-                place.show();
+                place.set_live(true);
+                place.occupy(true);
             }
         }
         self.peak = self.peak.max(self.len);
@@ -167,16 +167,16 @@ impl Column {
                 self.pages.page_mut(block).crowded = original.crowded;
                 continue;
             }
-            let Page { values, slots, slab, .. } =
+            let (Page { values, slots, .. }, slab) =
                 self.allocate_page(!original.values.is_null(), original.thin)?;
             let generations = entities.generations_address(block);
-            let mut page = Page { values, slots, slab, generations, ..*original };
+            let mut page = Page { values, slots, generations, ..*original };
             if values.is_null() {
                 page.copy_map(original);
             } else if self.flags.contains(Flags::SANITIZED) {
                 self.heap().unpoison(values, PAGE * self.size());
             }
-            self.pages.insert(block, page);
+            self.pages.insert(block, page, slab);
         }
         if keeps_slots && self.is_packed() {
             self.packed.copy_from(&source.packed)?;
@@ -210,6 +210,7 @@ impl Column {
         }
         // Pages that are neighbours on both sides are copied as one, which is much faster.
         let mut stretch = (&Page::CLOSED, &Page::CLOSED, 0);
+        let mut last_slabs = [0; 2];
         for (block, live) in source.live_pages() {
             let [to, from] = [self, source].map(|it| it.page(block).expect("both have the page"));
             if from.values.is_null() {
@@ -217,10 +218,13 @@ impl Column {
             }
             if usize::from(from.occupied) * SPARSE_RATIO >= PAGE {
                 let (start_to, start_from, len) = stretch;
-                let follows = |start: &Page, page: &Page| {
-                    start.slab == page.slab && start.values.wrapping_add(len) == page.values
-                };
-                if !follows(start_to, to) || !follows(start_from, from) {
+                let follows =
+                    |start: &Page, page: &Page| start.values.wrapping_add(len) == page.values;
+                let slabs = [self, source].map(|it| it.pages.slab(block));
+                if std::mem::replace(&mut last_slabs, slabs) != slabs
+                    || !follows(start_to, to)
+                    || !follows(start_from, from)
+                {
                     copy(start_to.values, start_from.values, len);
                     stretch = (to, from, 0);
                 }

@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ptr;
 
-use crate::base::{Mask, PAGE, Piece};
+use crate::base::{Mask, PAGE};
 use crate::store::{Entity, Page};
 
 pub(super) const THIN_SLOTS: usize = 32;
@@ -27,7 +27,7 @@ impl Page {
         values: ptr::null_mut(),
         generations: ptr::null(),
         slots: ptr::null_mut(),
-        slab: 0,
+        stamp: 0,
         occupied: 0,
         thin: false,
         crowded: false,
@@ -68,11 +68,11 @@ impl Page {
     }
 
     /// # Safety
-    /// `piece` has the layout `THIN_MAP` or `WIDE_MAP`, as `thin` says, and is this page's alone.
-    pub(super) unsafe fn attach_map(&mut self, piece: Piece, thin: bool) {
+    /// `map` has the layout `THIN_MAP` or `WIDE_MAP`, as `thin` says, and is this page's alone.
+    pub(super) unsafe fn attach_map(&mut self, map: *mut u8, thin: bool) {
         // SAFETY: the caller's promise; all zeros is a valid map.
-        unsafe { piece.start.write_bytes(0, if thin { THIN_MAP } else { WIDE_MAP }.size()) };
-        (self.slots, self.slab, self.thin) = (piece.start.cast(), piece.slab, thin);
+        unsafe { map.write_bytes(0, if thin { THIN_MAP } else { WIDE_MAP }.size()) };
+        (self.slots, self.thin) = (map.cast(), thin);
     }
 
     /// Copies the map of a page of the same form.
@@ -116,18 +116,18 @@ impl Page {
     /// Maps a free index. A thin page must have room.
     #[inline(always)]
     pub(super) fn map(&mut self, index: usize, slot: usize) {
-        if let Some(map) = self.thin_map() {
-            let rank = map.used_ranks.trailing_ones();
-            map.used_ranks |= 1 << rank;
-            map.ranks[index % PAGE] = rank as u8;
-        }
-        self.set_slot(index, slot);
+        let Some(map) = self.thin_map() else { return self.set_slot(index, slot) };
+        let rank = map.used_ranks.trailing_ones() as usize % THIN_SLOTS;
+        map.used_ranks |= 1 << rank;
+        (map.ranks[index % PAGE], map.slots[rank]) = (rank as u8, slot as u32);
     }
 
+    /// Returns the slot that an occupied index had.
     #[inline(always)]
-    pub(super) fn unmap(&mut self, index: usize) {
-        if let Some(map) = self.thin_map() {
-            map.used_ranks &= !(1 << map.ranks[index % PAGE]);
-        }
+    pub(super) fn unmap(&mut self, index: usize) -> usize {
+        let Some(map) = self.thin_map() else { return self.slot(index) };
+        let rank = usize::from(map.ranks[index % PAGE]) % THIN_SLOTS;
+        map.used_ranks &= !(1 << rank);
+        map.slots[rank] as usize
     }
 }

@@ -37,7 +37,7 @@ impl PageRecord {
 pub(super) struct PageTable {
     by_block: Buf<PageEntry>,
     records: Buf<PageRecord>,
-    /// Unused records are chained through their page's `slab` field.
+    /// Unused records are chained through their page's `stamp`.
     first_unused: u32,
     open: BitSet,
 }
@@ -54,9 +54,53 @@ impl PageTable {
         (self.by_block.start(), self.records.start().cast(), self.by_block.len())
     }
 
+    /// In bytes.
     #[inline(always)]
-    pub(super) fn entries(&self) -> &[PageEntry] {
-        &self.by_block
+    pub(super) fn offset(&self, block: usize) -> usize {
+        self.by_block[block].offset as usize
+    }
+
+    /// That of an open page.
+    pub(super) fn slab(&self, block: usize) -> u32 {
+        self.by_block[block].slab_or_stamp
+    }
+
+    pub(super) fn slab_mut(&mut self, block: usize) -> &mut u32 {
+        &mut self.by_block[block].slab_or_stamp
+    }
+
+    /// Of 64 blocks, those whose stamp passes a test. Closed pages count only `with_closed`.
+    #[inline(always)]
+    pub(super) fn stamped(
+        &self,
+        word: usize,
+        with_closed: bool,
+        test: impl Fn(u32) -> bool,
+    ) -> u64 {
+        let (open, entries) =
+            (self.open.word(word), self.by_block.get(word * 64..).unwrap_or_default());
+        let among = |entries: &[PageEntry], stamp: &dyn Fn(&PageEntry) -> u32| {
+            entries.iter().rev().fold(0, |bits, entry| bits * 2 + u64::from(test(stamp(entry))))
+        };
+        let mut found = 0;
+        if open != 0 {
+            let first = open.trailing_zeros() as usize;
+            // SAFETY: the invariant.
+            let of_page = |entry: &PageEntry| unsafe { self.record_at(entry.offset) }.page.stamp;
+            found = among(&entries[first..=open.ilog2() as usize], &of_page) << first & open;
+        }
+        if with_closed {
+            found |= among(&entries[..entries.len().min(64)], &|entry| entry.slab_or_stamp) & !open;
+        }
+        found
+    }
+
+    /// # Safety
+    /// The offset is an entry's.
+    #[inline(always)]
+    unsafe fn record_at(&self, offset: u32) -> &PageRecord {
+        // SAFETY: the caller's promise, and the invariant.
+        unsafe { &*self.records.as_ptr().byte_add(offset as usize) }
     }
 
     #[inline(always)]
@@ -67,30 +111,20 @@ impl PageTable {
     /// A block's record, which may be the closed one. `None` says the same.
     #[inline(always)]
     pub(super) fn record(&self, block: usize) -> Option<&PageRecord> {
-        let offset = self.by_block.get(block)?.offset as usize;
-        // SAFETY: the invariant.
-        Some(unsafe { &*self.records.as_ptr().byte_add(offset) })
+        // SAFETY: it is an entry's.
+        self.by_block.get(block).map(|entry| unsafe { self.record_at(entry.offset) })
     }
 
-    /// A block's record and its stamp, unless it is closed.
+    /// A block's record, unless it is closed.
     #[inline(always)]
-    pub(super) fn open_record(&mut self, block: usize) -> Option<(&mut PageRecord, &mut u32)> {
-        let entry = self.by_block.get_mut(block).filter(|entry| entry.offset != CLOSED)?;
+    pub(super) fn open_record(&mut self, block: usize) -> Option<&mut PageRecord> {
+        let entry = self.by_block.get(block).filter(|entry| entry.offset != CLOSED)?;
         // SAFETY: the invariant, and `self` is exclusive.
-        let record = unsafe { &mut *self.records.as_mut_ptr().byte_add(entry.offset as usize) };
-        Some((record, &mut entry.stamp))
-    }
-
-    /// # Safety
-    /// The block's page is open.
-    #[inline(always)]
-    pub(super) unsafe fn stamp_unchecked(&mut self, block: usize) -> &mut u32 {
-        // SAFETY: the caller's promise.
-        unsafe { &mut self.by_block.get_unchecked_mut(block).stamp }
+        Some(unsafe { &mut *self.records.as_mut_ptr().byte_add(entry.offset as usize) })
     }
 
     pub(super) fn page_mut(&mut self, block: usize) -> &mut Page {
-        &mut self.open_record(block).expect("the page is open").0.page
+        &mut self.open_record(block).expect("the page is open").page
     }
 
     fn at(&mut self, offset: u32) -> &mut PageRecord {
@@ -104,31 +138,35 @@ impl PageTable {
             self.records.push_reserved(PageRecord::CLOSED);
         }
         self.open.cover(block_count)?;
-        self.by_block.grow_to(block_count, || PageEntry { offset: CLOSED, stamp: 0 })
+        self.by_block.grow_to(block_count, || PageEntry { offset: CLOSED, slab_or_stamp: 0 })
     }
 
     /// Opens a page in room that was reserved.
-    pub(super) fn insert(&mut self, block: usize, page: Page) -> &mut PageRecord {
+    pub(super) fn insert(&mut self, block: usize, page: Page, slab: u32) -> &mut PageRecord {
         debug_assert!(self.by_block[block].offset == CLOSED);
+        let page = Page { stamp: self.by_block[block].slab_or_stamp, ..page };
         let mut offset = self.first_unused;
         if offset == CLOSED {
             offset = size_of_val(&self.records[..]) as u32;
             self.records.push_reserved(PageRecord::new(page));
         } else {
-            self.first_unused = std::mem::replace(&mut self.at(offset).page, page).slab;
+            self.first_unused = std::mem::replace(&mut self.at(offset).page, page).stamp;
         }
-        self.by_block[block].offset = offset;
+        self.by_block[block] = PageEntry { offset, slab_or_stamp: slab };
         self.open.insert(block);
         self.at(offset)
     }
 
-    /// Closes an open page that has no claims.
-    pub(super) fn remove(&mut self, block: usize) -> Page {
-        let offset = std::mem::replace(&mut self.by_block[block].offset, CLOSED);
+    /// Closes an open page that has no claims. Returns it, and its slab.
+    pub(super) fn remove(&mut self, block: usize) -> (Page, u32) {
+        let PageEntry { offset, slab_or_stamp: slab } = self.by_block[block];
         assert!(offset != CLOSED);
         self.open.remove(block);
         let next = std::mem::replace(&mut self.first_unused, offset);
-        std::mem::replace(&mut self.at(offset).page, Page { slab: next, ..Page::CLOSED })
+        let page =
+            std::mem::replace(&mut self.at(offset).page, Page { stamp: next, ..Page::CLOSED });
+        self.by_block[block] = PageEntry { offset: CLOSED, slab_or_stamp: page.stamp };
+        (page, slab)
     }
 
     /// The blocks from here up have no page.
@@ -150,7 +188,7 @@ impl PageTable {
         if self.open.len() == 0 || small.reserve(self.open.len(), self.end()).is_ok() {
             for block in self.open.members() {
                 let old = self.record(block).expect("the page is open");
-                *small.insert(block, old.page) = *old;
+                *small.insert(block, old.page, self.by_block[block].slab_or_stamp) = *old;
             }
             *self = small;
         }

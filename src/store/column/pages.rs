@@ -56,44 +56,48 @@ impl Column {
             Layout::Auto => self.prefers_indexed(expected, block_count),
             Layout::Pooled | Layout::Ticketed | Layout::Packed => false,
         };
-        let page = self.allocate_page(indexed, !expected && self.layout != Layout::Ticketed)?;
-        self.pages.insert(block, Page { generations, ..page });
+        let (page, slab) =
+            self.allocate_page(indexed, !expected && self.layout != Layout::Ticketed)?;
+        self.pages.insert(block, Page { generations, ..page }, slab);
         Ok(())
     }
 
-    pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<Page> {
-        let mut page = Page::CLOSED;
+    /// Gives its slab too.
+    pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<(Page, u32)> {
+        let (mut page, mut slab) = (Page::CLOSED, 0);
         if self.layout == Layout::Tag {
             if self.tag_page.is_none() {
                 self.tag_page = Some(self.ops.shape.allocate(self.heap(), PAGE)?);
             }
             page.values = self.tag_page.as_ref().map_or(page.values, Bytes::as_ptr);
         } else if indexed {
-            Piece { start: page.values, slab: page.slab } = self.indexed_pages.take()?;
+            Piece { start: page.values, slab } = self.indexed_pages.take()?;
         } else {
             let piece = if thin { self.thin_maps.take()? } else { self.wide_maps.take()? };
             // SAFETY: the piece was just cut from the slabs of that form.
-            unsafe { page.attach_map(piece, thin) };
+            unsafe { page.attach_map(piece.start, thin) };
+            slab = piece.slab;
         }
-        Ok(page)
+        Ok((page, slab))
     }
 
     /// For a page that has just been taken out of the table.
-    fn free_page(&mut self, page: Page) {
+    fn free_page(&mut self, page: Page, slab: u32) {
         if page.values.is_null() {
             let maps = if page.thin { &mut self.thin_maps } else { &mut self.wide_maps };
             // SAFETY: the page's own map, to which nothing leads any more.
-            unsafe { maps.give_back(Piece { start: page.slots.cast(), slab: page.slab }) };
+            unsafe { maps.give_back(Piece { start: page.slots.cast(), slab }) };
         } else if self.layout != Layout::Tag {
             // SAFETY: likewise.
-            unsafe { self.indexed_pages.give_back(Piece { start: page.values, slab: page.slab }) };
+            unsafe { self.indexed_pages.give_back(Piece { start: page.values, slab }) };
         }
     }
 
     pub(in crate::store) fn close_page(&mut self, block: usize) {
         debug_assert!(self.occupied_in(block).is_empty());
-        let page = self.pages.remove(block);
-        self.free_page(page);
+        let (page, slab) = self.pages.remove(block);
+        self.free_page(page, slab);
+        self.closed_at = self.changed_at;
     }
 
     pub(in crate::store) fn set_crowded(&mut self, block: usize, crowded: bool) {
@@ -109,6 +113,7 @@ impl Column {
         if page.thin && usize::from(page.occupied) == THIN_SLOTS {
             self.widen(block)?;
         }
+        self.peak = self.peak.max(self.len);
         let made = self.tickets.make_room();
         self.view.chunks = self.tickets.chunk_origins();
         made
@@ -117,11 +122,12 @@ impl Column {
     #[cold]
     fn widen(&mut self, block: usize) -> Result {
         let thin = *self.pages.page_mut(block);
-        let Page { slots, slab, .. } = self.allocate_page(false, false)?;
-        let mut wide = Page { slots, slab, thin: false, ..thin };
+        let (Page { slots, .. }, slab) = self.allocate_page(false, false)?;
+        let mut wide = Page { slots, thin: false, ..thin };
         self.occupied_in(block).offsets().for_each(|offset| wide.map(offset, thin.slot(offset)));
         *self.pages.page_mut(block) = wide;
-        self.free_page(thin);
+        let old_slab = std::mem::replace(self.pages.slab_mut(block), slab);
+        self.free_page(thin, old_slab);
         Ok(())
     }
 

@@ -19,19 +19,27 @@ pub(crate) enum Claim {
     Held,
 }
 
+/// What a change to a component is part of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::store) enum Cause {
+    /// The creation or the destruction of its entity, in which all its components come or go.
+    Lifetime,
+    Edit,
+}
+
 pub(in crate::store) struct Place<'a> {
     pub(in crate::store) index: usize,
     /// The column's, less those that the holder has ruled out.
     pub(in crate::store) flags: Flags,
     pub(in crate::store) rank: &'a u16,
     pub(in crate::store) ops: &'a ValueOps,
-    /// The page's.
-    values: *mut u8,
+    size: &'a usize,
+    /// Whether `is_plain` has said yes.
+    known_plain: bool,
     record: &'a mut PageRecord,
-    stamp: &'a mut u32,
     changed_at: &'a mut u64,
+    edited_at: &'a mut u64,
     len: &'a mut usize,
-    peak: &'a mut usize,
     tickets: &'a mut Tickets,
 }
 
@@ -51,32 +59,29 @@ impl Column {
         index: usize,
     ) -> Place<'_> {
         // SAFETY: the caller's promise, and `self` is exclusive.
-        unsafe {
-            self.place_by(index, |pages| Some((&mut *record, pages.stamp_unchecked(index / PAGE))))
-                .unwrap_unchecked()
-        }
+        unsafe { self.place_by(index, |_| Some(&mut *record)).unwrap_unchecked() }
     }
 
     #[inline(always)]
     fn place_by<'a>(
         &'a mut self,
         index: usize,
-        find: impl FnOnce(&'a mut PageTable) -> Option<(&'a mut PageRecord, &'a mut u32)>,
+        find: impl FnOnce(&'a mut PageTable) -> Option<&'a mut PageRecord>,
     ) -> Option<Place<'a>> {
-        let Self { flags, rank, ops, pages, changed_at, len, peak, tickets, .. } = self;
-        let (record, stamp) = find(pages)?;
-        let (flags, values) = (*flags, record.page.values);
+        let Self { flags, rank, ops, pages, size, changed_at, edited_at, len, tickets, .. } = self;
+        let record = find(pages)?;
+
         Some(Place {
             index,
-            flags,
+            flags: *flags,
             rank,
             ops,
-            values,
+            size,
+            known_plain: false,
             record,
-            stamp,
             changed_at,
+            edited_at,
             len,
-            peak,
             tickets,
         })
     }
@@ -84,7 +89,7 @@ impl Column {
     /// Where a block's open page is, until the pages move.
     #[inline(always)]
     pub(in crate::store) fn record_address(&self, block: usize) -> *const PageRecord {
-        self.records_address().wrapping_byte_add(self.pages.entries()[block].offset as usize)
+        self.records_address().wrapping_byte_add(self.pages.offset(block))
     }
 
     /// It differs after the pages have moved.
@@ -102,13 +107,20 @@ impl Place<'_> {
 
     #[inline(always)]
     pub(in crate::store) fn is_indexed(&self) -> bool {
-        !self.values.is_null()
+        self.known_plain || !self.page().values.is_null()
     }
 
-    /// Whether the slot, once it is live, is a ticket.
     #[inline(always)]
-    fn is_pooled(&self) -> bool {
-        !self.is_indexed() && !self.flags.contains(Flags::PACKED)
+    pub(in crate::store) fn is_crowded(&self) -> bool {
+        !self.known_plain && self.page().crowded
+    }
+
+    /// Whether the page is indexed, in a block that is not crowded. After a yes, the code for other
+    /// pages drops out of all that is inlined, and the rest cannot panic.
+    #[inline(always)]
+    pub(in crate::store) fn is_plain(&mut self) -> bool {
+        self.known_plain = self.is_indexed() && !self.is_crowded();
+        self.known_plain
     }
 
     #[inline(always)]
@@ -126,7 +138,7 @@ impl Place<'_> {
     #[inline(always)]
     pub(in crate::store) fn value(&self) -> *mut u8 {
         match self.is_indexed() {
-            true => self.values.wrapping_add(self.index % PAGE * self.ops.shape.size),
+            true => self.page().values.wrapping_add(self.index % PAGE * *self.size),
             false => self.tickets.slot(self.page().slot(self.index)),
         }
     }
@@ -138,10 +150,11 @@ impl Place<'_> {
         self.is_indexed() || !is_full(self.page()) && self.tickets.has_room()
     }
 
-    /// Gives a free index a slot, for which there is room. The caller then shows or claims it.
+    /// Gives a free index a slot, for which there is room. The caller has just set its bit or its
+    /// claim, and says which.
     #[inline(always)]
-    pub(in crate::store) fn occupy(&mut self) -> *mut u8 {
-        debug_assert!(!self.is_live() && self.record.claim(self.index).is_none());
+    pub(in crate::store) fn occupy(&mut self, is_live: bool) -> *mut u8 {
+        debug_assert!(self.is_live() == is_live && self.is_claimed() != is_live);
         let value = if self.is_indexed() {
             // Entities are mostly built in order, in memory that is in no cache yet.
             prefetch(self.value().wrapping_add(PREFETCH_DISTANCE));
@@ -149,70 +162,80 @@ impl Place<'_> {
         } else {
             let ticket = self.tickets.take();
             self.record.page.map(self.index, ticket);
+            if is_live {
+                self.tickets.show(ticket);
+            }
             self.tickets.slot(ticket)
         };
         self.record.page.occupied += 1;
         if self.flags.contains(Flags::SANITIZED) {
-            self.tickets.heap().unpoison(value, self.ops.shape.size);
+            self.tickets.heap().unpoison(value, *self.size);
         }
         value
     }
 
-    /// Frees an index that is neither live nor claimed. For a packed type, the ticket has been
-    /// released or a hole punched.
+    /// Frees an index whose bit or claim the caller has just cleared, and says which. For a packed
+    /// type, the ticket has been released or a hole punched.
     #[inline(always)]
-    pub(in crate::store) fn vacate(&mut self) {
-        debug_assert!(!self.is_live() && self.record.claim(self.index).is_none());
+    pub(in crate::store) fn vacate(&mut self, was_live: bool) {
+        debug_assert!(!self.is_live() && !self.is_claimed());
         if self.flags & (Flags::SANITIZED | Flags::PACKED) == Flags::SANITIZED {
-            self.tickets.heap().poison(self.value(), self.ops.shape.size);
+            self.tickets.heap().poison(self.value(), *self.size);
         }
         if !self.is_indexed() {
-            if self.is_pooled() {
-                self.tickets.give_back(self.page().slot(self.index));
+            let ticket = self.record.page.unmap(self.index);
+            if !self.flags.contains(Flags::PACKED) {
+                if was_live {
+                    self.tickets.hide(ticket);
+                }
+                self.tickets.give_back(ticket);
             }
-            self.record.page.unmap(self.index);
         }
         self.record.page.occupied -= 1;
     }
 
+    /// Sets or clears the presence bit. `occupy`, `vacate` or `update_ticket` must follow.
     #[inline(always)]
-    pub(in crate::store) fn show(&mut self) {
-        debug_assert!(!self.is_live());
-        if self.is_pooled() {
-            *self.peak = (*self.peak).max(*self.len + 1);
-            self.tickets.show(self.page().slot(self.index));
-        }
-        Mask::set_in(&mut self.record.page.live, self.index);
-        *self.len += 1;
+    pub(in crate::store) fn set_live(&mut self, live: bool) {
+        debug_assert!(self.is_live() != live);
+        self.record.page.live[self.index / 64 % 4] ^= 1 << (self.index % 64);
+        *self.len = if live { *self.len + 1 } else { *self.len - 1 };
     }
 
+    /// Has a pool follow the presence bit of an index that stays occupied.
     #[inline(always)]
-    pub(in crate::store) fn hide(&mut self) {
-        debug_assert!(self.is_live());
-        if self.is_pooled() {
-            self.tickets.hide(self.page().slot(self.index));
+    pub(in crate::store) fn update_ticket(&mut self, live: bool) {
+        if !self.is_indexed() && !self.flags.contains(Flags::PACKED) {
+            let ticket = self.page().slot(self.index);
+            if live { self.tickets.show(ticket) } else { self.tickets.hide(ticket) }
         }
-        Mask::unset_in(&mut self.record.page.live, self.index);
-        *self.len -= 1;
     }
 
-    /// As `hide`, `touch` and `vacate` if the index is live, with no branch on that. The page is
-    /// indexed, and stays in use.
+    /// As `set_live`, `touch` and `vacate` if the index is live, with no branch on that. Its entity is
+    /// being destroyed, and the page is plain.
     #[inline(always)]
     pub(in crate::store) fn erase_if_live(&mut self, now: u64) {
-        debug_assert!(self.is_indexed() && self.page().occupied > 1);
-        let is_live = self.is_live();
-        Mask::unset_in(&mut self.record.page.live, self.index);
-        self.record.page.occupied -= u16::from(is_live);
+        debug_assert!(self.is_plain());
+        let (is_live, page) = (self.is_live(), &mut self.record.page);
+        Mask::unset_in(&mut page.live, self.index);
+        page.occupied -= u16::from(is_live);
+        page.stamp = select_unpredictable(is_live, now as u32, page.stamp);
         *self.len -= usize::from(is_live);
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
-        *self.stamp = select_unpredictable(is_live, now as u32, *self.stamp);
     }
 
     /// Records that a loop over the type would notice a change in this block.
     #[inline(always)]
-    pub(in crate::store) fn touch(&mut self, now: u64) {
-        (*self.changed_at, *self.stamp) = (now, now as u32);
+    pub(in crate::store) fn touch(&mut self, now: u64, cause: Cause) {
+        (*self.changed_at, self.record.page.stamp) = (now, now as u32);
+        if cause == Cause::Edit {
+            *self.edited_at = now;
+        }
+    }
+
+    #[inline(always)]
+    fn is_claimed(&self) -> bool {
+        self.record.claim(self.index).is_some()
     }
 
     #[inline(always)]

@@ -30,16 +30,15 @@ impl Column {
         }
         self.make_room(block).inspect_err(|_| self.close_if_empty(block))?;
         let mut place = self.place(index).expect("the page is open");
-        let record = place.occupy();
-        place.show();
-        Ok(record)
+        place.set_live(true);
+        Ok(place.occupy(true))
     }
 
     /// Frees an index whose record needs no destroying any more.
     pub(in crate::store) fn remove_record(&mut self, index: usize) {
         let mut place = self.place(index).expect("the page is open");
-        place.hide();
-        place.vacate();
+        place.set_live(false);
+        place.vacate(true);
         self.close_if_empty(index / PAGE);
     }
 

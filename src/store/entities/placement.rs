@@ -254,31 +254,65 @@ impl Entities {
     /// Brings a free index of one of `owner`'s blocks to life.
     #[inline(always)]
     fn fill(&mut self, owner: KindId, index: usize) -> Entity {
-        let (block, view) = (&mut self.blocks[index / PAGE], &mut self.views[index / PAGE]);
+        let mut made = Entity::NULL;
+        self.fill_with(owner, index / PAGE, |_| Some(index), |entity| made = entity)
+            .expect("the block exists");
+        made
+    }
+
+    /// As `take` of the kind's `ready_vacancy`, if it has one and `accepts` its index. It cannot panic.
+    #[inline(always)]
+    pub(in crate::store) fn take_ready(
+        &mut self,
+        kind: KindId,
+        accepts: impl FnOnce(usize, usize) -> bool,
+        made: impl FnOnce(Entity),
+    ) -> Option<()> {
+        let number = self.kinds.all.get(kind)?.blocks_with_room.first()?;
+        let lowest = |taken: &Mask| {
+            let offset = taken.first_unset();
+            accepts(number, offset).then_some(number * PAGE + offset)
+        };
+        self.fill_with(kind, number, lowest, made)
+    }
+
+    /// `choose` picks an index of the block, given those that are taken.
+    #[inline(always)]
+    fn fill_with(
+        &mut self,
+        owner: KindId,
+        number: usize,
+        choose: impl FnOnce(&Mask) -> Option<usize>,
+        made: impl FnOnce(Entity),
+    ) -> Option<()> {
+        let (block, view) = (self.blocks.get_mut(number)?, self.views.get_mut(number)?);
+        let index = choose(&block.taken)?;
         debug_assert!(!block.taken.has(index) && block.owner as usize == owner);
         block.taken.set(index);
         block.in_use += 1;
+        let is_due = block.in_use == ADOPTABLE_AT + 1 || block.taken.0[index / 64 % 4] == u64::MAX;
         Mask::set_in(&mut view.alive, index);
-        // SAFETY: a block that has an owner has its 256 generations.
-        let entity = Entity::new(index, unsafe { *view.generations.add(index % PAGE) });
         self.alive += 1;
-        if block.in_use == ADOPTABLE_AT + 1 || block.taken.0[index / 64 % 4] == u64::MAX {
-            self.withdraw(owner, index / PAGE);
+        // SAFETY: a block that has an owner has its 256 generations.
+        made(Entity::new(index, unsafe { *view.generations.add(index % PAGE) }));
+        if is_due {
+            std::hint::cold_path();
+            self.withdraw(number);
         }
-        entity
+        Some(())
     }
 
     /// Stops offering a block that may have filled, or risen above a quarter.
     #[inline(never)]
-    fn withdraw(&mut self, owner: KindId, number: usize) {
-        let block = &self.blocks[number];
+    fn withdraw(&mut self, number: usize) {
+        let Some(block) = self.blocks.get(number) else { return };
         // Word by word: a wider load would wait for the store just made, and all before it.
         let full = block.taken.has(block.taken.first_unset());
         if block.in_use == ADOPTABLE_AT + 1 || full && block.in_use <= ADOPTABLE_AT {
             self.adoptable.remove(number);
         }
-        if full {
-            self.kinds.all[owner].blocks_with_room.remove(number);
+        if full && let Some(owner) = self.kinds.all.get_mut(block.owner as usize) {
+            owner.blocks_with_room.remove(number);
         }
     }
 

@@ -267,7 +267,7 @@ impl Store {
             .add_record(child.index(), entities)
             .and_then(|()| links.add_record(parent.index(), entities));
         if self.view.links != self.side.links.view() {
-            self.publish_tables();
+            self.publish();
         }
         let links = &mut self.side.links;
         added.inspect_err(|_| links.drop_unused_record(child.index()))?;
