@@ -57,7 +57,7 @@ impl Editor<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn destroy_plain(mut self, index: usize) -> Result {
         self.store().detach_all(index);
         let clearing = self.clearing;

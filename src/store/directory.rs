@@ -72,7 +72,7 @@ impl Entry {
 
 pub(super) struct Directory {
     entries: Buf<Entry>,
-    /// Goes up when an entry's `pages` are written, are out of date or may have moved.
+    /// Goes up when an entry's `pages` are written or may have moved.
     rewrites: u64,
 }
 
@@ -115,7 +115,6 @@ impl Directory {
             entry.listed[position] = id;
         }
         (entry.type_count, entry.pages_at) = (entry.type_count + 1, NEVER);
-        self.rewrites += 1;
         Ok(())
     }
 
@@ -130,7 +129,6 @@ impl Directory {
             entry.sets.take();
         }
         (entry.type_count, entry.pages_at) = (entry.type_count - 1, NEVER);
-        self.rewrites += 1;
     }
 
     /// For crowded blocks only.

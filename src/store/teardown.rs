@@ -9,7 +9,7 @@ use super::column::{Cause, PageRecord};
 use super::directory::LISTED;
 use super::slots::Slot;
 use super::{Claim, Column, Flags, Store, StoreAccess, TypeId};
-use crate::base::{PAGE, ValueDesc, ones};
+use crate::base::{PAGE, ValueDesc, ones, prefetch};
 
 /// Open pages of one block. They are good while the store's `pages_version` is the same.
 /// cbindgen:ignore
@@ -24,12 +24,13 @@ pub(super) struct Pages {
     /// Likewise, the pages that are indexed, in a block that is not crowded.
     plain: u16,
     ids: [u16; LISTED],
+    /// Those past the last page are the closed record.
     records: [*const PageRecord; LISTED],
 }
 
 impl Pages {
     pub(super) const NONE: Self = Self {
-        records: [std::ptr::null(); _],
+        records: [&PageRecord::CLOSED; _],
         ids: [0; _],
         all: 0,
         plain: 0,
@@ -38,7 +39,7 @@ impl Pages {
     };
 
     pub(super) fn len(&self) -> usize {
-        self.all.trailing_ones() as usize
+        (u32::from(self.all) + 1).trailing_zeros() as usize
     }
 
     #[inline(always)]
@@ -51,6 +52,25 @@ impl Pages {
             column.page(block).is_some_and(|page| !page.values.is_null() && !page.crowded);
         self.plain |= u16::from(is_plain) << position;
         self.all |= 1 << position;
+    }
+
+    /// With a bit for each, those in which the index has a component.
+    ///
+    /// # Safety
+    /// The pointers are good.
+    #[inline(always)]
+    unsafe fn holding(&self, index: usize) -> u16 {
+        let (word, bit) = (index / 64 % 4, 1 << (index % 64));
+        // In steps of four, so that blocks with nearly the same types take the same branches.
+        let mut bits = 0u64;
+        for four in self.records.as_chunks::<4>().0[..self.len().div_ceil(4)].iter().rev() {
+            // Each page's bit joins those of later pages where it is, so one rotation brings all down.
+            for &record in four.iter().rev() {
+                // SAFETY: the caller's promise.
+                bits = bits.rotate_left(1) | unsafe { &*record }.page.live[word] & bit;
+            }
+        }
+        bits.rotate_right(index as u32 % 64) as u16
     }
 }
 
@@ -72,27 +92,28 @@ impl Store {
         }
     }
 
-    /// Detaches and vacates whatever an index has in the chosen pages, which needs no cleanup.
+    /// Detaches and vacates whatever an index has in the chosen pages, which needs no cleanup. With
+/// `has_all`, it is known to have a component in each.
     ///
     /// # Safety
-    /// The pointers are good, or were until pages that are not chosen were closed.
+    /// The pointers to those are good.
     #[inline(always)]
-    unsafe fn detach_from(&mut self, pages: *const Pages, chosen: u16, index: usize) {
+    unsafe fn detach_from(&mut self, pages: *const Pages, chosen: u16, index: usize, has_all: bool) {
         // SAFETY: the caller's promise.
         let (now, plain) = (self.changes.note_at(index), unsafe { (*pages).plain });
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
         for position in ones((chosen & plain).into()) {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
-            slot.erase_if_live(now);
-            if slot.page().occupied == 0 {
+            let is_live = has_all || slot.is_live();
+if slot.erase_if(is_live, now) {
                 self.close_page(id, index / PAGE);
             }
         }
         for position in ones((chosen & !plain).into()) {
             // SAFETY: as above.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
-            if slot.is_live() {
+            if has_all || slot.is_live() {
                 debug_assert!(!slot.flags.intersects(Flags::CLEANUP));
                 slot.flags = Flags::empty();
                 slot.set_live(false);
@@ -111,7 +132,7 @@ impl Store {
         loop {
             let (pages, has_more) = self.pages_of(index, &mut room);
             // SAFETY: the pointers were just found.
-            unsafe { self.detach_from(pages, (*pages).all, index) };
+            unsafe { self.detach_from(pages, (*pages).all, index, false) };
             if !has_more {
                 return;
             }
@@ -133,24 +154,26 @@ impl StoreAccess<'_> {
     #[inline(always)]
     pub(crate) fn erase_all_at_once(&mut self, index: usize) -> Erased {
         let mut room = MaybeUninit::uninit();
-        let ((pages, has_more), mut version) =
+        let ((pages, has_more), version) =
             (self.pages_of(index, &mut room), self.pages_version());
         // SAFETY: the pointers were just found.
-        let Pages { all, destructors, special, .. } = unsafe { *pages };
+        let Pages { destructors, special, plain, .. } = unsafe { *pages };
+        // Destructors read their values, which would otherwise arrive one after another.
+        for position in ones((destructors & plain).into()) {
+            // SAFETY: as above.
+            prefetch(unsafe { self.slot_in(pages, position, index) }.1.indexed_value());
+        }
         // SAFETY: as above.
-        let is_live = |position| unsafe { self.slot_in(pages, position, index) }.1.is_live();
-        if has_more || ones(special.into()).any(is_live) {
+        let live = unsafe { (*pages).holding(index) };
+        if has_more || live & special != 0 {
             return Erased::None;
         }
         self.as_one_callback(
             #[inline(always)]
             |store| {
-                for position in ones(destructors.into()) {
-                    // SAFETY: the version is the same.
+                for position in ones((live & destructors).into()) {
+                    // SAFETY: the version is the same, and nothing else removes from a dying entity.
                     let (id, slot) = unsafe { store.slot_in(pages, position, index) };
-                    if !slot.is_live() {
-                        continue;
-                    }
                     let (mut slot, ValueDesc { destroy, user, .. }) = slot.known_usual();
                     let value = slot.hold_unseen(Cause::Lifetime);
                     if let Some(destroy) = destroy {
@@ -167,11 +190,10 @@ impl StoreAccess<'_> {
                     slot.unclaim(Claim::Held);
                     if slot.vacate(false) {
                         store.close_page(id, index / PAGE);
-                        version = store.pages_version();
                     }
                 }
-                // SAFETY: as above, but for the pages that were closed here.
-                unsafe { store.detach_from(pages, all & !destructors, index) };
+                // SAFETY: as above.
+                unsafe { store.detach_from(pages, live & !destructors, index, true) };
                 Erased::All
             },
         )

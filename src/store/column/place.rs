@@ -138,9 +138,15 @@ impl Place<'_> {
     #[inline(always)]
     pub(in crate::store) fn value(&self) -> *mut u8 {
         match self.is_indexed() {
-            true => self.page().values.wrapping_add(self.index % PAGE * *self.size),
+            true => self.indexed_value(),
             false => self.tickets.slot(self.page().slot(self.index)),
         }
+    }
+
+    /// The same, if the page is indexed.
+    #[inline(always)]
+    pub(in crate::store) fn indexed_value(&self) -> *mut u8 {
+        self.page().values.wrapping_add(self.index % PAGE * *self.size)
     }
 
     /// Whether `occupy` has all the memory that it needs.
@@ -211,17 +217,19 @@ impl Place<'_> {
         }
     }
 
-    /// As `set_live`, `touch` and `vacate` if the index is live, with no branch on that. Its entity is
-    /// being destroyed, and the page is plain.
+    /// As `set_live`, `touch` and `vacate` if the index `is_live`, with no branch on that. Its entity
+    /// is being destroyed, and the page is plain. Says whether that is empty then.
+    #[must_use]
     #[inline(always)]
-    pub(in crate::store) fn erase_if_live(&mut self, now: u64) {
-        debug_assert!(self.is_plain());
-        let (is_live, page) = (self.is_live(), &mut self.record.page);
+    pub(in crate::store) fn erase_if(&mut self, is_live: bool, now: u64) -> bool {
+        debug_assert!(self.is_plain() && self.is_live() == is_live);
+        let page = &mut self.record.page;
+        let occupied = page.occupied - u16::from(is_live);
         Mask::unset_in(&mut page.live, self.index);
-        page.occupied -= u16::from(is_live);
-        page.stamp = select_unpredictable(is_live, now as u32, page.stamp);
+        (page.occupied, page.stamp) = (occupied, select_unpredictable(is_live, now as u32, page.stamp));
         *self.len -= usize::from(is_live);
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
+        occupied == 0
     }
 
     /// Records that a loop over the type would notice a change in this block.
