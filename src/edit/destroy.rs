@@ -49,19 +49,10 @@ impl Editor<'_> {
     #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
-        let editor = self.reborrow();
-        if editor.calls_back(entity) {
-            editor.clean_up(entity)
-        } else {
-            editor.destroy_plain(entity.index())
+        if self.calls_back(entity) || !self.is_idle() {
+            return self.reborrow().clean_up(entity);
         }
-    }
-
-    #[inline(never)]
-    fn destroy_plain(mut self, index: usize) -> Result {
-        self.store().detach_all(index);
-        let clearing = self.clearing;
-        self.store().kill(index, clearing);
+        self.store().destroy_at_once(entity.index());
         Ok(())
     }
 

@@ -249,27 +249,29 @@ impl Store {
         index: usize,
         room: &mut MaybeUninit<Pages>,
     ) -> (*const Pages, bool) {
-        if let Some(pages) = self.listed_pages(index / PAGE) {
+        let block = index / PAGE;
+        if let Some(pages) = self.known_pages(block).or_else(|| self.find_pages(block)) {
             return (pages, false);
         }
         let has_more = self.pages_in_crowd(index, room.write(Pages::NONE));
         (room.as_ptr(), has_more)
     }
 
-    /// All of a block's pages, as for `pages_of`. Nothing if it is crowded, or has never had any.
+    /// All of a block's pages, as for `pages_of`, if it has a list of them that is up to date.
     #[inline(always)]
-    fn listed_pages(&mut self, block: usize) -> Option<*const Pages> {
-        let Directory { entries, rewrites } = &mut self.directory;
-        let entry = entries.get_mut(block)?;
-        if entry.pages_at != self.layout_changes {
-            if !entry.sets.is_empty() {
-                return None;
-            }
-            entry.find_pages(block, &self.columns, self.layout_changes);
-            *rewrites += 1;
-        }
-        let entry = entries.start().wrapping_add(block);
-        Some(entry.wrapping_byte_add(offset_of!(Entry, pages)).cast())
+    pub(super) fn known_pages(&self, block: usize) -> Option<*const Pages> {
+        let entries = &self.directory.entries;
+        let pages = entries.start().wrapping_add(block).wrapping_byte_add(offset_of!(Entry, pages));
+        (entries.get(block)?.pages_at == self.layout_changes).then_some(pages.cast())
+    }
+
+    /// Brings that list up to date, unless the block is crowded or has never had a page.
+    #[inline(always)]
+    fn find_pages(&mut self, block: usize) -> Option<*const Pages> {
+        let entry = self.directory.entries.get_mut(block).filter(|entry| entry.sets.is_empty())?;
+        entry.find_pages(block, &self.columns, self.layout_changes);
+        self.directory.rewrites += 1;
+        self.known_pages(block)
     }
 
     #[inline(always)]
@@ -288,6 +290,7 @@ impl Store {
                     return true;
                 }
                 pages.push(id, self.column(id), index / PAGE);
+                self.column(id).page(index / PAGE).inspect(|page| page.prefetch_slot(index));
             }
         }
         false

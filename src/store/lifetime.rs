@@ -125,16 +125,13 @@ impl Store {
         Ok(())
     }
 
-    /// Ends a living entity that has no components. Its index stays taken, and its end pending, while
-    /// any of its slots is claimed. `others` is as for `validate`.
+    /// Ends a living entity that needs no cleanup, while nothing is pending.
     #[inline(always)]
-    pub(crate) fn kill(&mut self, index: usize, others: usize) {
-        debug_assert!(!self.entities.needs_cleanup(index) && self.types_at(index).next().is_none());
-        let is_claimed = self.pending != others && self.first_claimed(index).is_some();
-        self.entities.kill(index, !is_claimed);
-        if is_claimed {
-            self.pending += 1;
-        }
+    pub(crate) fn destroy_at_once(&mut self, index: usize) {
+        debug_assert!(self.is_idle() && !self.entities.needs_cleanup(index));
+        // In this order, it shares its lookups with the caller's checks.
+        self.entities.kill(index, true);
+        self.detach_all(index);
     }
 
     #[inline(always)]
@@ -155,13 +152,16 @@ impl Store {
         self.pending += 1;
     }
 
-    /// Takes an entity that has no components left out of the side tables, and ends it.
+    /// Takes an entity that has no components left out of the side tables, and ends it. Its index stays
+    /// taken, and its end pending, while any of its slots is claimed. `others` is as for `validate`.
     #[inline(always)]
     pub(crate) fn end_cleanup(&mut self, index: usize, others: usize) {
+        debug_assert!(self.types_at(index).next().is_none());
         self.side.erase(index);
+        let is_claimed = self.pending != others + 1 && self.first_claimed(index).is_some();
+        self.pending -= usize::from(!is_claimed);
         self.entities.set_cleaning(index, false);
-        self.pending -= 1;
-        self.kill(index, others);
+        self.entities.kill(index, !is_claimed);
         self.entities.after_release(index);
     }
 

@@ -92,26 +92,54 @@ impl Store {
         }
     }
 
-    /// Detaches and vacates whatever an index has in the chosen pages, which needs no cleanup. With
-/// `has_all`, it is known to have a component in each.
+    /// Detaches and vacates what an index has in the chosen pages, which are plain and need no cleanup.
+    /// With `has_all`, it is known to have a component in each.
     ///
     /// # Safety
     /// The pointers to those are good.
     #[inline(always)]
-    unsafe fn detach_from(&mut self, pages: *const Pages, chosen: u16, index: usize, has_all: bool) {
-        // SAFETY: the caller's promise.
-        let (now, plain) = (self.changes.note_at(index), unsafe { (*pages).plain });
+    unsafe fn detach_plain(&mut self, pages: *const Pages, chosen: u16, index: usize, has_all: bool) {
+        let (now, mut emptied) = (self.changes.note_at(index), false);
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
-        for position in ones((chosen & plain).into()) {
-            // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
-            let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
+        for position in ones(chosen.into()) {
+            // SAFETY: the caller's promise.
+            let (_, mut slot) = unsafe { self.slot_in(pages, position, index) };
             let is_live = has_all || slot.is_live();
-if slot.erase_if(is_live, now) {
+            emptied |= slot.erase_if(is_live, now);
+        }
+        if emptied {
+            // SAFETY: the caller's promise.
+            unsafe { self.close_emptied(pages, chosen, index) };
+        }
+    }
+
+    /// # Safety
+    /// As for `detach_plain`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn close_emptied(&mut self, pages: *const Pages, chosen: u16, index: usize) {
+        for position in ones(chosen.into()) {
+            // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
+            let (id, slot) = unsafe { self.slot_in(pages, position, index) };
+            if slot.page().occupied == 0 {
                 self.close_page(id, index / PAGE);
             }
         }
+    }
+
+    /// As `detach_plain`, for any pages.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    unsafe fn detach_from(&mut self, pages: *const Pages, chosen: u16, index: usize, has_all: bool) {
+        // SAFETY: the caller's promise.
+        let plain = unsafe { (*pages).plain };
+        // SAFETY: the caller's promise.
+        unsafe { self.detach_plain(pages, chosen & plain, index, has_all) };
+        let now = self.changes();
         for position in ones((chosen & !plain).into()) {
-            // SAFETY: as above.
+            // SAFETY: as in `close_emptied`.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
             if has_all || slot.is_live() {
                 debug_assert!(!slot.flags.intersects(Flags::CLEANUP));
@@ -128,6 +156,17 @@ if slot.erase_if(is_live, now) {
     /// Detaches and vacates all of an entity's components, none of which needs cleanup.
     #[inline(always)]
     pub(crate) fn detach_all(&mut self, index: usize) {
+        // SAFETY: the pointers were just found.
+        unsafe {
+            match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).plain) {
+                Some(pages) => self.detach_plain(pages, (*pages).all, index, false),
+                None => self.find_and_detach_all(index),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn find_and_detach_all(&mut self, index: usize) {
         let mut room = MaybeUninit::uninit();
         loop {
             let (pages, has_more) = self.pages_of(index, &mut room);

@@ -1,9 +1,11 @@
 //! A page's map from entity index to slot, and its generations.
 
 use std::alloc::Layout;
+use std::hint::select_unpredictable;
+use std::mem::offset_of;
 use std::ptr;
 
-use crate::base::{Mask, PAGE};
+use crate::base::{Mask, PAGE, prefetch};
 use crate::store::{Entity, Page};
 
 pub(super) const THIN_SLOTS: usize = 32;
@@ -93,6 +95,16 @@ impl Page {
             index % PAGE
         };
         self.slots.wrapping_add(position)
+    }
+
+    /// Starts to fetch what `slot` reads, with no branch on the page's form.
+    #[inline(always)]
+    pub(crate) fn prefetch_slot(&self, index: usize) {
+        let (map, offset) = (self.slots.cast::<u8>(), index % PAGE);
+        let thin = (offset_of!(ThinMap, ranks) + offset, 0);
+        let (first, second) = select_unpredictable(self.thin, thin, (offset * 4, offset * 4));
+        prefetch(map.wrapping_add(first));
+        prefetch(map.wrapping_add(second));
     }
 
     #[inline(always)]

@@ -79,7 +79,8 @@ fn hash_of_large_ids(types: &[TypeId]) -> u64 {
 
 #[inline(never)]
 fn has_all(types: &[TypeId], wanted: &[TypeId]) -> bool {
-    wanted.iter().all(|id| types.iter().any(|other| other == id))
+    // Where each is found is a toss-up, so the search does not stop there.
+    wanted.iter().all(|id| types.iter().fold(false, |found, other| found | (other == id)))
 }
 
 impl Kinds {
