@@ -30,7 +30,8 @@ pub(crate) fn new_manager(
 
 #[inline(always)]
 pub(crate) fn manager_entity(state: &State, id: usize) -> Result<Entity> {
-    state.entities().at(id).ok_or(Error::Stale)
+    // Narrowed first, so that a later check of the entity is seen to be this one.
+    u32::try_from(id).ok().and_then(|index| state.entities().at(index as usize)).ok_or(Error::Stale)
 }
 
 /// The id of the type at a position in the manager's list.

@@ -56,6 +56,19 @@ impl Registry {
         Ok((ticket, slot))
     }
 
+    /// As `store_unset`, if that takes no call. It cannot panic.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(crate) unsafe fn store_as_leaf(&mut self) -> Option<(usize, *mut u8)> {
+        if self.ops.destroy.is_none() && !self.closing {
+            self.tickets.acquire_as_leaf()
+        } else {
+            None
+        }
+    }
+
     #[inline]
     pub(crate) fn begin_store(&mut self) -> Result<(usize, *mut u8)> {
         // The next ticket is no higher than this.

@@ -26,27 +26,17 @@ impl State {
         terms.iter().for_each(|term| self.defer_visit(term.reader(), term.type_id, index));
     }
 
-    /// The fast path of `Editor::note_update`, which must follow if this says no.
-    #[inline(always)]
-    pub(crate) fn note_update_at_once(&mut self, entity: Entity, id: TypeId, forced: bool) -> bool {
-        self.store.mark_at_once(entity, id, forced)
-    }
-
-    /// Likewise for `Editor::consume`.
+    /// The fast path of `Editor::consume`, which must follow if this says no. `term` is the only one
+    /// with a reader. It cannot panic.
     #[inline(always)]
     pub(crate) fn consume_at_once(
         &mut self,
-        terms: &[Term],
+        term: Term,
         progress: &Progress,
         index: usize,
     ) -> bool {
-        let mut readers = terms.iter().filter(|term| term.reader() != 0);
-        match (readers.next(), readers.next()) {
-            (Some(term), None) if progress.may_have_visited(self, index) => {
-                self.store.consume_at_once(term.reader(), term.type_id, index)
-            }
-            _ => false,
-        }
+        progress.may_have_visited(self, index)
+            && self.store.consume_at_once(term.reader(), term.type_id, index)
     }
 
     fn add_readers(&mut self, terms: &mut [Term]) -> Result<Option<Subscription>> {
@@ -166,8 +156,18 @@ impl Editor<'_> {
     }
 
     /// Ends a loop's visit of the entity at an index: the readers of its terms have seen it.
+    #[inline(always)]
     pub(crate) fn consume(&mut self, terms: &[Term], progress: &Progress, index: usize) -> Result {
-        let terms = if progress.may_have_visited(self, index) { terms } else { &[] };
+        if self.consume_at_once(Term::only_reader(terms), progress, index) {
+            Ok(())
+        } else {
+            self.reborrow().consume_each(terms, progress, index)
+        }
+    }
+
+    #[inline(never)]
+    fn consume_each(mut self, terms: &[Term], progress: &Progress, index: usize) -> Result {
+        let terms = if progress.may_have_visited(&self, index) { terms } else { &[] };
         let consume = |term: &Term| self.store().consume(term.reader(), term.type_id, index);
         terms.iter().map(consume).fold(Ok(()), Result::and)
     }

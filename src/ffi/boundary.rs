@@ -63,23 +63,6 @@ pub(crate) unsafe fn change<H: Handle>(
     unsafe { with_handle(handle, |handle| call(&mut handle.cell().enter()?)) }
 }
 
-/// Tries a fast path that cannot panic, and says whether that did all. Containing panics would keep
-/// it from being inlined, and double its cost.
-///
-/// # Safety
-/// As for `change`.
-#[inline(always)]
-pub(crate) unsafe fn change_at_once<H: Handle>(
-    handle: *mut H,
-    call: impl FnOnce(&mut H::Object) -> bool,
-) -> bool {
-    // SAFETY: the caller's promise, as in `change`.
-    match unsafe { borrow(handle).and_then(|handle| handle.cell().enter()) } {
-        Ok(mut object) => call(&mut object),
-        Err(_) => false,
-    }
-}
-
 /// Tries `leaf`, which cannot panic, and unless that says it did all, jumps to `in_full` with the same
 /// arguments. The first then needs no stack frame, which would be a quarter of its cost.
 ///

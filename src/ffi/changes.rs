@@ -1,9 +1,9 @@
 //! Marking values as changed, and reading changes and removals.
 
-use super::boundary::{change, change_at_once, change_or_defer, returning};
+use super::boundary::{change, change_or_defer, leaf_or, returning};
 use super::pointers::put;
 use super::query::{free_query, on_query, with_query};
-use super::{TSR_OK, change_world, status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
+use super::{change_world, status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
 use crate::base::Error;
 use crate::edit::State;
 use crate::query::{Progress, Term};
@@ -22,32 +22,17 @@ pub struct tsr_removals(());
 unsafe fn mark(world: *mut tsr_world, entity: Entity, id: tsr_type, forced: bool) -> tsr_status {
     // SAFETY: the caller's promise.
     unsafe {
-        let done = change_at_once(
-            world,
+        leaf_or(
+            (world, entity, id, forced),
             #[inline(always)]
-            move |state| state.note_update_at_once(entity, id, forced),
-        );
-        if done { TSR_OK } else { mark_in_full(world, entity.0, id, forced) }
-    }
-}
-
-/// As a C function it cannot unwind, so a fast path can end by jumping to it.
-///
-/// # Safety
-/// As for `change_or_defer`.
-#[inline(never)]
-unsafe extern "C" fn mark_in_full(
-    world: *mut tsr_world,
-    entity: tsr_entity,
-    id: tsr_type,
-    forced: bool,
-) -> tsr_status {
-    // SAFETY: the caller's promise.
-    unsafe {
-        change_or_defer(
-            world,
-            |world| world.note_update(Entity(entity), id, forced),
-            |state| state.defer_update(Entity(entity), id, forced),
+            |world| world.store().mark_at_once(entity, id, forced),
+            |world, entity, id, forced| {
+                change_or_defer(
+                    world,
+                    |world| world.note_update(entity, id, forced),
+                    |state| state.defer_update(entity, id, forced),
+                )
+            },
         )
     }
 }
@@ -64,33 +49,18 @@ pub(super) unsafe fn consume(
     if entity.generation() == 0 {
         return status_of(Err(Error::Stale));
     }
-    let (world, index) = (world.cast_mut(), entity.index());
-    // SAFETY: the caller's promise.
-    unsafe {
-        let done = change_at_once(
-            world,
-            #[inline(always)]
-            move |state| state.consume_at_once(terms, progress, index),
-        );
-        if done { TSR_OK } else { consume_in_full(world, terms, progress, index) }
-    }
-}
-
-/// # Safety
-/// As for `change_or_defer`.
-#[inline(never)]
-unsafe fn consume_in_full(
-    world: *mut tsr_world,
-    terms: &[Term],
-    progress: &Progress,
-    index: usize,
-) -> tsr_status {
     let defer = |state: &State| {
-        state.defer_consume(terms, index);
+        state.defer_consume(terms, entity.index());
         Ok(())
     };
     // SAFETY: the caller's promise.
-    unsafe { change_or_defer(world, |world| world.consume(terms, progress, index), defer) }
+    unsafe {
+        change_or_defer(
+            world.cast_mut(),
+            |world| world.consume(terms, progress, entity.index()),
+            defer,
+        )
+    }
 }
 
 /// Says that the caller has written to a component: marks it as changed, and calls the observers of

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 use std::num::NonZeroU32;
 use std::ptr;
 
-use super::boundary::{Handle, inspect, returning};
+use super::boundary::{Handle, inspect, leaf_or, returning};
 use super::changes::consume;
-use super::pointers::{array, borrow, borrow_mut, check_pointer};
+use super::pointers::{array, borrow_mut, check_pointer};
 use super::{
     TSR_DONE, TSR_NO_TYPE, TSR_OK, status_of, tsr_entity, tsr_status, tsr_type, tsr_world,
 };
@@ -396,13 +396,27 @@ pub unsafe extern "C" fn tsr_cursor_consume(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions, as in `step`.
     unsafe {
-        match borrow(cursor).and_then(|it| Ok((it, array(it.terms, it.term_count, MAX_TERMS)?))) {
-            Ok((cursor, terms)) => {
-                let Private { world, walk } = &*(&raw const cursor.state).cast();
-                consume(*world, terms, walk.peek_progress(), Entity(entity))
-            }
-            Err(error) => status_of(Err(error)),
+        if let Err(error) = check_pointer(cursor) {
+            return status_of(Err(error));
         }
+        let private = |cursor: *const tsr_cursor| &*(&raw const (*cursor).state).cast::<Private>();
+        let (Private { world, walk }, entity) = (private(cursor), Entity(entity));
+        leaf_or(
+            (world.cast_mut(), entity, cursor, ()),
+            #[inline(always)]
+            |world| {
+                entity.generation() != 0
+                    && world.consume_at_once(walk.only_reader, walk.peek_progress(), entity.index())
+            },
+            move |world, entity, cursor, ()| match array(
+                (*cursor).terms,
+                (*cursor).term_count,
+                MAX_TERMS,
+            ) {
+                Ok(terms) => consume(world, terms, private(cursor).walk.peek_progress(), entity),
+                Err(error) => status_of(Err(error)),
+            },
+        )
     }
 }
 

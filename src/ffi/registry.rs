@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::boundary::{
-    Handle, change, change_into, create, free, inspect_into, returning, with_handle,
+    Handle, change, change_into, create, free, inspect_into, leaf_or, returning, with_handle,
 };
 use super::pointers::put;
 use super::{
@@ -148,7 +148,18 @@ pub unsafe extern "C" fn tsr_registry_store_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { take_slot(registry, ticket, value, |registry| registry.store_unset()) }
+    unsafe {
+        leaf_or(
+            (registry, ticket, value, ()),
+            |registry| {
+                let write = |(taken, slot)| (put(ticket, taken), put(value.cast(), slot));
+                !ticket.is_null()
+                    && !value.is_null()
+                    && registry.store_as_leaf().map(write).is_some()
+            },
+            |registry, ticket, value, ()| take_slot(registry, ticket, value, |it| it.store_unset()),
+        )
+    }
 }
 
 /// Takes a ticket that is not valid yet. Build a value in its slot and commit, or cancel.

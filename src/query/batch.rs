@@ -270,13 +270,11 @@ impl Writer {
     pub(super) fn block_rows(
         &mut self,
         block: usize,
-        mask: Mask,
+        mut offsets: &[u8],
         generations: *const u32,
         value_count: usize,
         values: impl Fn(usize, &mut [MaybeUninit<Cell>]),
     ) -> usize {
-        let mut room = [MaybeUninit::uninit(); _];
-        let mut offsets = expand(mask, &mut room);
         let (width, mut resume_at) = (1 + value_count, PAGE);
         if !self.has_room(1, offsets.len() * width) {
             let fitting =

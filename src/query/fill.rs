@@ -5,6 +5,7 @@
 use std::mem::MaybeUninit;
 
 use super::batch::{CELLS, Writer};
+use super::offsets::expand;
 use super::runs::SHORT_BATCHES;
 use super::{Batch, Cell, Matcher, Progress, Term};
 use crate::base::{Error, Mask, PAGE, Result, ones};
@@ -12,13 +13,8 @@ use crate::base::{Error, Mask, PAGE, Result, ones};
 /// The rows of an ordered batch that stand for one page of an unordered one.
 const ROWS_PER_PAGE: usize = 32;
 
-/// Whether a block's matches are so few, and apart, that they are better added to a span of rows.
-#[inline(always)]
-fn is_scattered(mask: Mask) -> bool {
-    const FEW: usize = 12;
-    let count = mask.count();
-    count <= FEW && (count == 1 || mask.edges().count() > 2)
-}
+/// So few matches in a block are better added to a span of rows, unless they are one run.
+const FEW: usize = 12;
 
 /// Writes as many of a block's matches as fit, and gives the offset to go on from. It gives nothing
 /// if the block has none. It may need processor features that this one has.
@@ -182,7 +178,18 @@ impl Matcher<'_> {
             return None;
         }
         let generations = pages[0].generations();
-        if pages.iter().all(|page| !page.values().is_null()) && !is_scattered(mask) {
+        let is_indexed = pages.iter().all(|page| !page.values().is_null());
+        let mut room = [MaybeUninit::uninit(); _];
+        let offsets = if is_indexed && mask.count() > FEW { &[] } else { expand(mask, &mut room) };
+        let is_arrayed = match *offsets {
+            [] => true,
+            [first, ..] => {
+                is_indexed
+                    & (offsets.len() > 1)
+                    & (usize::from(offsets[offsets.len() - 1] - first) < offsets.len())
+            }
+        };
+        if is_arrayed {
             return Some(out.arrays(
                 block,
                 mask,
@@ -200,7 +207,7 @@ impl Matcher<'_> {
         }
         Some(out.block_rows(
             block,
-            mask,
+            offsets,
             generations,
             N,
             #[inline(always)]
@@ -231,9 +238,14 @@ impl Matcher<'_> {
                 |out: &mut Writer, offset| self.write_array_starts(out, block, mask, offset);
             out.arrays(block, mask, generations, self.value_count, starts)
         } else {
-            out.block_rows(block, mask, generations, self.value_count, |index, cells| {
-                self.write_values(index, cells)
-            })
+            let mut room = [MaybeUninit::uninit(); _];
+            out.block_rows(
+                block,
+                expand(mask, &mut room),
+                generations,
+                self.value_count,
+                |index, cells| self.write_values(index, cells),
+            )
         })
     }
 

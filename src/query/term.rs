@@ -24,7 +24,7 @@ bitflags! {
 }
 
 /// One condition of a loop. With no flags it asks for an enabled component, and its value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Term {
     /// The component type. `TSR_NO_TYPE` stands for one that no entity has.
@@ -72,6 +72,13 @@ impl Term {
     #[inline(always)]
     pub(crate) fn reader(self) -> ReaderId {
         (self.flags >> READER_SHIFT) as ReaderId
+    }
+
+    /// The term that has a reader, if just one has. Else it gives one without.
+    #[inline(always)]
+    pub(crate) fn only_reader(terms: &[Self]) -> Self {
+        let mut readers = terms.iter().filter(|term| term.reader() != 0);
+        readers.next().copied().filter(|_| readers.next().is_none()).unwrap_or_default()
     }
 
     pub(crate) fn with_reader(self, reader: ReaderId) -> Self {

@@ -13,13 +13,15 @@ pub(crate) struct Walk {
     progress: Progress,
     /// Its spans are those that have yet to be handed out.
     loan: Loan,
+    /// `Term::only_reader` of its terms, once it has matched any for itself.
+    pub(crate) only_reader: Term,
 }
 
 impl Walk {
     /// One that matches as it goes.
     #[inline(always)]
     pub(crate) fn new(progress: Progress) -> Self {
-        Self { progress, loan: Loan::NONE }
+        Self { progress, loan: Loan::NONE, only_reader: Term::default() }
     }
 
     /// The start of a loop in index order.
@@ -34,7 +36,7 @@ impl Walk {
             Some(loan) => loan,
             None => Self::check_and_borrow(store, cache, terms, keep())?,
         };
-        Ok(Self { progress: Progress::by_index(store), loan })
+        Ok(Self { loan, ..Self::new(Progress::by_index(store)) })
     }
 
     #[inline(never)]
@@ -108,22 +110,21 @@ impl Walk {
             return Ok(spans);
         }
         // SAFETY: the caller's promise.
-        Ok((Batch::spans(scratch), unsafe {
-            Self::match_batch(&mut self.progress, store, terms, scratch)
-        }?))
+        Ok((Batch::spans(scratch), unsafe { self.match_batch(store, terms, scratch) }?))
     }
 
     /// # Safety
     /// `scratch` is valid for writes.
     #[inline(never)]
     unsafe fn match_batch(
-        progress: &mut Progress,
+        &mut self,
         store: &Store,
         terms: &[Term],
         scratch: *mut Batch,
     ) -> Result<usize> {
+        self.only_reader = Term::only_reader(terms);
         // SAFETY: the caller's promise.
-        match unsafe { Matcher::new(store, terms)?.next_batch(progress, scratch) } {
+        match unsafe { Matcher::new(store, terms)?.next_batch(&mut self.progress, scratch) } {
             Err(Error::Done) => Ok(0),
             outcome => outcome,
         }
@@ -140,6 +141,7 @@ impl Walk {
         cells: *mut Cell,
     ) -> Result<Span> {
         if !self.loan.is_some() {
+            self.only_reader = Term::only_reader(terms);
             let matcher = Matcher::new(store, terms)?;
             let run = matcher.next_run(&mut self.progress, usize::MAX)?;
             for (at, value) in matcher.values_at(run.entity(0).index()).enumerate() {

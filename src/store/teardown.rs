@@ -98,7 +98,13 @@ impl Store {
     /// # Safety
     /// The pointers to those are good.
     #[inline(always)]
-    unsafe fn detach_plain(&mut self, pages: *const Pages, chosen: u16, index: usize, has_all: bool) {
+    unsafe fn detach_plain(
+        &mut self,
+        pages: *const Pages,
+        chosen: u16,
+        index: usize,
+        has_all: bool,
+    ) {
         let (now, mut emptied) = (self.changes.note_at(index), false);
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
         for position in ones(chosen.into()) {
@@ -132,7 +138,13 @@ impl Store {
     /// # Safety
     /// As for that.
     #[inline(always)]
-    unsafe fn detach_from(&mut self, pages: *const Pages, chosen: u16, index: usize, has_all: bool) {
+    unsafe fn detach_from(
+        &mut self,
+        pages: *const Pages,
+        chosen: u16,
+        index: usize,
+        has_all: bool,
+    ) {
         // SAFETY: the caller's promise.
         let plain = unsafe { (*pages).plain };
         // SAFETY: the caller's promise.
@@ -193,8 +205,7 @@ impl StoreAccess<'_> {
     #[inline(always)]
     pub(crate) fn erase_all_at_once(&mut self, index: usize) -> Erased {
         let mut room = MaybeUninit::uninit();
-        let ((pages, has_more), version) =
-            (self.pages_of(index, &mut room), self.pages_version());
+        let ((pages, has_more), version) = (self.pages_of(index, &mut room), self.pages_version());
         // SAFETY: the pointers were just found.
         let Pages { destructors, special, plain, .. } = unsafe { *pages };
         // Destructors read their values, which would otherwise arrive one after another.

@@ -29,7 +29,7 @@ pub(crate) struct Tickets {
 
 #[inline(always)]
 fn chunk_of(ticket: usize) -> usize {
-    ((ticket + FIRST_CHUNK).ilog2() - FIRST_CHUNK.ilog2()) as usize
+    ((ticket as u32 as u64 + FIRST_CHUNK as u64).ilog2() - FIRST_CHUNK.ilog2()) as usize
 }
 
 fn first_ticket_of(chunk: usize) -> usize {
@@ -168,6 +168,18 @@ impl Tickets {
             self.view.ticket_end += 1;
             self.view.ticket_end - 1
         })
+    }
+
+    /// As `acquire` and `show`, if that takes no call. It cannot panic.
+    #[inline(always)]
+    pub(crate) fn acquire_as_leaf(&mut self) -> Option<(usize, *mut u8)> {
+        let ticket = self.freed.last().map_or(self.view.ticket_end, |&ticket| ticket as usize);
+        // Past the capacity, there is no chunk.
+        let origin = *self.origins.get(chunk_of(ticket)).filter(|_| !self.sanitized)?;
+        *self.live.get_mut(ticket / 64)? |= 1 << (ticket % 64);
+        self.view.count += 1;
+        self.take();
+        Some((ticket, origin.wrapping_add(ticket * self.shape.size)))
     }
 
     /// As `take`, but makes the room, tells the memory checker, and gives the slot too.

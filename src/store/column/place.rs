@@ -226,7 +226,8 @@ impl Place<'_> {
         let page = &mut self.record.page;
         let occupied = page.occupied - u16::from(is_live);
         Mask::unset_in(&mut page.live, self.index);
-        (page.occupied, page.stamp) = (occupied, select_unpredictable(is_live, now as u32, page.stamp));
+        (page.occupied, page.stamp) =
+            (occupied, select_unpredictable(is_live, now as u32, page.stamp));
         *self.len -= usize::from(is_live);
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
         occupied == 0
