@@ -54,12 +54,13 @@ TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noex
     if constexpr (Position < std::extent_v<decltype(tsr_view_query::offsets)>) {
         const auto* start = reinterpret_cast<const tsr_view_query*>(query);
         if (TESSERA_LIKELY(query != nullptr && start->version == viewVersion)) {
-            const auto* storage = viewAt(start->view->storages, start->offsets[Position]);
+            const auto* storage = TESSERA_VIEW_AT(start->view->storages, start->offsets[Position]);
             const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
             if (!TESSERA_LIKELY(number < storage->page_count)) {
                 return nullptr;
             }
-            const tsr_view_page* page = viewAt(storage->pages, storage->entries[number].offset);
+            const tsr_view_page* page =
+                TESSERA_VIEW_AT(storage->pages, storage->entries[number].offset);
             // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
             return valueIn(page, storage, entity, sizeof(T));
         }

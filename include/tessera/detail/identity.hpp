@@ -158,7 +158,7 @@ TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline void* findValueSlowly(const t
                                                                          tsr_entity entity,
                                                                          Tag tag) noexcept {
     if (const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag->key))) {
-        const tsr_view_storage* storage = viewAt(view->storages, bound->offset);
+        const tsr_view_storage* storage = TESSERA_VIEW_AT(view->storages, bound->offset);
         const tsr_view_page* page = livePage(storage, static_cast<std::uint32_t>(entity));
         return page != nullptr ? valueIn(page, storage, entity, tag->key->size) : nullptr;
     }
@@ -173,7 +173,7 @@ TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* vie
                                tsr_entity entity) noexcept {
     // Nothing up to the first branch depends on the entity or can fail, so a loop does it once.
     const tsr_view_key* slot = homeOf(view, TESSERA_KEY(&typeTag<T>));
-    const tsr_view_storage* storage = viewAt(view->storages, slot->bound.offset);
+    const tsr_view_storage* storage = TESSERA_VIEW_AT(view->storages, slot->bound.offset);
     const tsr_view_page* pages = storage->pages;
     const tsr_view_entry* entries = storage->entries;
     const bool atHome = slot->key == TESSERA_KEY(&typeTag<T>);
@@ -181,7 +181,7 @@ TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* vie
     const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
     if (TESSERA_LIKELY(number < pageCount)) {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
-        return valueIn(viewAt(pages, entries[number].offset), storage, entity, sizeof(T));
+        return valueIn(TESSERA_VIEW_AT(pages, entries[number].offset), storage, entity, sizeof(T));
     }
     return atHome ? nullptr : findValueSlowly(world, view, entity, &identityOf<T>);
 }
@@ -191,7 +191,8 @@ template <class T>
 TESSERA_INLINE bool isTracked(const tsr_view_world* view) noexcept {
     constexpr const void* key = &typeTag<std::remove_cv_t<T>>;
     const tsr_view_key* slot = homeOf(view, TESSERA_KEY(key));
-    return slot->key != TESSERA_KEY(key) || viewAt(view->storages, slot->bound.offset)->is_tracked;
+    return slot->key != TESSERA_KEY(key) ||
+           TESSERA_VIEW_AT(view->storages, slot->bound.offset)->is_tracked;
 }
 
 } // namespace tessera::detail

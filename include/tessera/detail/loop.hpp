@@ -155,16 +155,25 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
         body(__VA_ARGS__);                                                                         \
     }
 
-// Runs a step, which sets `index`, for each `at`. With a body that cannot change the world, the two
-// reads of the count are one, and the compiler is left a plain loop.
-#define TESSERA_STEP(...)                                                                          \
+// Reading the count anew for each visit changes nothing. But if the body cannot change the world,
+// an optimiser then sees that two reads are one, and is left a plain loop.
+#if defined(__OPTIMIZE__) || !defined(__GNUC__)
+#define TESSERA_BEFORE_VISIT seen = *TESSERA_AS(Count, changes);
+#else
+#define TESSERA_BEFORE_VISIT
+#endif
+
+// Runs a step for each `at`. `index` is that of its entity, from what the step has read.
+#define TESSERA_STEP(index, ...)                                                                   \
+    Count seen = *TESSERA_AS(Count, changes);                                                      \
     for (std::size_t at = 0; at < count; ++at) {                                                   \
-        const Count seen = *TESSERA_AS(Count, changes);                                            \
-        Visited index;                                                                             \
+        TESSERA_BEFORE_VISIT                                                                       \
         __VA_ARGS__                                                                                \
-        if (*TESSERA_AS(Count, changes) != seen &&                                                 \
-            !resumes(changes, cursor, static_cast<uint64_t>(seen), index)) {                       \
-            return index;                                                                          \
+        if (*TESSERA_AS(Count, changes) != seen) {                                                 \
+            if (!resumes(changes, cursor, static_cast<uint64_t>(seen), index)) {                   \
+                return index;                                                                      \
+            }                                                                                      \
+            seen = *TESSERA_AS(Count, changes);                                                    \
         }                                                                                          \
     }                                                                                              \
     return wholeSpan;
@@ -193,12 +202,11 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
                                           span.cells[K].value)}...);
         }
         const tsr_cell* rows = span.cells;
-        TESSERA_STEP(const tsr_cell* row = rows + at * (1 + sizeof...(K));
-                     const auto entity = static_cast<tsr_entity>(*TESSERA_AS(Bits, row));
-                     index = static_cast<uint32_t>(entity);
-                     TESSERA_VISIT(Entity(entity),
-                                   typename Values::Array{static_cast<typename Values::Pointer>(
-                                       *TESSERA_AS(Address, row + 1 + K))}[0]...))
+        TESSERA_STEP(
+            static_cast<uint32_t>(entity), const tsr_cell* row = rows + at * (1 + sizeof...(K));
+            const auto entity = static_cast<tsr_entity>(*TESSERA_AS(Bits, row)); TESSERA_VISIT(
+                Entity(entity), typename Values::Array{static_cast<typename Values::Pointer>(
+                                    *TESSERA_AS(Address, row + 1 + K))}[0]...))
     }
 
     template <bool MayBeDense>
@@ -209,29 +217,28 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         const uint32_t first = span.first;
         [[maybe_unused]] const Generation* generations = TESSERA_AS(Generation, span.generations);
         if (span.shape == TSR_SPAN_RUN) {
-            TESSERA_STEP(index = first + at;
-                         TESSERA_VISIT(Entity(static_cast<uint32_t>(index),
-                                              static_cast<uint32_t>(generations[at])),
-                                       values[at]...))
+            TESSERA_STEP(first + at, TESSERA_VISIT(Entity(static_cast<uint32_t>(first + at),
+                                                          static_cast<uint32_t>(generations[at])),
+                                                   values[at]...))
         }
         if constexpr (MayBeDense) {
             if (span.shape == TSR_SPAN_DENSE) {
                 const Bits* entities = TESSERA_AS(Bits, span.entities);
-                TESSERA_STEP(const auto entity = static_cast<tsr_entity>(entities[at]);
-                             index = static_cast<uint32_t>(entity);
+                TESSERA_STEP(static_cast<uint32_t>(entity),
+                             const auto entity = static_cast<tsr_entity>(entities[at]);
                              TESSERA_VISIT(Entity(entity), values[at]...))
             }
         }
         const Offset* offsets = TESSERA_AS(Offset, span.offsets);
-        TESSERA_STEP(const auto offset = static_cast<std::size_t>(offsets[at]);
-                     index = first + offset;
-                     TESSERA_VISIT(Entity(static_cast<uint32_t>(index),
+        TESSERA_STEP(first + offset, const auto offset = static_cast<std::size_t>(offsets[at]);
+                     TESSERA_VISIT(Entity(static_cast<uint32_t>(first + offset),
                                           static_cast<uint32_t>(generations[offset])),
                                    values[offset]...))
     }
 };
 
 #undef TESSERA_AS
+#undef TESSERA_BEFORE_VISIT
 #undef TESSERA_STEP
 #undef TESSERA_VISIT
 

@@ -46,18 +46,17 @@ TESSERA_INLINE bool hasTicket(const tsr_view_registry* view, std::size_t ticket)
     return ticket < view->ticket_end && hasBit(view->live, ticket);
 }
 
-/// What lies so many bytes after `first`.
-template <class View>
-TESSERA_INLINE const View* viewAt(const View* first, std::size_t offset) noexcept {
-    const void* found = reinterpret_cast<const unsigned char*>(first) + offset;
-    return static_cast<const View*>(found);
-}
+// What lies so many bytes after `first`. A macro, so that an unoptimised build pays for no call.
+#define TESSERA_VIEW_AT(first, offset)                                                             \
+    static_cast<decltype(+(first))>(                                                               \
+        static_cast<const void*>(reinterpret_cast<const unsigned char*>(first) + (offset)))
 
 /// The page in which `index` has a component, or null.
 TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
                                              std::size_t index) noexcept {
     if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
-        const tsr_view_page* page = viewAt(view->pages, view->entries[index / pageSize].offset);
+        const tsr_view_page* page =
+            TESSERA_VIEW_AT(view->pages, view->entries[index / pageSize].offset);
         if (TESSERA_LIKELY((page->live[index % pageSize / 64] >> index % 64 & 1) != 0)) {
             return page;
         }
@@ -107,7 +106,7 @@ TESSERA_INLINE tsr_entity parentIn(const tsr_view_world* view, tsr_entity entity
 TESSERA_INLINE const tsr_view_key* homeOf(const tsr_view_world* view, std::uint64_t key) noexcept {
     // With a fixed factor, the product need not wait for the view to be loaded.
     const auto hash = static_cast<std::size_t>(key * 0x9E3779B97F4A7C15U >> view->key_shift);
-    return viewAt(view->keys, hash & view->key_mask);
+    return TESSERA_VIEW_AT(view->keys, hash & view->key_mask);
 }
 
 /// The type that a key is bound to, or null.
@@ -117,7 +116,7 @@ inline const tsr_view_type* boundType(const tsr_view_world* view, std::uint64_t 
         if (slot->key == 0) {
             return nullptr;
         }
-        slot = slot == viewAt(view->keys, view->key_mask) ? view->keys : slot + 1;
+        slot = slot == TESSERA_VIEW_AT(view->keys, view->key_mask) ? view->keys : slot + 1;
     }
     return &slot->bound;
 }

@@ -5,10 +5,8 @@ use std::hint::select_unpredictable;
 use super::page::THIN_SLOTS;
 use super::page_table::{PageRecord, PageTable};
 use super::{Column, Flags};
-use crate::base::{Mask, PAGE, ValueOps, prefetch};
+use crate::base::{Mask, PAGE, ValueOps};
 use crate::store::{Entity, Page, Tickets};
-
-const PREFETCH_DISTANCE: usize = 384;
 
 /// Who is working on a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,8 +160,6 @@ impl Place<'_> {
     pub(in crate::store) fn occupy(&mut self, is_live: bool) -> *mut u8 {
         debug_assert!(self.is_live() == is_live && self.is_claimed() != is_live);
         let value = if self.is_indexed() {
-            // Entities are mostly built in order, in memory that is in no cache yet.
-            prefetch(self.value().wrapping_add(PREFETCH_DISTANCE));
             self.value()
         } else {
             let ticket = self.tickets.take();
