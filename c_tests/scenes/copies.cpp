@@ -283,3 +283,16 @@ TEST(a_saved_subtree_merges_as_an_instance_and_loads_with_its_handles) {
     CHECK_DONE(world.mergeJson(text, {}, note));
     CHECK(knows(world.at<Hero>(made.at(prefab.first)), Entity()));
 }
+
+TEST(an_observer_that_a_hook_adds_during_a_copy_hears_of_its_links) {
+    World editing;
+    const Entity child = editing.create();
+    CHECK(editing.setParent(child, editing.spawn(Point{})));
+    std::vector<Entity> heard;
+    World world;
+    world.onAdd<Point>([&](Entity, Point&) {
+        world.onReparent([&](Entity entity) { heard.push_back(entity); });
+    });
+    CHECK_DONE(world.copyFrom(editing));
+    CHECK(heard == std::vector<Entity>{child});
+}

@@ -119,8 +119,12 @@ impl State {
         self.observers.of_destruction != 0
     }
 
-    pub(crate) fn observes_reparenting(&self) -> bool {
+    /// Whether anything observes it now, or has a hook in which it could start to.
+    pub(crate) fn may_observe_reparenting(&self) -> bool {
+        let hooks = Flags::ADD_HOOKS | Flags::REMOVE_HOOKS;
         self.observers.hear(ENTITIES, Event::Reparent)
+            || self.observes_destruction()
+            || self.type_ids().any(|id| self.column(id).flags().intersects(hooks))
     }
 
     /// Keeps an observer from being called again. It is for a world that is frozen.

@@ -213,7 +213,7 @@ impl Spare {
             let mut vacant = self.vacant.take().map_or_else(|| Store::empty(editor.heap()), Ok)?;
             editor.prepare_replacement(&mut new.store, &mut vacant, (&new.weak, is_own_past))?;
             let (store, mut children) = (&new.store, Buf::new(editor.heap()));
-            if runs_hooks && editor.observes_reparenting() {
+            if runs_hooks && editor.may_observe_reparenting() {
                 store
                     .forest()
                     .filter(|&it| store.parent_of(it).is_some())

@@ -1,0 +1,159 @@
+// Which changes kept matches must notice, when most are to a type that everything has.
+#include <functional>
+#include <vector>
+
+#include "world_values.hpp"
+
+namespace {
+
+using Entities = std::vector<Entity>;
+
+struct Common {
+    int number;
+};
+struct Rare {
+    int number;
+};
+struct Extra {
+    int number;
+};
+
+/// Runs `last` when it is destroyed.
+struct Farewell {
+    std::function<void()> last;
+
+    explicit Farewell(std::function<void()> work) : last(std::move(work)) {}
+    Farewell(const Farewell&) = delete;
+    Farewell& operator=(const Farewell&) = delete;
+    ~Farewell() { last(); }
+};
+
+/// Four blocks in which all have a `Common`, and every hundredth a `Rare`. The newest has neither.
+struct Town {
+    World world;
+    Entities all;
+
+    Town() {
+        for (int number = 0; number < 1000; ++number) {
+            all.push_back(world.create());
+            CHECK(world.emplace<Common>(all.back(), number));
+            CHECK(number % 100 != 0 || world.emplace<Rare>(all.back(), number));
+        }
+        CHECK(world.create());
+    }
+
+    /// Loops often enough for the matches to be kept, and checks them against lookups.
+    template <class... Filters>
+    std::size_t matches() {
+        Entities seen;
+        for (int round = 0; round < 2; ++round) {
+            seen.clear();
+            world.each<Rare, Common, tessera::Optional<Extra>, Filters...>(
+                [&](Entity entity, Rare& rare, Common& common, Extra* extra) {
+                    CHECK(&rare == world.get<Rare>(entity) && &common == world.get<Common>(entity));
+                    CHECK(extra == world.get<Extra>(entity));
+                    seen.push_back(entity);
+                });
+        }
+        return seen.size();
+    }
+};
+
+} // namespace
+
+TEST(entities_without_the_rarest_type_come_and_go_without_an_update) {
+    Town town;
+    CHECK(town.matches() == 10);
+    const auto keptSpans = [query = town.world.query<Rare, Common>()] {
+        tsr_cursor cursor;
+        tsr_batch batch;
+        CHECK(tsr_query_first_batch(query.native(), &cursor, true, &batch) == TSR_DONE);
+        return batch.spans;
+    };
+    const tsr_span* const before = keptSpans();
+    CHECK(town.world.destroy(town.all[1]) && town.world.emplace<Common>(town.world.create(), 0));
+    CHECK(keptSpans() == before && town.matches() == 10);
+    CHECK(town.world.destroy(town.all[100]));
+    CHECK(keptSpans() != before && town.matches() == 9);
+}
+
+TEST(an_edit_of_the_common_type_is_noticed) {
+    Town town;
+    CHECK(town.matches() == 10);
+    CHECK(town.world.remove<Common>(town.all[300]) && town.matches() == 9);
+    CHECK(town.world.emplace<Common>(town.all[300], 0) && town.matches() == 10);
+    CHECK(town.world.disable<Common>(town.all[700]) && town.matches() == 9);
+}
+
+TEST(a_loop_may_run_between_the_components_of_a_new_entity) {
+    Town town;
+    CHECK(town.world.registerComponent<Extra>());
+    const Entity entity = town.world.create();
+    CHECK(town.world.emplace<Rare>(entity, 0));
+    CHECK(town.matches() == 10 && town.matches<tessera::Without<Extra>>() == 10);
+    CHECK(town.world.emplace<Common>(entity, 0));
+    CHECK(town.matches() == 11 && town.matches<tessera::Without<Extra>>() == 11);
+    CHECK(town.world.emplace<Extra>(entity, 0) && town.world.create());
+    CHECK(town.matches() == 11 && town.matches<tessera::Without<Extra>>() == 10);
+}
+
+TEST(a_loop_may_run_between_the_components_of_an_entity_that_is_being_destroyed) {
+    Town town;
+    const auto count = [&] {
+        int found = 0;
+        town.world.each<Rare, tessera::Without<Farewell>>([&](Rare&) { ++found; });
+        return found;
+    };
+    int meanwhile = 0;
+    CHECK(town.world.emplace<Farewell>(town.all[500], [&] { meanwhile = count(); }));
+    CHECK(count() == 9 && count() == 9);
+    CHECK(town.world.destroy(town.all[500]));
+    CHECK(meanwhile == 10 && count() == 9);
+}
+
+TEST(a_change_is_noticed_although_its_page_has_closed) {
+    Town town;
+    const Entity entity = town.all[600];
+    CHECK(town.world.emplace<Extra>(entity, 0));
+    CHECK(town.matches<tessera::Without<Extra>>() == 9);
+    CHECK(town.world.remove<Extra>(entity));
+    CHECK(town.matches<tessera::Without<Extra>>() == 10);
+
+    // Also if it has opened again, for a value that is not there yet.
+    CHECK(town.world.emplace<Extra>(entity, 0));
+    CHECK(town.matches<tessera::Without<Extra>>() == 9);
+    CHECK(town.world.remove<Extra>(entity));
+    const tsr_entity neighbour = town.all[601].bits();
+    const tsr_type type = town.world.typeId<Extra>();
+    void* slot = nullptr;
+    CHECK(tsr_world_reserve(town.world.native(), neighbour, type, &slot) == TSR_OK);
+    CHECK(town.matches<tessera::Without<Extra>>() == 10);
+    CHECK(tsr_world_cancel(town.world.native(), neighbour, type) == TSR_OK);
+}
+
+TEST(a_system_goes_on_after_changing_its_entity_and_looping_over_the_same_terms) {
+    Town town;
+    World& world = town.world;
+    std::vector<int> seen;
+    world.addSystem<Rare, Common>({"strip"}, [&](Entity entity, Rare& rare, Common&) {
+        seen.push_back(rare.number);
+        CHECK(world.remove<Rare>(entity));
+        std::size_t left = 0;
+        world.each<Rare, Common>([&](Rare&, Common&) { ++left; });
+        CHECK(left + seen.size() == 10);
+    });
+    world.update(1);
+    CHECK(seen == (std::vector<int>{0, 100, 200, 300, 400, 500, 600, 700, 800, 900}));
+}
+
+TEST(a_body_that_sums_integers_still_has_its_changes_noticed) {
+    Town town;
+    std::uint64_t visits = 0;
+    unsigned char odd = 0;
+    town.world.each<Common>([&](Common& common) {
+        ++visits;
+        odd |= static_cast<unsigned char>(common.number % 2);
+        town.world.destroy(town.all[static_cast<std::size_t>(common.number) + 1]);
+    });
+    CHECK(visits == 500 && odd == 0);
+}
