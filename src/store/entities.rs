@@ -33,9 +33,19 @@ struct Block {
     owner: u32,
     /// The number of taken slots that are neither retired nor merely reserved.
     in_use: u16,
+    /// The words of `taken` before this one are full. It saves a search that each create would wait for.
+    first_word: u8,
     /// The generation of every slot, while the block has no array of them.
     floor: u32,
     slab: u32,
+}
+
+impl Block {
+    #[inline(always)]
+    fn free(&mut self, index: usize) {
+        self.taken.unset(index);
+        self.first_word = self.first_word.min((index / 64 % 4) as u8);
+    }
 }
 
 /// The lab's order: 0, 1, 2..., and the last freed first.
@@ -242,7 +252,7 @@ impl Entities {
             if block.taken.0[index / 64 % 4] == u64::MAX {
                 self.kinds.all[block.owner as usize].blocks_with_room.insert(number);
             }
-            block.taken.unset(index);
+            block.free(index);
         }
         if block.in_use == 0 || block.in_use == ADOPTABLE_AT {
             self.offer(number);
@@ -256,7 +266,7 @@ impl Entities {
         *generation = (*generation).max(1);
         let block = &mut self.blocks[index / PAGE];
         block.in_use -= 1;
-        block.taken.unset(index);
+        block.free(index);
         if let Some(counting) = &mut self.counting {
             counting.freed.push_reserved(index as u32);
         }

@@ -142,7 +142,7 @@ impl Entities {
                 .for_each(|kind| kind.in_shared_blocks.retain(|&it| it != entity));
         }
         let block = &mut self.blocks[number];
-        block.taken.unset(index);
+        block.free(index);
         block.cleanup.set(index);
         let owner = if block.owner == UNOWNED { BARE } else { block.owner as usize };
         self.take(Vacancy::at(index, owner));

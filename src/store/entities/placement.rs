@@ -3,6 +3,7 @@
 //! Creating one has two steps: `find_vacancy` picks an index and does all that can fail, without
 //! changing what later calls will hand out; `take` cannot fail.
 
+use std::num::NonZeroU64;
 use std::ptr;
 
 use super::kinds::MAX_IN_SHARED_BLOCKS;
@@ -140,6 +141,7 @@ impl Entities {
             cleanup,
             owner: UNOWNED,
             in_use: 0,
+first_word: 0,
             floor,
             slab: 0,
         });
@@ -230,7 +232,7 @@ impl Entities {
         let (number, block) = (index / PAGE, &mut self.blocks[index / PAGE]);
         assert!(self.counting.is_none() && Mask::is_set(&self.views[number].alive, index));
         Mask::unset_in(&mut self.views[number].alive, index);
-        block.taken.unset(index);
+        block.free(index);
         block.cleanup.unset(index);
         block.in_use -= 1;
         self.alive -= 1;
@@ -260,7 +262,7 @@ impl Entities {
         made
     }
 
-    /// As `take` of the kind's `ready_vacancy`, if it has one and `accepts` its index. It cannot panic.
+    /// As `take` of the kind's `ready_vacancy`, if that is found at once and `accepts` its block and offset. It cannot panic.
     #[inline(always)]
     pub(in crate::store) fn take_ready(
         &mut self,
@@ -269,24 +271,26 @@ impl Entities {
         made: impl FnOnce(Entity),
     ) -> Option<()> {
         let number = self.kinds.all.get(kind)?.blocks_with_room.first()?;
-        let lowest = |taken: &Mask| {
-            let offset = taken.first_unset();
+        let lowest = |block: &Block| {
+            let word = usize::from(block.first_word) % 4;
+            let free = NonZeroU64::new(!block.taken.0[word])?;
+            let offset = word * 64 + free.trailing_zeros() as usize;
             accepts(number, offset).then_some(number * PAGE + offset)
         };
         self.fill_with(kind, number, lowest, made)
     }
 
-    /// `choose` picks an index of the block, given those that are taken.
+    /// `choose` picks a free index of the block.
     #[inline(always)]
     fn fill_with(
         &mut self,
         owner: KindId,
         number: usize,
-        choose: impl FnOnce(&Mask) -> Option<usize>,
+        choose: impl FnOnce(&Block) -> Option<usize>,
         made: impl FnOnce(Entity),
     ) -> Option<()> {
         let (block, view) = (self.blocks.get_mut(number)?, self.views.get_mut(number)?);
-        let index = choose(&block.taken)?;
+        let index = choose(block)?;
         debug_assert!(!block.taken.has(index) && block.owner as usize == owner);
         block.taken.set(index);
         block.in_use += 1;
@@ -305,9 +309,11 @@ impl Entities {
     /// Stops offering a block that may have filled, or risen above a quarter.
     #[inline(never)]
     fn withdraw(&mut self, number: usize) {
-        let Some(block) = self.blocks.get(number) else { return };
+        let Some(block) = self.blocks.get_mut(number) else { return };
         // Word by word: a wider load would wait for the store just made, and all before it.
-        let full = block.taken.has(block.taken.first_unset());
+        let lowest = block.taken.first_unset();
+        let full = block.taken.has(lowest);
+        block.first_word = (lowest / 64) as u8;
         if block.in_use == ADOPTABLE_AT + 1 || full && block.in_use <= ADOPTABLE_AT {
             self.adoptable.remove(number);
         }

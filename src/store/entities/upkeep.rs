@@ -109,6 +109,8 @@ impl Entities {
             let in_use = used.offsets().filter(|&offset| generation(offset) != 0).count();
             let is_kept = (reserved & !block.taken | reserved & alive & !block.cleanup).is_empty();
             invariant(is_kept, "a reserved index stays taken")?;
+            let skipped = &block.taken.0[..block.first_word.into()];
+            invariant(skipped.iter().all(|&word| word == u64::MAX), "no free index is skipped")?;
             invariant((alive & !block.taken).is_empty(), "a living entity's index is taken")?;
             invariant(alive.offsets().all(|it| generation(it) != 0), "an entity has a generation")?;
             invariant(
