@@ -1953,14 +1953,14 @@ typedef struct tsr_view_changes {
      */
     uint64_t count;
     /**
-     * The library's `TSR_VIEW_VERSION`.
-     */
-    uint32_t version;
-    /**
      * `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
      * following is above the count that the loop has seen.
      */
     uint32_t index;
+    /**
+     * The library's `TSR_VIEW_VERSION`.
+     */
+    uint32_t version;
     /**
      * The count before the first change to that entity.
      */

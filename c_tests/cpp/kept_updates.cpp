@@ -1,5 +1,4 @@
 // Which changes kept matches must notice, when most are to a type that everything has.
-#include <functional>
 #include <vector>
 
 #include "world_values.hpp"
@@ -16,16 +15,6 @@ struct Rare {
 };
 struct Extra {
     int number;
-};
-
-/// Runs `last` when it is destroyed.
-struct Farewell {
-    std::function<void()> last;
-
-    explicit Farewell(std::function<void()> work) : last(std::move(work)) {}
-    Farewell(const Farewell&) = delete;
-    Farewell& operator=(const Farewell&) = delete;
-    ~Farewell() { last(); }
 };
 
 /// Four blocks in which all have a `Common`, and every hundredth a `Rare`. The newest has neither.
@@ -101,11 +90,11 @@ TEST(a_loop_may_run_between_the_components_of_an_entity_that_is_being_destroyed)
     Town town;
     const auto count = [&] {
         int found = 0;
-        town.world.each<Rare, tessera::Without<Farewell>>([&](Rare&) { ++found; });
+        town.world.each<Rare, tessera::Without<LastWord>>([&](Rare&) { ++found; });
         return found;
     };
     int meanwhile = 0;
-    CHECK(town.world.emplace<Farewell>(town.all[500], [&] { meanwhile = count(); }));
+    CHECK(town.world.emplace<LastWord>(town.all[500], [&] { meanwhile = count(); }));
     CHECK(count() == 9 && count() == 9);
     CHECK(town.world.destroy(town.all[500]));
     CHECK(meanwhile == 10 && count() == 9);

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <functional>
 #include <new>
 #include <string>
 #include <utility>
@@ -52,6 +53,16 @@ public:
 private:
     std::string text_;
     const Owner* self_ = this;
+};
+
+/// Runs `last` when it is destroyed.
+struct LastWord {
+    std::function<void()> last;
+
+    explicit LastWord(std::function<void()> work) : last(std::move(work)) {}
+    LastWord(const LastWord&) = delete;
+    LastWord& operator=(const LastWord&) = delete;
+    ~LastWord() { last(); }
 };
 
 /// Any template over a layout is stored in that layout.

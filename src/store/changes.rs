@@ -1,9 +1,10 @@
 //! The count of structural changes, and enough about the latest for a loop to tell that they have
 //! left its matches alone.
 
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::VIEW_VERSION;
+use super::view::{ChangesView, VIEW_VERSION};
 
 const NO_INDEX: u32 = u32::MAX;
 
@@ -12,9 +13,9 @@ const NO_INDEX: u32 = u32::MAX;
 #[repr(C)]
 pub(crate) struct Changes {
     count: u64,
-    version: u32,
     /// Every change after `streak_began` was to the entity at this index alone.
     index: u32,
+    version: u32,
     streak_began: u64,
     /// A loop that has not seen this count must ask whether it may go on.
     ask_before: AtomicU64,
@@ -23,6 +24,13 @@ pub(crate) struct Changes {
     /// The index of the entity that was created last. What it is given counts as part of that.
     newest: u32,
 }
+
+const _: () = {
+    assert!(offset_of!(Changes, index) == offset_of!(ChangesView, index));
+    assert!(offset_of!(Changes, version) == offset_of!(ChangesView, version));
+    assert!(offset_of!(Changes, streak_began) == offset_of!(ChangesView, streak_began));
+    assert!(offset_of!(Changes, ask_before) == offset_of!(ChangesView, ask_before));
+};
 
 impl Changes {
     pub(super) fn new() -> Self {

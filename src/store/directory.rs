@@ -72,7 +72,7 @@ impl Entry {
 
 pub(super) struct Directory {
     entries: Buf<Entry>,
-    /// Goes up when an entry's `pages` are written or may have moved.
+    /// Goes up when an entry's `pages` are written, may have moved, or are no longer plain.
     rewrites: u64,
 }
 
@@ -106,6 +106,7 @@ impl Directory {
             entry.enter(block, &mut columns[usize::from(id) - 1]);
         } else if count == LISTED {
             entry.widen(rank(id).max(rank(entry.listed[LISTED - 1])))?;
+            self.rewrites += 1;
             for id in entry.listed.into_iter().chain([id]) {
                 entry.enter(block, &mut columns[usize::from(id) - 1]);
             }

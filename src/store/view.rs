@@ -142,15 +142,15 @@ pub struct WorldView {
 pub struct ChangesView {
     /// The world's count of changes.
     count: u64,
-    /// The library's `TSR_VIEW_VERSION`.
-    version: u32,
     /// `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
     /// following is above the count that the loop has seen.
-    index: u32,
+    pub(super) index: u32,
+    /// The library's `TSR_VIEW_VERSION`.
+    pub(super) version: u32,
     /// The count before the first change to that entity.
-    streak_began: u64,
+    pub(super) streak_began: u64,
     /// The count from which nothing else is in the way.
-    ask_before: u64,
+    pub(super) ask_before: u64,
 }
 
 /// What a query starts with. Not part of the stable ABI, except for `version`.

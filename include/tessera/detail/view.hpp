@@ -28,9 +28,9 @@ TESSERA_INLINE void* pooledValue(const std::size_t* chunks, std::size_t ticket,
 #if defined(__GNUC__) && defined(__x86_64__) && defined(__SSE2__) && !defined(__LZCNT__)
     // The exponent of a double, since AMD's processors are slow at the instruction for this.
     const auto number = static_cast<double>(static_cast<std::int64_t>(ticket + 4));
-    std::size_t bits = 0;
+    std::uint64_t bits = 0;
     __builtin_memcpy(&bits, &number, sizeof bits);
-    const std::size_t highestBit = (bits >> 52) - 1023;
+    const auto highestBit = static_cast<std::size_t>((bits >> 52) - 1023);
 #elif defined(__GNUC__)
     const auto highestBit = static_cast<std::size_t>(__builtin_clzll(ticket + 4) ^ 63);
 #else

@@ -30,31 +30,37 @@ struct WorldOptions {
 
 namespace detail {
 
+/// What follows the registration of a type.
+struct TypeSetUp {
+    tsr_save_desc saves;
+    AddPhases addPhases;
+};
+
 /// All that registering a type takes, as data.
 struct TypeRecord {
     tsr_type_desc desc;
     Tag tag;
-    tsr_status (*setUp)(World& world, tsr_type type, tsr_error* error);
+    const TypeSetUp& (*setUp)() noexcept;
 };
 
+/// A function, so that it is compiled last, and sees what is declared after the type's first use.
 template <class T, class Self>
-TESSERA_LOCAL tsr_status setUpType(Self& world, tsr_type type, tsr_error* error) {
+TESSERA_LOCAL const TypeSetUp& setUpOf() noexcept {
 #ifdef TESSERA_STRICT
     static_assert(strict::checkHooks<T>());
 #endif
     if constexpr (compiles<TraitsName, T>) {
         static_cast<void>(&namedType<T>);
     }
-    const tsr_status status = describeForSaves<T>(world, type, error);
-    constexpr AddPhases add =
-        adderOf<T, PreUpdatePhase, UpdatePhase, LateUpdatePhase, RenderPhase, LateRenderPhase>();
-    return status != TSR_OK ? status
-                            : addDefaultSystems(world, world.native(), &typeTag<T>, type, add);
+    static constexpr TypeSetUp setUp{
+        describeForSaves<T, Self>(),
+        adderOf<T, PreUpdatePhase, UpdatePhase, LateUpdatePhase, RenderPhase, LateRenderPhase>()};
+    return setUp;
 }
 
 template <class T, class Self>
 TESSERA_LOCAL inline constexpr TypeRecord typeRecord{describeComponent<T, Self>(), &identityOf<T>,
-                                                     &setUpType<T, Self>};
+                                                     &setUpOf<T, Self>};
 
 /// `Self` is `World`.
 template <class Self>
@@ -236,7 +242,12 @@ private:
         desc.register_data = const_cast<TypeRecord*>(&type);
         TypeId id = TSR_NO_TYPE;
         tsr_status status = tsr_world_register_type(handle_, &desc, &id, error);
-        status = status != TSR_OK ? status : type.setUp(static_cast<Self&>(*this), id, error);
+        tsr_save_desc saves = type.setUp().saves;
+        saves.user_data = handle_;
+        status = status != TSR_OK ? status : tsr_world_describe_saves(handle_, id, &saves, error);
+        status = status != TSR_OK ? status
+                                  : addDefaultSystems(static_cast<Self&>(*this), handle_, desc.key,
+                                                      id, type.setUp().addPhases);
         status = status != TSR_OK ? status : tsr_world_bind_key(handle_, desc.key);
         return status == TSR_OK ? Result<TypeId>(id) : static_cast<Status>(status);
     }

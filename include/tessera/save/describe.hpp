@@ -98,14 +98,13 @@ constexpr bool hasSafeDefault() {
     }
 }
 
-/// Runs when a module first uses `T` in a world, and at each `registerComponent`.
+/// All but the user data, which is the world.
 template <class T, class Self>
-TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error* error) {
+TESSERA_LOCAL constexpr tsr_save_desc describeForSaves() noexcept {
     constexpr bool hasFields = isListed<T>;
     constexpr bool isSaved = !isTransient<T>;
     tsr_save_desc desc{};
     desc.struct_size = sizeof desc;
-    desc.user_data = world.native();
     desc.module = &moduleTag;
     if constexpr (hasFields) {
         desc.fields = fieldList<T>.items;
@@ -133,7 +132,8 @@ TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error*
     if constexpr (isSaved && hasHook<DeserializeHook, T>()) {
         desc.deserialize = &deserialize<T>;
     }
-    if constexpr (isSaved && (hasFields || hasHook<DeserializeHook, T>())) {
+    constexpr bool isBuilt = isSaved && (hasFields || hasHook<DeserializeHook, T>());
+    if constexpr (isBuilt) {
         if constexpr (std::is_default_constructible_v<T>) {
             desc.construct = &constructDefault<T>;
         }
@@ -144,10 +144,11 @@ TESSERA_LOCAL tsr_status describeForSaves(Self& world, tsr_type type, tsr_error*
     if constexpr (!std::is_trivially_default_constructible_v<T>) {
         if constexpr (hasSafeDefault<T>()) {
             desc.construct = &constructDefault<T>;
+        } else if constexpr (!(isBuilt && std::is_default_constructible_v<T>)) {
+            desc.flags |= TSR_SAVE_NO_DEFAULT;
         }
-        desc.flags |= desc.construct == nullptr ? TSR_SAVE_NO_DEFAULT : 0U;
     }
-    return tsr_world_describe_saves(world.native(), type, &desc, error);
+    return desc;
 }
 
 } // namespace tessera::detail

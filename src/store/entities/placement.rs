@@ -141,7 +141,7 @@ impl Entities {
             cleanup,
             owner: UNOWNED,
             in_use: 0,
-first_word: 0,
+            first_word: 0,
             floor,
             slab: 0,
         });
