@@ -103,7 +103,7 @@ private:
 template <class World>
 class SetTrial : public FreshWorldTrial<World> {
 public:
-    using FreshWorldTrial<World>::FreshWorldTrial;
+    using FreshTrial<Population<World>>::FreshTrial;
 
     void prepare() override {
         FreshWorldTrial<World>::prepare();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workloads/engine_town.hpp"
+#include "workloads/fresh.hpp"
 
 namespace bench::engine {
 
@@ -71,85 +72,42 @@ private:
     std::size_t matches = 0;
 };
 
-// Gets a new, empty town for each round.
 template <class World>
-class NewTownTrial : public Trial {
+class BuildTrial : public FreshTrial<Town<World>> {
 public:
-    explicit NewTownTrial(std::size_t entities) : size(entities) {}
+    using FreshTrial<Town<World>>::FreshTrial;
 
-    void prepare() override { town = std::make_unique<Town<World>>(size); }
-    void release() override { town.reset(); }
-    std::size_t operations() const override { return size; }
-    std::uint64_t checksum() override { return town->checksum(); }
-
-protected:
-    std::size_t size;
-    std::unique_ptr<Town<World>> town;
-};
-
-template <class World>
-class BuildTrial : public NewTownTrial<World> {
-public:
-    using NewTownTrial<World>::NewTownTrial;
-
-    void run() override { this->town->build(); }
+    void run() override { this->population->build(); }
 };
 
 // Weighed, not timed. A few frames have the libraries set up what they keep for loops.
 template <class World>
-class MemoryTrial : public NewTownTrial<World> {
+class MemoryTrial : public FreshTrial<Town<World>> {
 public:
-    using NewTownTrial<World>::NewTownTrial;
+    using FreshTrial<Town<World>>::FreshTrial;
 
     void run() override {
-        this->town->build();
+        this->population->build();
         for (int i = 0; i < 4; ++i) {
-            this->town->frame();
+            this->population->frame();
         }
     }
-};
-
-template <class World>
-class DestroyTrial : public NewTownTrial<World> {
-public:
-    using NewTownTrial<World>::NewTownTrial;
-
-    void prepare() override {
-        NewTownTrial<World>::prepare();
-        this->town->build();
-        victims.clear();
-        for (const Slot slot : doomedSlots(this->size)) {
-            victims.push_back(this->town->residents[slot]);
-        }
-    }
-
-    void run() override {
-        World& world = this->town->world;
-        for (const auto entity : victims) {
-            world.destroy(entity);
-        }
-    }
-
-    std::size_t operations() const override { return victims.size(); }
-
-private:
-    std::vector<typename World::Entity> victims;
 };
 
 // One loop gives everybody a component, and the next takes it from most of them again.
 template <class World>
-class InLoopTrial : public NewTownTrial<World> {
+class InLoopTrial : public FreshTrial<Town<World>> {
 public:
-    using NewTownTrial<World>::NewTownTrial;
+    using FreshTrial<Town<World>>::FreshTrial;
 
     void prepare() override {
-        NewTownTrial<World>::prepare();
-        this->town->build();
+        FreshTrial<Town<World>>::prepare();
+        this->population->build();
     }
 
     void run() override {
         using Entity = typename World::Entity;
-        World& world = this->town->world;
+        World& world = this->population->world;
         world.template edit<const Pose>([&](Entity entity, const Pose& pose) {
             world.emplace(entity, Shield{static_cast<int>(pose.position[0])});
         });
@@ -167,11 +125,11 @@ class PropagateTrial : public Trial {
 public:
     explicit PropagateTrial(std::size_t size) : town(size), passes(repeatsFor(100'000, size)) {
         for (Slot slot = 0; slot < size; ++slot) {
-            const auto entity = town.residents[slot] = town.world.create();
+            const auto entity = town.handles[slot] = town.world.create();
             town.world.emplace(entity, Local{float(slot % 5U), 1});
             town.world.emplace(entity, Global{float(slot % 9U), 0});
             if (const Slot rank = slot % 16; rank != 0) {
-                town.world.setParent(entity, town.residents[slot - rank + (rank - 1) / 2]);
+                town.world.setParent(entity, town.handles[slot - rank + (rank - 1) / 2]);
             }
         }
     }
@@ -184,7 +142,7 @@ public:
         }
     }
 
-    std::size_t operations() const override { return passes * town.residents.size(); }
+    std::size_t operations() const override { return passes * town.handles.size(); }
 
     std::uint64_t checksum() override {
         std::uint64_t sum = 0;
@@ -203,7 +161,7 @@ void enterAll(Contestant who) {
     enter<FrameTrial<World>>("engine-frame", who);
     enter<BuildTrial<World>>("engine-build", who);
     enter<MemoryTrial<World>>("memory-engine", who);
-    enter<DestroyTrial<World>>("engine-destroy", who);
+    enter<DestroyTrial<Town<World>, &Town<World>::build>>("engine-destroy", who);
     enter<InLoopTrial<World>>("engine-in-loop", who);
     enter<PropagateTrial<World>>("engine-propagate", who);
     enter<LoopTrial<World, Skeleton, &Town<World>::animate>>("engine-large", who);

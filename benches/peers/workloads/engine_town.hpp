@@ -13,15 +13,15 @@ class Town {
 public:
     using Entity = typename World::Entity;
 
-    explicit Town(std::size_t size) : residents(size) {
+    explicit Town(std::size_t size) : handles(size) {
         world.template declare<Label, Pose, Bounds, Motion, Model, Skeleton, Route, Shield,
                                Lifetime, Speaker, Local, Global>();
     }
 
     void build() {
-        for (Slot slot = 0; slot < residents.size(); ++slot) {
+        for (Slot slot = 0; slot < handles.size(); ++slot) {
             // The smallest town still has every kind.
-            residents[slot] = make(slot, slot < 16 ? slot * 2 : random.below(32));
+            handles[slot] = make(slot, slot < 16 ? slot * 2 : random.below(32));
         }
     }
 
@@ -78,7 +78,7 @@ public:
     }
 
     World world;
-    std::vector<Entity> residents;
+    std::vector<Entity> handles;
 
 private:
     Entity place(const char* label, Slot slot) {
@@ -106,12 +106,12 @@ private:
         return entity;
     }
 
-    Slot anyone() { return random.below(residents.size()); }
+    Slot anyone() { return random.below(handles.size()); }
 
     // Looks at another entity, and now and then gives its own a component.
     void walk() {
         world.template edit<Route, const Pose>([&](Entity entity, Route& route, const Pose& pose) {
-            const Entity stop = residents[route.stops[++route.steps / 16 % 2]];
+            const Entity stop = handles[route.stops[++route.steps / 16 % 2]];
             if (const Pose* there = world.template find<Pose>(stop)) {
                 route.ahead += there->position[0] > pose.position[0] ? 1U : 0U;
             }
@@ -144,14 +144,14 @@ private:
 
     // For each 256 residents a spark flies, and for each 512 one is replaced.
     void turnOver() {
-        for (due += residents.size(); due >= 256; due -= 256) {
+        for (due += handles.size(); due >= 256; due -= 256) {
             const Entity spark = place("spark", anyone());
             world.emplace(spark, Motion{{1, 1, 0}});
             world.emplace(spark, Lifetime{4 + static_cast<int>(random.below(12))});
             if (++sparks % 2 == 0) {
                 const Slot slot = anyone();
-                world.destroy(residents[slot]);
-                residents[slot] = make(slot, random.below(32));
+                world.destroy(handles[slot]);
+                handles[slot] = make(slot, random.below(32));
             }
         }
     }

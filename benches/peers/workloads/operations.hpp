@@ -8,7 +8,7 @@ namespace bench {
 template <class World>
 class CreateTrial : public FreshWorldTrial<World> {
 public:
-    using FreshWorldTrial<World>::FreshWorldTrial;
+    using FreshTrial<Population<World>>::FreshTrial;
 
     void run() override {
         World& world = this->population->world;
@@ -23,38 +23,12 @@ public:
 template <class World>
 class OverheadTrial : public FreshWorldTrial<World> {
 public:
-    using FreshWorldTrial<World>::FreshWorldTrial;
+    using FreshTrial<Population<World>>::FreshTrial;
 
     void run() override { this->population->template fill<Build::Uniform>(); }
     std::size_t payloadBytes() const override {
         return this->size * (sizeof(Position) + sizeof(Velocity));
     }
-};
-
-template <class World>
-class DestroyTrial : public FreshWorldTrial<World> {
-public:
-    explicit DestroyTrial(std::size_t entities)
-        : FreshWorldTrial<World>(entities), doomed(doomedSlots(entities)) {}
-
-    void prepare() override {
-        FreshWorldTrial<World>::prepare();
-        this->population->template fill<Build::Spawned>();
-        victims = this->population->handlesOf(doomed);
-    }
-
-    void run() override {
-        World& world = this->population->world;
-        for (const auto entity : victims) {
-            world.destroy(entity);
-        }
-    }
-
-    std::size_t operations() const override { return doomed.size(); }
-
-private:
-    std::vector<Slot> doomed;
-    std::vector<typename World::Entity> victims;
 };
 
 // Reads a Position for each of `keys`, through `Reader::read`.
@@ -112,7 +86,7 @@ private:
 template <class World, bool isNew>
 class AddRemoveTrial : public FreshWorldTrial<World> {
 public:
-    using FreshWorldTrial<World>::FreshWorldTrial;
+    using FreshTrial<Population<World>>::FreshTrial;
 
     void prepare() override {
         if (this->population == nullptr) {
@@ -158,7 +132,8 @@ void enterOperations(Contestant who) {
     enter<GetTrial<World>>("get", who);
     enter<AddRemoveTrial<World, false>>("add-remove", who);
     enter<AddRemoveTrial<World, true>>("add-remove-new", who);
-    enter<DestroyTrial<World>>("destroy", who);
+    using Filled = Population<World>;
+    enter<DestroyTrial<Filled, &Filled::template fill<Build::Spawned>>>("destroy", who);
     enter<OverheadTrial<World>>("memory-overhead", who);
 }
 

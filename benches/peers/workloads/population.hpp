@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workloads/components.hpp"
+#include "workloads/fresh.hpp"
 
 namespace bench {
 
@@ -106,20 +107,7 @@ private:
     }
 };
 
-// A trial that gets a new, empty world for each round.
 template <class World>
-class FreshWorldTrial : public Trial {
-public:
-    explicit FreshWorldTrial(std::size_t entities) : size(entities) {}
-
-    void prepare() override { population = std::make_unique<Population<World>>(size); }
-    void release() override { population.reset(); }
-    std::size_t operations() const override { return size; }
-    std::uint64_t checksum() override { return population->checksum(); }
-
-protected:
-    std::size_t size;
-    std::unique_ptr<Population<World>> population;
-};
+using FreshWorldTrial = FreshTrial<Population<World>>;
 
 } // namespace bench
