@@ -290,9 +290,8 @@ TEST(an_observer_that_a_hook_adds_during_a_copy_hears_of_its_links) {
     CHECK(editing.setParent(child, editing.spawn(Point{})));
     std::vector<Entity> heard;
     World world;
-    world.onAdd<Point>([&](Entity, Point&) {
-        world.onReparent([&](Entity entity) { heard.push_back(entity); });
-    });
+    world.onAdd<Point>(
+        [&](Entity, Point&) { world.onReparent([&](Entity entity) { heard.push_back(entity); }); });
     CHECK_DONE(world.copyFrom(editing));
     CHECK(heard == std::vector<Entity>{child});
 }

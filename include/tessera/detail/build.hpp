@@ -98,7 +98,8 @@ TESSERA_INLINE tsr_status build(const Binding& own, tsr_world* world, tsr_entity
             // With its address never taken, a small argument need not be in memory at all.
             using Source = std::conditional_t<sizeof(T) <= 64, T, const T&>;
             Source source(static_cast<Args&&>(args)...);
-            return addCopyIfAllowed(status, own, world, entity, type, __builtin_addressof(source), value);
+            return addCopyIfAllowed(status, own, world, entity, type, __builtin_addressof(source),
+                                    value);
         } else {
             return status != TSR_ERR_NEEDS_COMMIT ? status
                                                   : buildAside<T>(own, world, entity, type, value,
