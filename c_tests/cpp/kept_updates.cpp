@@ -146,3 +146,15 @@ TEST(a_body_that_sums_integers_still_has_its_changes_noticed) {
     });
     CHECK(visits == 500 && odd == 0);
 }
+
+TEST(the_first_use_of_a_type_stops_only_a_loop_that_may_be_waiting_for_it) {
+    Town town;
+    const tsr_term terms[] = {{town.world.typeId<Rare>(), 0}, {TSR_NO_TYPE, TSR_TERM_WITHOUT}};
+    tsr_cursor settled;
+    tsr_cursor waiting;
+    CHECK(tsr_cursor_begin(&settled, town.world.native(), terms, 1) == TSR_OK);
+    CHECK(tsr_cursor_begin(&waiting, town.world.native(), terms, 2) == TSR_OK);
+    CHECK(town.world.emplace<Extra>(town.all[0], 0));
+    CHECK(tsr_cursor_resume(&settled, town.all[0].bits()) == TSR_OK);
+    CHECK(tsr_cursor_resume(&waiting, town.all[0].bits()) == TSR_ERR_STALE);
+}

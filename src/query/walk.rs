@@ -80,6 +80,7 @@ impl Walk {
         let is_unchanged =
             |term: &Term| store.find_column(term.type_id).is_none_or(|it| it.changed_at() <= seen);
         changes.are_specific(seen)
+            && !(changes.may_have_new_types(seen) && terms().iter().any(|term| term.component().is_none()))
             && (changes.only_index(seen).is_some_and(is_behind)
                 || terms().iter().all(is_unchanged) && terms().iter().any(|term| term.is_required()))
             // SAFETY: a shrink is not a specific change.

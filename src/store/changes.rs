@@ -21,6 +21,8 @@ pub(crate) struct Changes {
     ask_before: AtomicU64,
     /// The count after the latest change that was to no type in particular.
     general_at: u64,
+    /// The count after the first change since a type was last registered.
+    registered_at: u64,
     /// The index of the entity that was created last. What it is given counts as part of that.
     newest: u32,
 }
@@ -41,6 +43,7 @@ impl Changes {
             streak_began: 0,
             ask_before: 0.into(),
             general_at: 0,
+            registered_at: 0,
             newest: NO_INDEX,
         }
     }
@@ -77,10 +80,22 @@ impl Changes {
         self.newest as usize
     }
 
-    /// Has the next change count as one to no type in particular.
-    pub(super) fn expect_general(&mut self) {
-        self.general_at = self.count + 1;
+    /// Records a change to no type in particular.
+    pub(super) fn note_general(&mut self) {
         self.make_loops_ask();
+        self.general_at = self.note();
+    }
+
+    /// A loop may have a term for the new type that says "no such type".
+    pub(super) fn note_registration(&mut self) {
+        self.make_loops_ask();
+        self.registered_at = self.count + 1;
+    }
+
+    /// Whether a change since the count was `seen` may have been to a type that did not exist then.
+    #[inline(always)]
+    pub(crate) fn may_have_new_types(&self, seen: u64) -> bool {
+        self.registered_at > seen
     }
 
     /// After the next change, no running loop goes on by `ChangesView` alone.

@@ -184,8 +184,7 @@ impl Store {
 
     /// Records a change to no type in particular.
     pub(crate) fn note_change(&mut self) {
-        self.changes.expect_general();
-        self.changes.note();
+        self.changes.note_general();
     }
 
     /// Records a change to any of a type's components, which a loop over it must notice.
@@ -279,8 +278,7 @@ impl Store {
     }
 
     pub(crate) fn add_type(&mut self, ops: ValueOps, layout: Layout) -> Result<TypeId> {
-        // A loop may have a term for it that says "no such type".
-        self.changes.expect_general();
+        self.changes.note_registration();
         self.add_dormant_type(ops, layout).inspect(|&id| self.wake(id))
     }
 
