@@ -64,7 +64,7 @@ pub(crate) unsafe fn change<H: Handle>(
 }
 
 /// Tries `leaf`, which cannot panic, and unless that says it did all, jumps to `in_full` with the same
-/// arguments. The first then needs no stack frame, which would be a quarter of its cost.
+/// arguments. The first then needs no stack frame, and saves few registers.
 ///
 /// # Safety
 /// As for `change`.

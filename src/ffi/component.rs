@@ -99,10 +99,11 @@ unsafe fn occupy<const RESERVES: bool>(
             (world, entity, id, slot.cast::<*mut u8>()),
             #[inline(always)]
             |world| {
-                !slot.is_null()
-                    && (world.store().occupy_at_once(Entity(entity), id, claim(), Reach::Leaf))
-                        .map(|found| put(slot, found.cast()))
-                        .is_some()
+                if slot.is_null() {
+                    return false;
+                }
+                let found = world.store().occupy_at_once(Entity(entity), id, claim(), Reach::Leaf);
+                found.map(|found| put(slot, found.cast())).is_some()
             },
             move |world, entity, id, slot| {
                 change_into(world, slot, |world| world.occupy(Entity(entity), id, claim()))

@@ -408,13 +408,12 @@ pub unsafe extern "C" fn tsr_cursor_consume(
                 entity.generation() != 0
                     && world.consume_at_once(walk.only_reader, walk.peek_progress(), entity.index())
             },
-            move |world, entity, cursor, ()| match array(
-                (*cursor).terms,
-                (*cursor).term_count,
-                MAX_TERMS,
-            ) {
-                Ok(terms) => consume(world, terms, private(cursor).walk.peek_progress(), entity),
-                Err(error) => status_of(Err(error)),
+            move |world, entity, cursor, ()| {
+                let progress = private(cursor).walk.peek_progress();
+                match array((*cursor).terms, (*cursor).term_count, MAX_TERMS) {
+                    Ok(terms) => consume(world, terms, progress, entity),
+                    Err(error) => status_of(Err(error)),
+                }
             },
         )
     }

@@ -262,7 +262,8 @@ impl Entities {
         made
     }
 
-    /// As `take` of the kind's `ready_vacancy`, if that is found at once and `accepts` its block and offset. It cannot panic.
+    /// As `take` of the kind's `ready_vacancy`, if that is found at once and `accepts` its block and
+    /// offset. It cannot panic.
     #[inline(always)]
     pub(in crate::store) fn take_ready(
         &mut self,
