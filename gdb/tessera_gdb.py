@@ -133,12 +133,14 @@ def keyed_column(key: int, storage: gdb.Value) -> Column | None:
 def world_columns(world: gdb.Value) -> list[Column]:
     view = world["view_"]
     by_id: dict[int, Column] = {}
-    for position in range(int(view["key_mask"]) + 1):
-        slot = view["keys"][position]
+    keys, storages = view["keys"], view["storages"]
+    for position in range(int(view["key_mask"]) // keys.dereference().type.sizeof + 1):
+        slot = keys[position]
         type_id = int(slot["bound"]["id"])
         # A type has a key for each module that uses it, and some may lack debug information.
         if int(slot["key"]) and (type_id not in by_id or by_id[type_id].value_type is None):
-            column = keyed_column(int(slot["key"]), slot["bound"]["storage"])
+            storage = gdb.Value(int(storages) + int(slot["bound"]["offset"])).cast(storages.type)
+            column = keyed_column(int(slot["key"]), storage)
             if column is not None:
                 by_id[type_id] = column
     return [by_id[type_id] for type_id in sorted(by_id)]

@@ -62,6 +62,9 @@ TEST(entities_without_the_rarest_type_come_and_go_without_an_update) {
     const tsr_span* const before = keptSpans();
     CHECK(town.world.destroy(town.all[1]) && town.world.emplace<Common>(town.world.create(), 0));
     CHECK(keptSpans() == before && town.matches() == 10);
+    // An observer has each component removed on its own.
+    town.world.onRemove<Common>([](Entity, Common&) {});
+    CHECK(town.world.destroy(town.all[2]) && keptSpans() == before);
     CHECK(town.world.destroy(town.all[100]));
     CHECK(keptSpans() != before && town.matches() == 9);
 }

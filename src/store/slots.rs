@@ -152,8 +152,8 @@ impl Slot<'_> {
     /// Detaches and vacates a component in one go. It answers as `vacate` does.
     #[must_use]
     #[inline(always)]
-    pub(super) fn remove(mut self) -> bool {
-        self.hide(Cause::Edit);
+    pub(super) fn remove(mut self, cause: Cause) -> bool {
+        self.hide(cause);
         self.vacate(true)
     }
 
@@ -270,7 +270,7 @@ impl Store {
             && slot.page().occupied > 1
             && slot.holds(entity);
         if can_remove {
-            let _stays_open = slot.remove();
+            let _stays_open = slot.remove(Cause::Edit);
         }
         can_remove
     }
@@ -359,11 +359,16 @@ impl Store {
         self.attach_side_data(id, index);
     }
 
+    pub(super) fn cause_of_removal(&self, index: usize) -> Cause {
+        if self.entities.is_dying(index) { Cause::Lifetime } else { Cause::Edit }
+    }
+
     /// Detaches and vacates a component whose value needs neither destroying nor moving.
     #[inline(never)]
     pub(super) fn remove_plain(&mut self, id: TypeId, index: usize, was_seen: bool) {
         debug_assert!(!self.column(id).flags.intersects(Flags::DESTRUCTOR | Flags::PACKED));
-        if self.slot(id, index).remove() {
+        let cause = self.cause_of_removal(index);
+        if self.slot(id, index).remove(cause) {
             self.close_page(id, index / PAGE);
         }
         self.detach_side_data(id, index, was_seen);

@@ -292,7 +292,7 @@ impl StoreAccess<'_> {
             unsafe { self.destroy_held(id, index, value, Flags::PACKED | Flags::SANITIZED) };
             return true;
         }
-        if slot.remove() {
+        if slot.remove(Cause::Edit) {
             self.close_page(id, index / PAGE);
         }
         true
@@ -313,7 +313,8 @@ impl StoreAccess<'_> {
     pub(crate) fn detach_held(&mut self, id: TypeId, index: usize) {
         assert!(self.column(id).claim(index) == Some(Claim::Held));
         if self.column(id).is_live(index) {
-            self.slot(id, index).detach(Cause::Edit);
+            let cause = self.cause_of_removal(index);
+            self.slot(id, index).detach(cause);
             self.detach_side_data(id, index, true);
         }
     }
