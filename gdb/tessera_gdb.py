@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
@@ -18,6 +18,9 @@ import gdb.printing
 PAGE_SIZE = 256
 THIN_SLOTS = 32
 WORD_BITS = 64
+# In a manager's row: the least first word of a valid id, and the first number that is no ticket.
+VALID_ID = 2**32 - 2
+TICKET_END = 2**31
 NO_VIEW = "contents hidden: built with TESSERA_NO_VIEW, or for another version of the library"
 
 Children: TypeAlias = Iterator[tuple[str, "gdb.Value | str"]]
@@ -37,7 +40,8 @@ def has_bit(words: gdb.Value, bit: int) -> bool:
 
 def pooled_address(chunks: gdb.Value, ticket: int, size: int) -> int:
     # A chunk's entry is its address less its first ticket's offset, which may have wrapped.
-    base = chunks[(ticket + 4).bit_length() - 3]
+    doublings = (ticket + 8).bit_length() - 4
+    base = chunks[8 * doublings + (ticket + 8 >> doublings) - 8]
     return (int(base) + ticket * size) % (1 << 8 * base.type.sizeof)
 
 
@@ -95,6 +99,25 @@ class Column:
         return pooled_address(self.storage["chunks"], slot, self.size)
 
 
+@dataclass
+class ManagedColumn:
+    """One of a manager's types."""
+
+    name: str
+    value_type: gdb.Type
+    chunks: gdb.Value
+    # Its word of the first row.
+    cells: gdb.Value
+    row_width: int
+
+    def find(self, index: int) -> gdb.Value | None:
+        ticket = int(self.cells[index * self.row_width])
+        if ticket >= TICKET_END:
+            return None
+        address = pooled_address(self.chunks, ticket, self.value_type.sizeof)
+        return value_at(address, self.value_type)
+
+
 @functools.cache
 def is_ambiguous(name: str) -> bool:
     """Whether several files define it. The search is slow in a large program."""
@@ -146,7 +169,7 @@ def world_columns(world: gdb.Value) -> list[Column]:
     return [by_id[type_id] for type_id in sorted(by_id)]
 
 
-def manager_columns(manager: gdb.Value) -> list[Column]:
+def manager_columns(manager: gdb.Value) -> list[ManagedColumn]:
     def registries(part: gdb.Value) -> Iterator[gdb.Value]:
         # Finds a tuple's elements without knowing how the standard library lays it out.
         if (part.type.strip_typedefs().tag or "").startswith("tessera::ManagedRegistry<"):
@@ -156,13 +179,12 @@ def manager_columns(manager: gdb.Value) -> list[Column]:
                 if hasattr(field, "bitpos"):
                     yield from registries(part[field])
 
-    columns = []
-    found = registries(manager["registries_"])
+    columns: list[ManagedColumn] = []
+    found = list(registries(manager["registries_"]))
     for registry in sorted(found, key=lambda one: int(one["source_"]["typeIndex"])):
         value_type = registry.type.strip_typedefs().template_argument(0)
-        columns.append(
-            Column(str(value_type), registry["byEntity_"], value_type.sizeof, value_type)
-        )
+        chunks, cells = registry["view_"]["chunks"], manager["view_"]["rows"] + 1 + len(columns)
+        columns.append(ManagedColumn(str(value_type), value_type, chunks, cells, 1 + len(found)))
     return columns
 
 
@@ -178,11 +200,11 @@ class Components:
     """One entity's components.
 
     A printer's child has to be a `gdb.Value`, so `row` makes one that no program has: two
-    pointers to a world's view, of which the second is really the entity's index.
+    pointers to an owner's view, of which the second is really the entity's index.
     """
 
     # By the address of a view. They are read again whenever its owner is printed.
-    columns: ClassVar[dict[int, list[Column]]] = {}
+    columns: ClassVar[dict[int, Sequence[Column | ManagedColumn]]] = {}
 
     def __init__(self, row: gdb.Value) -> None:
         self.view, self.index = int(row[0]), int(row[1])
@@ -201,10 +223,8 @@ class Components:
         if value_type.code != gdb.TYPE_CODE_ARRAY:
             return False
         element = value_type.target()
-        return (
-            element.code == gdb.TYPE_CODE_PTR
-            and element.target().strip_typedefs().tag == "tsr_view_world"
-        )
+        views = ("tsr_view_world", "tsr_view_manager")
+        return element.code == gdb.TYPE_CODE_PTR and element.target().strip_typedefs().tag in views
 
     def to_string(self) -> str | None:
         return None if any(self.children()) else "{}"
@@ -217,10 +237,10 @@ class Components:
 
 
 class Entities:
-    """A world or a manager."""
+    """A world."""
 
-    def __init__(self, name: str, view: gdb.Value, columns: list[Column], *, by_id: bool) -> None:
-        self.name, self.view, self.by_id = name, view, by_id
+    def __init__(self, name: str, view: gdb.Value, columns: list[Column]) -> None:
+        self.name, self.view = name, view
         Components.columns[int(view)] = columns
 
     def blocks(self) -> Iterator[gdb.Value]:
@@ -235,8 +255,26 @@ class Entities:
         for number, block in enumerate(self.blocks()):
             for offset in set_bits(block["alive"], PAGE_SIZE):
                 index = number * PAGE_SIZE + offset
-                label = f"{index}" if self.by_id else f"{index}v{int(block['generations'][offset])}"
-                yield f"[{label}]", Components.row(self.view, index)
+                label = f"[{index}v{int(block['generations'][offset])}]"
+                yield label, Components.row(self.view, index)
+
+
+class Ids:
+    """A manager."""
+
+    def __init__(self, view: gdb.Value, columns: list[ManagedColumn]) -> None:
+        self.view, self.row_width = view, 1 + len(columns)
+        Components.columns[int(view)] = columns
+
+    def valid(self) -> Iterator[int]:
+        rows, end = self.view["rows"], int(self.view["id_end"])
+        return (index for index in range(end) if int(rows[index * self.row_width]) >= VALID_ID)
+
+    def to_string(self) -> str:
+        return f"EntityManager with {counted(sum(1 for _ in self.valid()), 'entity', 'entities')}"
+
+    def children(self) -> Children:
+        return ((f"[{index}]", Components.row(self.view, index)) for index in self.valid())
 
 
 class Tickets:
@@ -254,7 +292,7 @@ class Tickets:
             yield f"[{ticket}]", value_at(address, self.value_type)
 
 
-AnyPrinter: TypeAlias = "Summary | Components | Entities | Tickets"
+AnyPrinter: TypeAlias = "Summary | Components | Entities | Ids | Tickets"
 
 
 def split_entity(bits: int) -> tuple[int, int]:
@@ -276,7 +314,7 @@ def print_world(world: gdb.Value) -> AnyPrinter:
         return Summary(f"{name} (not constructed)")
     if not world["viewed_"]:
         return Summary(f"{name} ({NO_VIEW})")
-    return Entities(name, world["view_"], world_columns(world), by_id=False)
+    return Entities(name, world["view_"], world_columns(world))
 
 
 def print_manager(manager: gdb.Value) -> AnyPrinter | None:
@@ -285,7 +323,7 @@ def print_manager(manager: gdb.Value) -> AnyPrinter | None:
         return None
     if int(manager["handle_"]) and not manager["viewed_"]:
         return Summary(f"EntityManager ({NO_VIEW})")
-    return Entities("EntityManager", manager["view_"], manager_columns(manager), by_id=True)
+    return Ids(manager["view_"], manager_columns(manager))
 
 
 def print_registry(registry: gdb.Value) -> AnyPrinter | None:

@@ -431,7 +431,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 3
+#define TSR_VIEW_VERSION 4
 
 /**
  * A call that changes the world is waiting for a callback.
@@ -456,7 +456,8 @@ typedef struct tsr_commands tsr_commands;
 
 /**
  * Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
- * list of types. A `type_index` is a position in that list. Components never move.
+ * list of types. A `type_index` is a position in that list. Components never move. Each entity
+ * takes four bytes for each type.
  */
 typedef struct tsr_manager tsr_manager;
 
@@ -1908,7 +1909,8 @@ typedef struct tsr_view_registry {
      */
     size_t ticket_end;
     /**
-     * A value lies at `chunks[floor(log2(ticket + 4)) - 2] + ticket * size`.
+     * A value lies at `chunks[step] + ticket * size`. If `ticket + 8` is `m` times two to the `e`, where
+     * `m` is at least 8 and below 16, its step is `8 * e + floor(m) - 8`.
      */
     const size_t *chunks;
     /**
@@ -1916,6 +1918,21 @@ typedef struct tsr_view_registry {
      */
     size_t count;
 } tsr_view_registry;
+
+/**
+ * A manager's entities. Not part of the stable ABI.
+ */
+typedef struct tsr_view_manager {
+    /**
+     * A row for each id. Its first word is at least 2^32 - 2 if the id is valid. A word for each type
+     * follows, which is the component's ticket if it is below 2^31.
+     */
+    const uint32_t *rows;
+    /**
+     * The number of rows.
+     */
+    size_t id_end;
+} tsr_view_manager;
 
 /**
  * Options for a world.
@@ -1954,7 +1971,8 @@ typedef struct tsr_view_changes {
     uint64_t count;
     /**
      * `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
-     * following is above the count that the loop has seen.
+     * following is above the count that the loop has seen. A cursor must have resumed once, which sets
+     * the first word of its `state` to `version`.
      */
     uint32_t index;
     /**
@@ -4209,18 +4227,9 @@ tsr_status tsr_view_of_registry(const struct tsr_registry *registry,
  * Gets the view of a manager's entities, likewise.
  */
 TSR_API
-tsr_status tsr_view_of_manager(const struct tsr_manager *manager,
-                               uint32_t version,
-                               const struct tsr_view_world **view);
-
-/**
- * Gets the view of one of a manager's types, by entity, likewise. Its pages are never thin.
- */
-TSR_API
-tsr_status tsr_view_of_manager_storage(const struct tsr_manager *manager,
-                                       uint32_t version,
-                                       size_t type_index,
-                                       const struct tsr_view_storage **view);
+tsr_status tsr_view_of_manager_rows(const struct tsr_manager *manager,
+                                    uint32_t version,
+                                    const struct tsr_view_manager **view);
 
 /**
  * Gets the view of one of a manager's types, by ticket, likewise.
@@ -4230,6 +4239,23 @@ tsr_status tsr_view_of_manager_registry(const struct tsr_manager *manager,
                                         uint32_t version,
                                         size_t type_index,
                                         const struct tsr_view_registry **view);
+
+/**
+ * For programs built with earlier headers. It answers `TSR_ERR_UNSUPPORTED` to every version.
+ */
+TSR_API
+tsr_status tsr_view_of_manager(const struct tsr_manager *manager,
+                               uint32_t version,
+                               const struct tsr_view_world **view);
+
+/**
+ * Likewise.
+ */
+TSR_API
+tsr_status tsr_view_of_manager_storage(const struct tsr_manager *manager,
+                                       uint32_t version,
+                                       size_t type_index,
+                                       const struct tsr_view_storage **view);
 
 /**
  * Makes an empty world. `options` may be null.

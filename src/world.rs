@@ -21,7 +21,7 @@ layer!(World, simulation: Simulation);
 
 impl World {
     pub(crate) fn new(heap: &Heap, first_generation: u32, capacity: usize) -> Result<Self> {
-        let mut store = Store::new(heap, first_generation, false)?;
+        let mut store = Store::new(heap, first_generation)?;
         store.hint_capacity(capacity)?;
         let simulation = Simulation::new(State::new(store));
         Ok(Self { simulation, queries: Queries::new(heap), snapshots: Snapshots::new(heap) })

@@ -135,6 +135,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_world_type_info(world, type, &info) == refusal);
     CHECK(tsr_view_of_world(world, TSR_VIEW_VERSION, &world_view) == refusal);
     CHECK(tsr_view_of_registry(registry, TSR_VIEW_VERSION, &registry_view) == refusal);
+    CHECK(tsr_view_of_manager_rows(manager, TSR_VIEW_VERSION, &manager_view) == refusal);
     CHECK(tsr_view_of_manager(manager, TSR_VIEW_VERSION, &world_view) == refusal);
     CHECK(tsr_view_of_manager_storage(manager, TSR_VIEW_VERSION, type_index, &storage_view) ==
           refusal);
@@ -302,6 +303,7 @@ TEST(a_null_argument_is_refused) {
     NO_POINTER(tsr_world_type_info(world, type, NULL));
     NO_POINTER(tsr_view_of_world(world, TSR_VIEW_VERSION, NULL));
     NO_POINTER(tsr_view_of_registry(registry, TSR_VIEW_VERSION, NULL));
+    NO_POINTER(tsr_view_of_manager_rows(manager, TSR_VIEW_VERSION, NULL));
     NO_POINTER(tsr_view_of_manager(manager, TSR_VIEW_VERSION, NULL));
     NO_POINTER(tsr_view_of_manager_storage(manager, TSR_VIEW_VERSION, type_index, NULL));
     NO_POINTER(tsr_view_of_manager_registry(manager, TSR_VIEW_VERSION, type_index, NULL));

@@ -170,6 +170,108 @@ TEST(a_clone_of_a_manager_is_deep) {
     CHECK(owners.alive == 0);
 }
 
+TEST(a_clone_reuses_tickets_in_the_same_order_although_a_type_has_no_values) {
+    const tsr_type_desc desc = plain_type(sizeof(int), sizeof(int), TSR_LAYOUT_AUTO);
+    const int number = 7;
+    tsr_manager *manager = NULL, *clone = NULL;
+    OK(tsr_manager_new(&desc, 1, NULL, &manager, NULL));
+    OK(tsr_manager_add(manager, create_id(manager), 0, &number));
+    OK(tsr_manager_add(manager, create_id(manager), 0, &number));
+    OK(tsr_manager_remove(manager, 0, 0));
+    OK(tsr_manager_remove(manager, 1, 0));
+    OK(tsr_manager_clone(manager, NULL, NULL, &clone));
+    size_t ticket = 0;
+    OK(tsr_manager_add(clone, 0, 0, &number));
+    CHECK(tsr_manager_ticket(clone, 0, 0, &ticket) == TSR_OK && ticket == 1);
+    OK(tsr_manager_free(manager));
+    OK(tsr_manager_free(clone));
+}
+
+/* A manager of a plain type and then of one whose destructor does `what`, with entity 0 of both. */
+typedef struct Meddler {
+    tsr_manager* manager;
+    void (*what)(tsr_manager*);
+    int destroyed;
+} Meddler;
+
+static void meddle(void* values, size_t count, void* data) {
+    Meddler* meddler = data;
+    (void)values;
+    meddler->destroyed += (int)count;
+    meddler->what(meddler->manager);
+}
+
+static tsr_manager* meddling(Meddler* meddler) {
+    tsr_type_desc types[2];
+    types[0] = types[1] = plain_type(sizeof(int), sizeof(int), TSR_LAYOUT_AUTO);
+    types[1].destroy = meddle;
+    types[1].user_data = meddler;
+    void* slot = NULL;
+    OK(tsr_manager_new(types, 2, NULL, &meddler->manager, NULL));
+    OK(tsr_manager_add(meddler->manager, create_id(meddler->manager), 0, &meddler->destroyed));
+    OK(tsr_manager_add_reserve(meddler->manager, 0, 1, &slot));
+    return meddler->manager;
+}
+
+static void finds_it_dying(tsr_manager* manager) {
+    tsr_manager* clone = NULL;
+    void* slot = NULL;
+    CHECK(has(manager, 0, 0) && !has(manager, 0, 1));
+    CHECK(tsr_manager_destroy(manager, 0) == TSR_ERR_BUSY);
+    CHECK(tsr_manager_remove(manager, 0, 0) == TSR_ERR_BUSY);
+    CHECK(tsr_manager_add_reserve(manager, 0, 1, &slot) == TSR_ERR_BUSY);
+    CHECK(tsr_manager_clone(manager, NULL, NULL, &clone) == TSR_ERR_BUSY);
+    CHECK(tsr_manager_free(manager) == TSR_ERR_BUSY);
+}
+
+TEST(a_destructor_sees_the_plain_components_of_its_entity_and_cannot_change_it) {
+    Meddler meddler = {NULL, finds_it_dying, 0};
+    tsr_manager* manager = meddling(&meddler);
+    OK(tsr_manager_add_commit(manager, 0, 1));
+    OK(tsr_manager_destroy(manager, 0));
+    CHECK(meddler.destroyed == 1 && create_id(manager) == 0 && !has(manager, 0, 0));
+    OK(tsr_manager_free(manager));
+}
+
+static void destroys_it(tsr_manager* manager) {
+    OK(tsr_manager_destroy(manager, 0));
+    CHECK(create_id(manager) == 1);
+}
+
+static void does_nothing(tsr_manager* manager) {
+    (void)manager;
+}
+
+TEST(an_id_is_not_reused_while_one_of_its_values_is_being_built_or_destroyed) {
+    Meddler removed = {NULL, destroys_it, 0}, built = {NULL, does_nothing, 0};
+    tsr_manager* manager = meddling(&removed);
+    OK(tsr_manager_add_commit(manager, 0, 1));
+    OK(tsr_manager_remove(manager, 0, 1));
+    CHECK(removed.destroyed == 1 && create_id(manager) == 0);
+    OK(tsr_manager_free(manager));
+
+    manager = meddling(&built);
+    destroys_it(manager);
+    CHECK(tsr_manager_add_commit(manager, 0, 1) == TSR_ERR_STALE && built.destroyed == 1);
+    CHECK(tsr_manager_add_commit(manager, 0, 1) == TSR_ERR_INVALID_ARGUMENT);
+    CHECK(create_id(manager) == 0);
+    OK(tsr_manager_free(manager));
+}
+
+static void cannot_add(tsr_manager* manager) {
+    size_t id = 0;
+    void* slot = NULL;
+    CHECK(tsr_manager_create(manager, &id) == TSR_ERR_BUSY);
+    CHECK(tsr_manager_add_unset(manager, 1, 0, &slot) == TSR_ERR_BUSY);
+}
+
+TEST(a_manager_that_is_being_freed_refuses_creates_and_adds) {
+    Meddler meddler = {NULL, cannot_add, 0};
+    tsr_manager* manager = meddling(&meddler);
+    CHECK(tsr_manager_add_commit(manager, 0, 1) == TSR_OK && create_id(manager) == 1);
+    CHECK(tsr_manager_free(manager) == TSR_OK && meddler.destroyed == 1);
+}
+
 static tsr_status count_copy(void* to, const void* from, size_t count, void* copies) {
     (void)to;
     (void)from;

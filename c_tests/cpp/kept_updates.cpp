@@ -53,20 +53,63 @@ struct Town {
 TEST(entities_without_the_rarest_type_come_and_go_without_an_update) {
     Town town;
     CHECK(town.matches() == 10);
-    const auto keptSpans = [query = town.world.query<Rare, Common>()] {
-        tsr_cursor cursor;
+    const auto query = town.world.query<Rare, Common>();
+    tsr_cursor cursor;
+    // A loop may go on after its own entity only while its matches have not been rewritten.
+    const auto outlastsUpdate = [&](auto change) {
+        tsr_cursor inner;
         tsr_batch batch;
         CHECK(tsr_query_first_batch(query.native(), &cursor, true, &batch) == TSR_DONE);
-        return batch.spans;
+        const Entity changed = change();
+        CHECK(tsr_query_first_batch(query.native(), &inner, true, &batch) == TSR_DONE);
+        return tsr_cursor_resume(&cursor, changed.bits()) == TSR_OK;
     };
-    const tsr_span* const before = keptSpans();
-    CHECK(town.world.destroy(town.all[1]) && town.world.emplace<Common>(town.world.create(), 0));
-    CHECK(keptSpans() == before && town.matches() == 10);
+    const auto destroying = [&](std::size_t at) {
+        return [&town, at] {
+            CHECK(town.world.destroy(town.all[at]));
+            return town.all[at];
+        };
+    };
+    CHECK(outlastsUpdate(destroying(1)));
+    CHECK(outlastsUpdate([&] {
+        const Entity entity = town.world.create();
+        CHECK(town.world.emplace<Common>(entity, 0));
+        return entity;
+    }));
     // An observer has each component removed on its own.
     town.world.onRemove<Common>([](Entity, Common&) {});
-    CHECK(town.world.destroy(town.all[2]) && keptSpans() == before);
-    CHECK(town.world.destroy(town.all[100]));
-    CHECK(keptSpans() != before && town.matches() == 9);
+    CHECK(outlastsUpdate(destroying(2)) && town.matches() == 10);
+    CHECK(!outlastsUpdate(destroying(100)) && town.matches() == 9);
+}
+
+TEST(a_loop_on_stale_matches_outlasts_an_update_in_a_visit_that_changes_nothing) {
+    // With two, the loop has gone on once without asking.
+    for (const std::size_t changes : {1U, 2U}) {
+        Town town;
+        World& world = town.world;
+        std::vector<int> seen;
+        const auto body = [&](Entity entity, Rare& rare, Common&) {
+            seen.push_back(rare.number);
+            std::size_t left = 0;
+            if (seen.size() <= changes) {
+                CHECK(world.remove<Rare>(entity));
+            } else {
+                world.each<Rare, Common>([&](Rare&, Common&) { ++left; });
+                CHECK(left == 10 - changes);
+            }
+        };
+        const std::vector<int> all{0, 100, 200, 300, 400, 500, 600, 700, 800, 900};
+        world.query<Rare, Common>().each(body);
+        CHECK(seen == all);
+
+        for (std::size_t at = 0; at < changes; ++at) {
+            CHECK(world.emplace<Rare>(town.all[at * 100], all[at]));
+        }
+        seen.clear();
+        world.addSystem<Rare, Common>({"strip"}, body);
+        world.update(1);
+        CHECK(seen == all);
+    }
 }
 
 TEST(an_edit_of_the_common_type_is_noticed) {

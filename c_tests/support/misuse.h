@@ -54,6 +54,7 @@ SHARED tsr_type_info info = {.struct_size = sizeof info};
 SHARED const tsr_view_world* world_view;
 SHARED const tsr_view_storage* storage_view;
 SHARED const tsr_view_registry* registry_view;
+SHARED const tsr_view_manager* manager_view;
 SHARED void* pointer;
 SHARED bool flag;
 SHARED size_t size;

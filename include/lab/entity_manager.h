@@ -49,16 +49,6 @@ template <class T>
 class ManagedRegistry : public detail::TicketAccess<T, detail::ManagedTickets> {
     template <class...>
     friend class ::EntityManager;
-
-    const tsr_view_storage* byEntity_ = &detail::noStorageView;
-
-    void attachTo(const tsr_manager* manager, size_t typeIndex) noexcept {
-        this->attach({manager, typeIndex});
-        if (tsr_view_of_manager_storage(manager, detail::viewVersion, typeIndex, &byEntity_) !=
-            TSR_OK) {
-            byEntity_ = &detail::noStorageView;
-        }
-    }
 };
 
 } // namespace tessera
@@ -114,7 +104,7 @@ public:
 
     /// Takes any number.
     bool validEntity(EntityID id) const noexcept {
-        bool valid = tessera::detail::liveBlock(view_, id) != nullptr;
+        bool valid = isViewed(id);
         if (!viewed_) {
             tsr_manager_is_valid(handle_, id, &valid);
         }
@@ -153,8 +143,8 @@ public:
 
     template <class ComponentType>
     TESSERA_PER_BUILD bool hasComponent(EntityID id) const {
-        if (TESSERA_LIKELY(tessera::detail::liveBlock(view_, id))) {
-            return tessera::detail::livePage(getRegistry<ComponentType>().byEntity_, id) != nullptr;
+        if (TESSERA_LIKELY(isViewed(id))) {
+            return isTicket(cellOf<ComponentType>(id));
         }
         return hasComponent(id, indexOf<ComponentType>());
     }
@@ -235,14 +225,14 @@ private:
 
     void attach(tsr_manager* manager) noexcept {
         handle_ = manager;
-        viewed_ = tsr_view_of_manager(manager, tessera::detail::viewVersion, &view_) == TSR_OK;
+        viewed_ = tsr_view_of_manager_rows(manager, tessera::detail::viewVersion, &view_) == TSR_OK;
         if (!viewed_) {
-            view_ = &tessera::detail::noWorldView;
+            view_ = &tessera::detail::noManagerView;
         }
         std::apply(
             [&](auto&... registries) {
                 [[maybe_unused]] size_t typeIndex = 0;
-                (registries.attachTo(manager, typeIndex++), ...);
+                (registries.attach({manager, typeIndex++}), ...);
             },
             registries_);
     }
@@ -282,14 +272,25 @@ private:
         }
     }
 
+    static constexpr size_t rowWidth = 1 + sizeof...(ComponentTypes);
+
+    /// Whether the view shows the id to be valid.
+    TESSERA_INLINE bool isViewed(EntityID id) const noexcept {
+        return id < view_->id_end && view_->rows[id * rowWidth] >= 0xFFFFFFFEU;
+    }
+
+    template <class T>
+    TESSERA_INLINE std::uint32_t cellOf(EntityID id) const noexcept {
+        return view_->rows[id * rowWidth + 1 + indexOf<T>()];
+    }
+
+    static TESSERA_INLINE bool isTicket(std::uint32_t cell) noexcept { return cell < 0x80000000U; }
+
     template <class T>
     TESSERA_INLINE T* find(EntityID id) const {
-        const tsr_view_storage* storage = getRegistry<T>().byEntity_;
-        const tsr_view_page* page = tessera::detail::livePage(storage, id);
-        if (TESSERA_LIKELY(page)) {
-            const size_t ticket = page->slots[id % tessera::detail::pageSize];
-            return static_cast<T*>(tessera::detail::pooledValue(
-                storage->chunks, ticket, sizeof(T))); // NOLINT(bugprone-sizeof-expression)
+        // An id that is not valid has no tickets.
+        if (TESSERA_LIKELY(id < view_->id_end && isTicket(cellOf<T>(id)))) {
+            return getRegistry<T>().atLive(cellOf<T>(id));
         }
         return static_cast<T*>(findByCall(id, indexOf<T>()));
     }
@@ -317,7 +318,7 @@ private:
     }
 
     tsr_manager* handle_ = nullptr;
-    const tsr_view_world* view_ = &tessera::detail::noWorldView;
+    const tsr_view_manager* view_ = &tessera::detail::noManagerView;
     bool viewed_ = false;
     std::tuple<tessera::ManagedRegistry<ComponentTypes>...> registries_;
 };

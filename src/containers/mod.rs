@@ -1,9 +1,10 @@
-//! Containers that stand without a world, or put another face on one.
+//! Containers that stand without a world.
 
 mod manager;
 mod pool;
 mod registry;
+mod rows;
 
-pub(crate) use manager::{manager_entity, manager_type, new_manager};
+pub(crate) use manager::Manager;
 pub(crate) use pool::Pool;
 pub(crate) use registry::Registry;

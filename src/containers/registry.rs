@@ -9,7 +9,9 @@ use crate::store::Tickets;
 /// cbindgen:ignore
 #[repr(C)]
 pub(crate) struct Registry {
-    tickets: Tickets,
+    pub(super) tickets: Tickets,
+    /// Whether the type is bytewise, no memory checker watches, and it is not closing.
+    is_plain: bool,
     ops: ValueOps,
     reserved: BitSet,
     closing: bool,
@@ -19,6 +21,7 @@ impl Registry {
     pub(crate) fn new(heap: &Heap, ops: ValueOps) -> Self {
         Self {
             tickets: Tickets::new(heap, ops.shape),
+            is_plain: ops.is_bytewise() && !heap.has_sanitizer(),
             ops,
             reserved: BitSet::new(heap),
             closing: false,
@@ -34,12 +37,26 @@ impl Registry {
         self.ops
     }
 
+    pub(super) fn is_bytewise(&self) -> bool {
+        self.ops.is_bytewise()
+    }
+
+    #[inline(always)]
+    pub(super) fn has_destructor(&self) -> bool {
+        self.ops.destroy.is_some()
+    }
+
+    /// Refuses new values from now on.
+    pub(super) fn close(&mut self) {
+        (self.closing, self.is_plain) = (true, false);
+    }
+
     pub(crate) fn reserve(&mut self, capacity: usize) -> Result {
         self.tickets.reserve(capacity)
     }
 
     #[inline(always)]
-    fn acquire(&mut self) -> Result<(usize, *mut u8)> {
+    pub(super) fn acquire(&mut self) -> Result<(usize, *mut u8)> {
         require(!self.closing, Error::Busy)?;
         self.tickets.acquire()
     }
@@ -62,11 +79,7 @@ impl Registry {
     /// As for that.
     #[inline(always)]
     pub(crate) unsafe fn store_as_leaf(&mut self) -> Option<(usize, *mut u8)> {
-        if self.ops.destroy.is_none() && !self.closing {
-            self.tickets.acquire_as_leaf()
-        } else {
-            None
-        }
+        if self.is_plain { self.tickets.issue() } else { None }
     }
 
     #[inline]
@@ -97,21 +110,28 @@ impl Registry {
     pub(crate) unsafe fn copy_from(&mut self, source: &Self, ops: ValueOps) -> Result {
         require(!source.tickets.has_hidden(), Error::Busy)?;
         self.tickets.copy_from(&source.tickets)?;
-        let runs = || {
-            let next =
-                |&(first, count): &(usize, usize)| source.tickets.next_live_run(first + count);
-            std::iter::successors(source.tickets.next_live_run(0), next)
-        };
         // SAFETY: the caller's promise; live values and the same slots here, then the copies made.
-        runs().enumerate().try_for_each(|(done, (first, count))| unsafe {
-            ops.copy(self.tickets.slot(first), source.tickets.slot(first), count).inspect_err(
-                |_| {
-                    runs()
-                        .take(done)
-                        .for_each(|(first, count)| ops.destroy(self.tickets.slot(first), count));
-                },
-            )
+        source.runs().enumerate().try_for_each(|(done, (first, count))| unsafe {
+            let copied = ops.copy(self.tickets.slot(first), source.tickets.slot(first), count);
+            copied.inspect_err(|_| self.destroy_runs(done))
         })
+    }
+
+    /// The live tickets whose slots are neighbours: the first, and how many.
+    fn runs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let next = |&(first, count): &(usize, usize)| self.tickets.next_live_run(first + count);
+        std::iter::successors(self.tickets.next_live_run(0), next)
+    }
+
+    /// Destroys the values of the first `count` runs, in a copy that no callback can reach.
+    ///
+    /// # Safety
+    /// Those are built, and the registry is dropped next.
+    pub(super) unsafe fn destroy_runs(&self, count: usize) {
+        for (first, count) in self.runs().take(count) {
+            // SAFETY: the caller's promise.
+            unsafe { self.ops.destroy(self.tickets.slot(first), count) };
+        }
     }
 }
 
@@ -147,7 +167,7 @@ impl Access<'_, Registry> {
 
     /// Destroys every value, and refuses new ones.
     pub(crate) fn tear_down(&mut self) -> Result {
-        self.closing = true;
+        self.close();
         let mut start = 0;
         while self.ops.destroy.is_some()
             && let Some(ticket) = self.tickets.next_live(start)

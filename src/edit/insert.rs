@@ -182,27 +182,7 @@ impl State {
         unsafe { self.occupy_all(target, types, Some(Claim::Held), drop) }
     }
 
-    #[inline(always)]
     pub(crate) fn create(&mut self) -> Result<Entity> {
-        let mut made = Entity::NULL;
-        if self.store.create_as_leaf(|entity| made = entity) {
-            Ok(made)
-        } else {
-            self.check_and_create()
-        }
-    }
-
-    /// As `create`, and faster for a manager.
-    #[inline(always)]
-    pub(crate) fn create_counted(&mut self) -> Result<Entity> {
-        match self.store.create_counted_at_once() {
-            Some(entity) => Ok(entity),
-            None => self.check_and_create(),
-        }
-    }
-
-    #[inline(never)]
-    fn check_and_create(&mut self) -> Result<Entity> {
         self.hold(Target::New, &[])
     }
 
@@ -216,7 +196,11 @@ impl State {
     pub(crate) fn create_many(&mut self, count: usize, mut made: impl FnMut(Entity)) -> Result {
         self.check_not_clearing()?;
         self.store.reserve_entities(count)?;
-        (0..count).for_each(|_| made(self.create().expect("room was reserved")));
+        for _ in 0..count {
+            if !self.store.create_as_leaf(&mut made) {
+                made(self.create().expect("room was reserved"));
+            }
+        }
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use crate::edit::State;
 use crate::query::{
     self, Batch, Cell, Keep, MAX_TERMS, Matcher, Progress, Span, Term, TermFlags, Walk,
 };
-use crate::store::Entity;
+use crate::store::{Entity, VIEW_VERSION};
 
 /// The most terms in one loop.
 pub const TSR_MAX_TERMS: usize = 32;
@@ -118,7 +118,11 @@ pub struct tsr_batch {
 }
 
 /// A cursor's private state.
+/// cbindgen:ignore
+#[repr(C)]
 struct Private {
+    /// `TSR_VIEW_VERSION` once the loop has resumed, after which it may go by `tsr_view_changes`.
+    view_version: u64,
     world: *const tsr_world,
     walk: Walk,
 }
@@ -131,9 +135,11 @@ pub(super) unsafe fn begin(cursor: *mut tsr_cursor, state: &State, terms: &[Term
     unsafe {
         ((*cursor).changes, (*cursor).seen) = (state.changes_address().cast(), state.changes());
         ((*cursor).terms, (*cursor).term_count) = (terms.as_ptr(), terms.len());
-        (&raw mut (*cursor).state)
-            .cast::<Private>()
-            .write(Private { world: state.handle().cast(), walk });
+        (&raw mut (*cursor).state).cast::<Private>().write(Private {
+            view_version: u64::MAX,
+            world: state.handle().cast(),
+            walk,
+        });
     }
 }
 
@@ -227,7 +233,7 @@ unsafe fn step(
             Ok(cursor) => cursor,
             Err(error) => return status_of(Err(error)),
         };
-        let Private { world, walk } = &mut *(&raw mut cursor.state).cast();
+        let Private { world, walk, .. } = &mut *(&raw mut cursor.state).cast();
         inspect(*world, |state| {
             if cursor.seen != state.changes() {
                 (cursor.seen, *walk) = (state.changes(), Walk::new(*walk.progress()));
@@ -375,12 +381,12 @@ pub unsafe extern "C" fn tsr_cursor_resume(
             Ok(cursor) => cursor,
             Err(error) => return status_of(Err(error)),
         };
-        let Private { world, walk } = &*(&raw const cursor.state).cast();
+        let Private { view_version, world, walk } = &mut *(&raw mut cursor.state).cast();
         inspect(*world, |state| {
             let terms = || array(cursor.terms, cursor.term_count, MAX_TERMS).unwrap_or_default();
             require(Entity(last).generation() != 0, Error::Stale)?;
             require(walk.outlasts(state, terms, cursor.seen, Entity(last)), Error::Stale)?;
-            cursor.seen = state.changes();
+            (cursor.seen, *view_version) = (state.changes(), VIEW_VERSION.into());
             Ok(())
         })
     }
@@ -400,7 +406,7 @@ pub unsafe extern "C" fn tsr_cursor_consume(
             return status_of(Err(error));
         }
         let private = |cursor: *const tsr_cursor| &*(&raw const (*cursor).state).cast::<Private>();
-        let (Private { world, walk }, entity) = (private(cursor), Entity(entity));
+        let (Private { world, walk, .. }, entity) = (private(cursor), Entity(entity));
         leaf_or(
             (world.cast_mut(), entity, cursor, ()),
             #[inline(always)]

@@ -2,38 +2,28 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{Handle, change, change_into, create, free, inspect_into};
-use super::pointers::{check_array, struct_size};
+use super::boundary::{Handle, change, change_into, create, free, inspect_into, leaf_or};
+use super::pointers::{check_array, put, struct_size};
 use super::{
     container_heap, duplicate, explaining, tsr_container_options, tsr_copy_fn, tsr_error,
     tsr_status, tsr_type_desc, value_ops,
 };
-use crate::base::{Boxed, Error, ReentrancyCell, Result};
-use crate::containers::{manager_entity, manager_type, new_manager};
-use crate::edit::{State, Target};
-use crate::store::{Claim, Entity, MAX_TYPES, Original, Tickets, TypeId};
+use crate::base::{Boxed, Error, ReentrancyCell};
+use crate::containers::Manager;
+use crate::store::MAX_TYPES;
 
 /// Entities with ids 0, 1, 2..., the last freed reused first, and a registry for each of a fixed
-/// list of types. A `type_index` is a position in that list. Components never move.
-pub struct tsr_manager(ReentrancyCell<State>);
+/// list of types. A `type_index` is a position in that list. Components never move. Each entity
+/// takes four bytes for each type.
+pub struct tsr_manager(ReentrancyCell<Manager>);
 
 impl Handle for tsr_manager {
-    type Object = State;
+    type Object = Manager;
 
     #[inline(always)]
-    fn cell(&self) -> &ReentrancyCell<State> {
+    fn cell(&self) -> &ReentrancyCell<Manager> {
         &self.0
     }
-}
-
-#[inline(always)]
-fn locate(state: &State, id: usize, type_index: usize) -> Result<(Entity, TypeId)> {
-    let type_id = manager_type(state, type_index)?;
-    Ok((manager_entity(state, id)?, type_id))
-}
-
-fn tickets(state: &State, type_index: usize) -> Result<&Tickets> {
-    Ok(state.column(manager_type(state, type_index)?).tickets())
 }
 
 /// Makes a manager without entities for an array of types. `options` may be null.
@@ -53,7 +43,7 @@ pub unsafe extern "C" fn tsr_manager_new(
                 let stride = if type_count == 0 { 0 } else { struct_size(types)? };
                 let ops = (0..type_count).map(|at| value_ops(types.byte_add(at * stride), why));
                 let heap = container_heap(options)?;
-                Boxed::new(&heap, tsr_manager(ReentrancyCell::new(new_manager(&heap, ops)?)))
+                Boxed::new(&heap, tsr_manager(ReentrancyCell::new(Manager::new(&heap, ops)?)))
             })
         })
     }
@@ -63,7 +53,7 @@ pub unsafe extern "C" fn tsr_manager_new(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_manager_free(manager: *mut tsr_manager) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { free(manager, |manager| manager.0.enter().map(|mut world| world.tear_down())) }
+    unsafe { free(manager, |manager| manager.0.enter().map(|mut it| it.tear_down())) }
 }
 
 /// Makes a deep copy with the same ids and tickets, used and free. `copies`, which may be null, has
@@ -78,14 +68,12 @@ pub unsafe extern "C" fn tsr_manager_clone(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        duplicate(manager, clone, |state| {
-            let own_ops = |id: TypeId| *state.column(id).ops();
-            let twin = new_manager(state.heap(), state.type_ids().map(|id| Ok(own_ops(id))))?;
-            let twin = Boxed::new(state.heap(), tsr_manager(ReentrancyCell::new(twin)))?;
-            twin.0.enter()?.store().copy_all_with(state, |id| {
-                let copy =
-                    (!copies.is_null()).then(|| copies.add(id as usize - 1).read_unaligned());
-                own_ops(id).copying_with(copy.flatten(), user_data)
+        duplicate(manager, clone, |original| {
+            let twin = Manager::new(original.heap(), original.types().map(Ok))?;
+            let twin = Boxed::new(original.heap(), tsr_manager(ReentrancyCell::new(twin)))?;
+            twin.0.enter()?.copy_from(original, |of, ops| {
+                let copy = (!copies.is_null()).then(|| copies.add(of).read_unaligned());
+                ops.copying_with(copy.flatten(), user_data)
             })?;
             Ok(twin)
         })
@@ -99,7 +87,7 @@ pub unsafe extern "C" fn tsr_manager_reserve(
     capacity: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(manager, |world| world.store().hint_capacity(capacity)) }
+    unsafe { change(manager, |it| it.reserve(capacity)) }
 }
 
 /// Creates an entity without components.
@@ -109,14 +97,20 @@ pub unsafe extern "C" fn tsr_manager_create(
     id: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change_into(manager, id, |world| Ok(world.create_counted()?.index())) }
+    unsafe {
+        leaf_or(
+            (manager, id, (), ()),
+            |it| !id.is_null() && it.create_as_leaf().map(|made| put(id, made)).is_some(),
+            |manager, id, (), ()| change_into(manager, id, |it| it.create()),
+        )
+    }
 }
 
 /// Destroys an entity and its components. It never allocates.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_manager_destroy(manager: *mut tsr_manager, id: usize) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(manager, |world| manager_entity(world, id).and_then(|it| world.destroy(it))) }
+    unsafe { change(manager, |it| it.destroy(id)) }
 }
 
 /// Says whether an id, which may be any number, is a living entity.
@@ -127,7 +121,7 @@ pub unsafe extern "C" fn tsr_manager_is_valid(
     valid: *mut bool,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, valid, |state| Ok(manager_entity(state, id).is_ok())) }
+    unsafe { inspect_into(manager, valid, |it| Ok(it.is_valid(id))) }
 }
 
 /// Gets the number of living entities.
@@ -137,7 +131,7 @@ pub unsafe extern "C" fn tsr_manager_entity_count(
     count: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, count, |state| Ok(state.entities().len())) }
+    unsafe { inspect_into(manager, count, |it| Ok(it.len())) }
 }
 
 /// Adds a copy of `source`.
@@ -149,12 +143,7 @@ pub unsafe extern "C" fn tsr_manager_add(
     source: *const c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change(manager, |world| {
-            let (entity, type_id) = locate(world, id, type_index)?;
-            world.add(entity, type_id, Original::new(source), &mut std::ptr::null_mut())
-        })
-    }
+    unsafe { change(manager, |it| it.add(id, type_index, source.cast())) }
 }
 
 /// As `tsr_world_add_unset`.
@@ -167,10 +156,14 @@ pub unsafe extern "C" fn tsr_manager_add_unset(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        change_into(manager, value.cast(), |world| {
-            let (entity, type_id) = locate(world, id, type_index)?;
-            world.occupy(entity, type_id, None)
-        })
+        leaf_or(
+            (manager, id, type_index, value.cast::<*mut u8>()),
+            |it| {
+                !value.is_null()
+                    && it.add_as_leaf(id, type_index).map(|slot| put(value, slot.cast())).is_some()
+            },
+            |manager, id, of, value| change_into(manager, value, |it| it.add_unset(id, of)),
+        )
     }
 }
 
@@ -183,12 +176,7 @@ pub unsafe extern "C" fn tsr_manager_add_reserve(
     slot: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change_into(manager, slot, |world| {
-            let (entity, type_id) = locate(world, id, type_index)?;
-            Ok(world.occupy(entity, type_id, Some(Claim::Reserved))?.cast())
-        })
-    }
+    unsafe { change_into(manager, slot.cast(), |it| it.reserve_slot(id, type_index)) }
 }
 
 /// As `tsr_world_commit`.
@@ -199,13 +187,7 @@ pub unsafe extern "C" fn tsr_manager_add_commit(
     type_index: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change(manager, |world| {
-            let type_id = manager_type(world, type_index)?;
-            let entity = world.reserved_for(type_id, id)?;
-            world.commit_one(entity, type_id).1
-        })
-    }
+    unsafe { change(manager, |it| it.commit(id, type_index)) }
 }
 
 /// As `tsr_world_cancel`.
@@ -216,13 +198,7 @@ pub unsafe extern "C" fn tsr_manager_add_cancel(
     type_index: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change(manager, |world| {
-            let type_id = manager_type(world, type_index)?;
-            let entity = world.reserved_for(type_id, id)?;
-            world.cancel(Target::Existing(entity), entity, &[type_id])
-        })
-    }
+    unsafe { change(manager, |it| it.cancel(id, type_index)) }
 }
 
 /// Destroys a component. It never allocates.
@@ -233,12 +209,7 @@ pub unsafe extern "C" fn tsr_manager_remove(
     type_index: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe {
-        change(manager, |world| {
-            let (entity, type_id) = locate(world, id, type_index)?;
-            world.remove(entity, type_id, true)
-        })
-    }
+    unsafe { change(manager, |it| it.remove(id, type_index)) }
 }
 
 /// Says whether a living entity has a component.
@@ -249,9 +220,8 @@ pub unsafe extern "C" fn tsr_manager_has(
     type_index: usize,
     present: *mut bool,
 ) -> tsr_status {
-    let has = |state: &State| locate(state, id, type_index).and_then(|(it, of)| state.has(it, of));
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, present, has) }
+    unsafe { inspect_into(manager, present, |it| it.has(id, type_index)) }
 }
 
 /// Gets a component's address, which is good until it is removed.
@@ -262,9 +232,8 @@ pub unsafe extern "C" fn tsr_manager_get(
     type_index: usize,
     value: *mut *mut c_void,
 ) -> tsr_status {
-    let get = |state: &State| locate(state, id, type_index).and_then(|(it, of)| state.get(it, of));
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, value.cast(), get) }
+    unsafe { inspect_into(manager, value.cast(), |it| it.get(id, type_index)) }
 }
 
 /// Gets a component's ticket in its type's registry.
@@ -275,12 +244,8 @@ pub unsafe extern "C" fn tsr_manager_ticket(
     type_index: usize,
     ticket: *mut usize,
 ) -> tsr_status {
-    let find = |state: &State| {
-        let (entity, type_id) = locate(state, id, type_index)?;
-        state.get(entity, type_id).map(|_| state.column(type_id).slot(id))
-    };
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, ticket, find) }
+    unsafe { inspect_into(manager, ticket, |it| it.ticket(id, type_index)) }
 }
 
 /// As `tsr_registry_get`, on one type's registry.
@@ -292,7 +257,7 @@ pub unsafe extern "C" fn tsr_manager_registry_get(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, value.cast(), |state| tickets(state, type_index)?.get(ticket)) }
+    unsafe { inspect_into(manager, value.cast(), |it| it.tickets(type_index)?.get(ticket)) }
 }
 
 /// As `tsr_registry_size`, on one type's registry.
@@ -303,7 +268,7 @@ pub unsafe extern "C" fn tsr_manager_registry_size(
     size: *mut usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, size, |state| Ok(tickets(state, type_index)?.len())) }
+    unsafe { inspect_into(manager, size, |it| Ok(it.tickets(type_index)?.len())) }
 }
 
 /// As `tsr_registry_next`, on one type's registry.
@@ -314,7 +279,10 @@ pub unsafe extern "C" fn tsr_manager_registry_next(
     start: usize,
     ticket: *mut usize,
 ) -> tsr_status {
-    let find = |state: &State| tickets(state, type_index)?.next_live(start).ok_or(Error::Done);
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { inspect_into(manager, ticket, find) }
+    unsafe {
+        inspect_into(manager, ticket, |it| {
+            it.tickets(type_index)?.next_live(start).ok_or(Error::Done)
+        })
+    }
 }

@@ -178,7 +178,7 @@ fn describe(state: &State, id: tsr_type, struct_size: usize) -> Result<tsr_type_
         layout: match column.layout() {
             Layout::Auto | Layout::Tag => TSR_LAYOUT_AUTO,
             Layout::Indexed => TSR_LAYOUT_INDEXED,
-            Layout::Pooled | Layout::Ticketed => TSR_LAYOUT_POOLED,
+            Layout::Pooled => TSR_LAYOUT_POOLED,
             Layout::Packed => TSR_LAYOUT_PACKED,
         },
         count: column.len(),

@@ -4,12 +4,10 @@
 use super::boundary::{Handle, inspect_into};
 use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
-use crate::containers::manager_type;
-use crate::edit::State;
-use crate::store::{RegistryView, StorageView, VIEW_VERSION, WorldView};
+use crate::store::{ManagerView, RegistryView, StorageView, VIEW_VERSION, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
-pub const TSR_VIEW_VERSION: u32 = 3;
+pub const TSR_VIEW_VERSION: u32 = 4;
 const _: () = assert!(TSR_VIEW_VERSION == VIEW_VERSION);
 
 /// Gives the address of a view, which `find` works out from the object's. Every object starts
@@ -56,26 +54,13 @@ pub unsafe extern "C" fn tsr_view_of_registry(
 
 /// Gets the view of a manager's entities, likewise.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tsr_view_of_manager(
+pub unsafe extern "C" fn tsr_view_of_manager_rows(
     manager: *const tsr_manager,
     version: u32,
-    view: *mut *const WorldView,
+    view: *mut *const ManagerView,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe { view_of(manager, version, view, |_, at| Ok(at.cast())) }
-}
-
-/// Gets the view of one of a manager's types, by entity, likewise. Its pages are never thin.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tsr_view_of_manager_storage(
-    manager: *const tsr_manager,
-    version: u32,
-    type_index: usize,
-    view: *mut *const StorageView,
-) -> tsr_status {
-    let find = |state: &State, _| Ok(state.column_address(manager_type(state, type_index)?));
-    // SAFETY: the caller keeps the header's conventions.
-    unsafe { view_of(manager, version, view, find) }
 }
 
 /// Gets the view of one of a manager's types, by ticket, likewise.
@@ -86,7 +71,31 @@ pub unsafe extern "C" fn tsr_view_of_manager_registry(
     type_index: usize,
     view: *mut *const RegistryView,
 ) -> tsr_status {
-    let find = |state: &State, _| Ok(state.tickets_address(manager_type(state, type_index)?));
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { view_of(manager, version, view, find) }
+    unsafe { view_of(manager, version, view, |it, _| Ok(it.registry_address(type_index)?.cast())) }
+}
+
+/// For programs built with earlier headers. It answers `TSR_ERR_UNSUPPORTED` to every version.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_manager(
+    manager: *const tsr_manager,
+    version: u32,
+    view: *mut *const WorldView,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { view_of(manager, version, view, |_, _| Err(Error::Unsupported)) }
+}
+
+/// Likewise.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_of_manager_storage(
+    manager: *const tsr_manager,
+    version: u32,
+    type_index: usize,
+    view: *mut *const StorageView,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        view_of(manager, version, view, |it, _| it.tickets(type_index).and(Err(Error::Unsupported)))
+    }
 }

@@ -32,7 +32,7 @@ impl WorldData {
     fn copy(&mut self, state: &State, earlier: Option<&Self>) -> Result {
         let source = earlier.map_or(&**state, |earlier| &earlier.store);
         state.list_weak_targets(earlier.map(|earlier| &earlier.weak), &mut self.weak)?;
-        self.store.copy_from(source, |id| !state.info(id).is_transient())
+        self.store.copy_from(source, &|id| !state.info(id).is_transient())
     }
 
     /// Runs foreign code, and keeps the memory.

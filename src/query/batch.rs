@@ -19,7 +19,7 @@ pub(crate) const SPAN_ROWS: u32 = 3;
 const SPANS: usize = 64;
 pub(super) const CELLS: usize = 1024;
 /// Runs beat a list of offsets from this average length up.
-const WORTHWHILE_RUN: usize = 24;
+const WORTHWHILE_RUN: usize = 48;
 const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
 
 /// An entry of a span's `cells`.
@@ -85,10 +85,10 @@ impl Span {
 
 /// Writes through raw pointers, since spans point back into the same memory.
 pub(super) struct Writer {
-    spans: *mut Span,
-    cells: *mut Cell,
-    span_room: usize,
-    cell_room: usize,
+    pub(super) spans: *mut Span,
+    pub(super) cells: *mut Cell,
+    pub(super) span_room: usize,
+    pub(super) cell_room: usize,
     pub(super) span_count: usize,
     pub(super) cell_count: usize,
     /// Whether the last span is of rows, and so can take more.
@@ -127,7 +127,7 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn has_room(&mut self, spans: usize, cells: usize) -> bool {
+    pub(super) fn has_room(&mut self, spans: usize, cells: usize) -> bool {
         let lacks =
             (self.span_count + spans > self.span_room, self.cell_count + cells > self.cell_room);
         if lacks.0 || lacks.1 {
@@ -168,31 +168,17 @@ impl Writer {
         self.span(run.span());
     }
 
-    /// Writes a copy of a run, or of a list with these offsets, and says whether it fitted.
+    /// Adds a span whose cells come next, and says whether it fitted. Rows join those before them.
     #[inline(always)]
-    pub(super) fn copy_arrays(&mut self, span: &Span, values: &[Cell], offsets: &[u8]) -> bool {
-        let offset_cells = offsets.len().div_ceil(size_of::<Cell>());
-        if !self.has_room(1, offset_cells + values.len()) {
-            return false;
+    pub(super) fn rejoin(&mut self, span: Span) -> bool {
+        if span.shape == SPAN_ROWS && self.rows_open {
+            // SAFETY: the last span is written.
+            unsafe { (*self.spans.add(self.span_count - 1)).count += span.count };
+            return true;
         }
-        let mut copy = *span;
-        if !offsets.is_empty() {
-            let start = self.cells.wrapping_add(self.cell_count).cast::<u8>();
-            // SAFETY: inside the cells, as just checked.
-            unsafe { start.copy_from_nonoverlapping(offsets.as_ptr(), offsets.len()) };
-            (copy.offsets, self.cell_count) = (start, self.cell_count + offset_cells);
-        }
-        self.span(copy);
-        values.iter().for_each(|&value| self.cell(value));
-        true
-    }
-
-    /// Writes a copy of `count` rows, and says whether they fitted.
-    #[inline(always)]
-    pub(super) fn copy_rows(&mut self, cells: &[Cell], count: usize) -> bool {
-        let fits = self.has_room(1, cells.len());
+        let fits = self.has_room(1, 0);
         if fits {
-            self.rows(count, cells.len()).write_copy_of_slice(cells);
+            self.span(span);
         }
         fits
     }

@@ -3,9 +3,9 @@
 //! Loops on several threads may use and update them at once, since those all only read the world:
 //! matches that are current are never written, and stale ones only under the lock.
 //!
-//! A loop may go on with stale matches for as long as the changes leave them good, and checks that
-//! again after each change. So an update leaves the last matches where they are, and their buffer is
-//! used again only after a further change.
+//! An update rewrites the matches where they lie, since a loop asks after a change whether they still
+//! hold. But one that is told yes goes on with them even if they are stale, and so *pins* them. An update
+//! then works on a copy, and leaves the pinned buffers alone until a further change.
 
 #![allow(unsafe_code, reason = "threads share the matches")]
 
@@ -14,6 +14,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
 use super::kept::Kept;
+use super::since::Since;
 use super::tree::Trees;
 use super::{Matcher, Rows, Span, Term};
 use crate::base::{
@@ -28,6 +29,11 @@ const BYTES_PER_ENTITY: usize = 192;
 /// When room runs out, stale matches go if this many updates have passed them by.
 const MAX_IDLE_UPDATES: u64 = 1024;
 
+/// The low bits of a version, which say who has pinned it: a loop, and a system's pass.
+const BY_LOOP: u64 = 1;
+const BY_PASS: u64 = 2;
+const PINS: u64 = BY_LOOP | BY_PASS;
+
 /// When a loop may update the matches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Keep {
@@ -38,25 +44,27 @@ pub(crate) enum Keep {
 }
 
 /// The matches of one list of terms.
+/// cbindgen:ignore
+#[repr(C)]
 pub(crate) struct Matches {
     next: *mut Matches,
     terms: Buf<Term>,
     /// They are current while no term's type has a `changed_at` from here up.
     stale_from: AtomicU64,
-    /// Goes up each time the buffers change places. Its low bit says which has the matches.
+    /// Goes up before the matches are rewritten, which clears its pins.
     version: AtomicU64,
-    buffers: [UnsafeCell<Kept>; 2],
+    kept: UnsafeCell<Kept>,
     history: UnsafeCell<History>,
 }
 
-#[derive(Clone, Copy, Default)]
 struct History {
-    /// The count of changes when the buffers last changed places.
-    swapped_at: Option<u64>,
     /// The cache's count of updates at the last of this one.
     updated_at: u64,
     /// How many updates to leave out, after one that found no room.
     pause: u8,
+    /// The buffers that were last pinned, and the count of changes when they were set aside.
+    retired: Kept,
+    retired_at: u64,
 }
 
 /// Kept matches as a loop was given them. It may be zeroed, and then has none.
@@ -77,65 +85,75 @@ impl Loan {
         !self.matches.is_null()
     }
 
-    /// Whether its spans will stay in place until the world next changes.
+    /// Keeps its spans in place until the world next changes, unless they are gone. Says which.
     ///
     /// # Safety
     /// The world exists, and has not been shrunk since the loan was made.
     #[inline(always)]
-    pub(crate) unsafe fn lasts(&self) -> bool {
+    pub(crate) unsafe fn pin(&self) -> bool {
         // SAFETY: the caller's promise; nothing else frees an entry.
-        unsafe { self.matches.as_ref() }
-            .is_none_or(|it| it.version.load(Ordering::Relaxed) == self.version)
+        unsafe { self.matches.as_ref() }.is_none_or(|it| it.pin(self.version, BY_LOOP))
     }
 }
 
 impl Matches {
-    /// The matches, if they are current.
     #[inline(always)]
-    fn lend(&self, store: &Store) -> Option<Loan> {
+    fn is_current(&self, store: &Store) -> bool {
         let stale_from = self.stale_from.load(Ordering::Acquire);
         let holds = |term: &Term| {
             store.find_column(term.type_id).is_none_or(|it| it.changed_at() < stale_from)
         };
-        if stale_from <= store.changes() && !self.terms.iter().all(holds) {
-            return None;
-        }
-        note_acquire(self);
-        let version = self.version.load(Ordering::Relaxed);
-        // SAFETY: current matches are not written.
-        let spans = unsafe { &*self.buffers[version as usize % 2].get() }.spans();
-        Some(Loan { matches: self, version, spans: spans.as_ptr(), span_count: spans.len() })
+        stale_from > store.changes() || self.terms.iter().all(holds)
     }
 
-    /// Has `fill` write the spare buffer, given the last matches, and makes that the one in use.
+    /// # Safety
+    /// The matches are current.
+    #[inline(always)]
+    unsafe fn lend(&self) -> Loan {
+        note_acquire(self);
+        // SAFETY: current matches are not written.
+        let (spans, span_count) = unsafe { &*self.kept.get() }.spans();
+        let version = self.version.load(Ordering::Relaxed) & !PINS;
+        Loan { matches: self, version, spans, span_count }
+    }
+
+    #[inline(always)]
+    fn pin(&self, version: u64, by: u64) -> bool {
+        let pinned = |found: u64| (found & (by | !PINS) == version).then_some(found | by);
+        let outcome = self.version.fetch_update(Ordering::AcqRel, Ordering::Acquire, pinned);
+        outcome.unwrap_or_else(|found| found) & !PINS == version
+    }
+
+    /// Takes the matches back from every loop, and has `write` change them. It is told whether they
+    /// have been retired instead, for one of `pins`.
     ///
     /// # Safety
-    /// The caller holds the lock, and the matches are stale.
-    unsafe fn replace(
+    /// The caller holds the lock, and the matches are stale. No pin but those is in use.
+    #[inline(always)]
+    unsafe fn rewrite(
         &self,
-        usage: &mut Usage,
-        store: &Store,
-        fill: impl FnOnce(&mut Kept, &Kept, usize) -> Result,
+        (usage, store): (&mut Usage, &Store),
+        pins: u64,
+        write: impl FnOnce(&mut Kept, &mut History, bool, usize) -> Result,
     ) -> Result {
-        let (version, now) = (self.version.load(Ordering::Relaxed) as usize, store.changes());
         // SAFETY: the caller's promise.
-        let history = unsafe { &mut *self.history.get() };
-        require(history.swapped_at != Some(now), Error::Busy)?;
-        // SAFETY: loops have let go of the spare buffer at the change since, and only read the other.
-        let (spare, last) = unsafe {
-            (&mut *self.buffers[(version + 1) % 2].get(), &*self.buffers[version % 2].get())
-        };
-        usage.bytes -= spare.allocated_bytes();
-        let filled = fill(spare, last, usage.bytes);
-        if filled.is_err() {
-            *spare = Kept::new(self.terms.heap());
+        let (kept, history) = unsafe { (&mut *self.kept.get(), &mut *self.history.get()) };
+        let next = (self.version.load(Ordering::Relaxed) | PINS) + 1;
+        let is_pinned = self.version.swap(next, Ordering::AcqRel) & pins != 0;
+        if is_pinned {
+            // These were current once, so there has been a change since the last were retired.
+            std::mem::swap(kept, &mut history.retired);
+            history.retired_at = store.changes();
+            store.latest_changes().make_loops_ask();
         }
-        usage.bytes += spare.allocated_bytes();
-        filled?;
-        history.swapped_at = Some(now);
-        store.latest_changes().make_loops_ask();
-        self.version.store(version as u64 + 1, Ordering::Relaxed);
-        Ok(())
+        let others = usage.bytes - kept.allocated_bytes() - history.retired.allocated_bytes();
+        let room = limit_for(store).saturating_sub(usage.bytes - kept.allocated_bytes());
+        let written = write(kept, history, is_pinned, room);
+        if written.is_err() {
+            *kept = Kept::new(store.heap());
+        }
+        usage.bytes = others + kept.allocated_bytes() + history.retired.allocated_bytes();
+        written
     }
 }
 
@@ -198,73 +216,118 @@ impl Cache {
         Self::entries(self.bucket(terms)).find(|entry| Term::are_same(&entry.terms, terms))
     }
 
-    /// The matches of any terms, if they are kept and current. It writes nothing.
+    /// The matches of any terms, after an update if one is due and `keep` allows it. A loop works as
+    /// well without. It writes nothing if they are current, and else checks the terms.
     #[inline(always)]
-    pub(crate) fn lend(&self, store: &Store, terms: &[Term]) -> Option<Loan> {
-        self.find(terms)?.lend(store)
+    pub(crate) fn lend(
+        &self,
+        store: &Store,
+        terms: &[Term],
+        keep: impl FnOnce() -> Keep,
+    ) -> Result<Loan> {
+        let entry = match self.find(terms) {
+            Some(entry) if entry.is_current(store) => Some(entry),
+            // SAFETY: it respects every pin.
+            stale => unsafe { self.refresh(store, terms, stale, keep(), PINS) }?,
+        };
+        // SAFETY: they are current.
+        Ok(entry.map_or(Loan::NONE, |entry| unsafe { entry.lend() }))
     }
 
-    /// As `lend`, after an update if one is due and can be had. A loop works as well without.
-    pub(crate) fn update_and_lend(&self, matcher: &Matcher, keep: Keep) -> Option<Loan> {
-        let Matcher { store, terms, .. } = *matcher;
-        // Without a required type any entity could matter, and with an unknown one none does.
-        let mut required = terms.iter().filter(|term| term.is_required()).peekable();
-        let can_keep = keep != Keep::Never
-            && !matcher.reads_changes
-            && required.peek().is_some()
-            && required.all(|term| term.component().is_some());
-        let current = self.lend(store, terms);
-        if current.is_some() || !can_keep || !self.try_lock() {
-            return current;
+    /// As `lend`, for a system's pass, which goes on after a change without asking.
+    ///
+    /// # Safety
+    /// No pass is running.
+    pub(crate) unsafe fn lend_to_pass(&self, store: &Store, terms: &[Term]) -> Loan {
+        let entry = match self.find(terms) {
+            Some(entry) if entry.is_current(store) => Some(entry),
+            // SAFETY: the caller's promise.
+            stale => unsafe { self.refresh(store, terms, stale, Keep::IfRepeated, BY_LOOP) }
+                .unwrap_or(None),
+        };
+        entry.map_or(Loan::NONE, |entry| {
+            // SAFETY: they are current.
+            let loan = unsafe { entry.lend() };
+            entry.pin(loan.version, BY_PASS);
+            loan
+        })
+    }
+
+    /// Checks the terms, and gives their entry if it could make that current.
+    ///
+    /// # Safety
+    /// `stale` is their entry, if they had one just now. No pin but `pins` is in use.
+    #[inline(never)]
+    unsafe fn refresh<'a>(
+        &'a self,
+        store: &Store,
+        terms: &[Term],
+        stale: Option<&'a Matches>,
+        keep: Keep,
+        pins: u64,
+    ) -> Result<Option<&'a Matches>> {
+        let matcher = Matcher::new(store, terms)?;
+        if keep == Keep::Never || stale.is_none() && !matcher.can_be_kept() || !self.try_lock() {
+            return Ok(None);
         }
         // SAFETY: the lock was just taken.
-        let _ = unsafe { self.update(matcher, keep) };
+        let usage = unsafe { &mut *self.usage.get() };
+        usage.updates += 1;
+        let entry = stale
+            .or_else(|| self.find(terms))
+            .or_else(|| self.add(usage, store, terms).ok().filter(|_| keep == Keep::Always));
+        // SAFETY: likewise, and the caller's promise.
+        let current = entry.filter(|entry| unsafe { self.update(usage, entry, &matcher, pins) });
         self.unlock();
-        self.lend(store, terms)
+        Ok(current)
     }
 
+    /// Says whether the entry is current then.
+    ///
     /// # Safety
-    /// The caller holds the lock.
-    unsafe fn update(&self, matcher: &Matcher, keep: Keep) -> Result {
-        let Matcher { store, terms, .. } = *matcher;
-        // SAFETY: the caller's promise.
-        let usage = unsafe { &mut *self.usage.get() };
-        let (limit, now) = (limit_for(store), store.changes());
-        usage.updates += 1;
-        let entry = match self.find(terms) {
-            Some(entry) if entry.lend(store).is_some() => return Ok(()),
-            Some(entry) => entry,
-            None => {
-                let bytes = size_of::<(Matches, Heap)>() + size_of_val(terms);
-                require(usage.bytes + bytes <= limit, Error::Limit)?;
-                let entry = self.add(store, terms).inspect(|_| usage.bytes += bytes)?;
-                require(keep == Keep::Always, Error::Done).map(|()| entry)?
-            }
-        };
+    /// The caller holds the lock, and has seen no current entry for the matcher's terms, whose entry
+    /// this is. No pin but `pins` is in use.
+    #[inline(always)]
+    unsafe fn update(
+        &self,
+        usage: &mut Usage,
+        entry: &Matches,
+        matcher: &Matcher,
+        pins: u64,
+    ) -> bool {
+        let store = matcher.store;
+        // Another thread may have been quicker.
+        if entry.stale_from.load(Ordering::Acquire) > store.changes() {
+            return true;
+        }
         // SAFETY: the caller's promise, and the matches are stale. No borrow of the history lasts.
         unsafe {
             let History { pause, updated_at, .. } = &mut *entry.history.get();
             *updated_at = usage.updates;
             if *pause != 0 {
                 *pause -= 1;
-                return Err(Error::Limit);
+                return false;
             }
-            // Other threads only read the buffer in use.
-            let in_use = &*entry.buffers[entry.version.load(Ordering::Relaxed) as usize % 2].get();
-            let update = |spare: &mut Kept, last: &Kept, others| {
-                spare.update(matcher, last, limit.saturating_sub(others))
+            let outcome = match (*entry.kept.get()).matched_at.map(|then| Since::new(matcher, then))
+            {
+                Some(None) => Ok(()),
+                since => entry.rewrite((usage, store), pins, |kept, history, is_retired, room| {
+                    if is_retired {
+                        kept.copy_from(&history.retired, room)?;
+                    }
+                    kept.update(matcher, since.flatten().as_ref(), room)
+                }),
             };
-            let outcome = if in_use.still_holds(matcher) {
-                Ok(())
-            } else {
-                entry.replace(usage, store, update)
-            };
-            if outcome == Err(Error::Limit) {
-                (*entry.history.get()).pause = 63;
-                self.evict(store, usage);
-            }
             note_release(entry);
-            outcome.map(|()| entry.stale_from.store(now + 1, Ordering::Release))
+            match outcome {
+                Ok(()) => entry.stale_from.store(store.changes() + 1, Ordering::Release),
+                Err(Error::Limit) => {
+                    (*entry.history.get()).pause = 63;
+                    self.evict(store, usage);
+                }
+                Err(_) => {}
+            }
+            outcome.is_ok()
         }
     }
 
@@ -288,38 +351,45 @@ impl Cache {
         rows
     }
 
-    fn add(&self, store: &Store, terms: &[Term]) -> Result<&Matches> {
+    #[cold]
+    fn add(&self, usage: &mut Usage, store: &Store, terms: &[Term]) -> Result<&Matches> {
         let (heap, bucket) = (store.heap(), self.bucket(terms));
+        let bytes = size_of::<(Matches, Heap)>() + size_of_val(terms);
+        require(usage.bytes + bytes <= limit_for(store), Error::Limit)?;
+        let history = History { updated_at: 0, pause: 0, retired: Kept::new(heap), retired_at: 0 };
         let entry = Matches {
             next: bucket.load(Ordering::Relaxed),
             terms: Buf::from_slice(heap, terms)?,
             stale_from: 0.into(),
             version: 0.into(),
-            buffers: [Kept::new(heap).into(), Kept::new(heap).into()],
-            history: UnsafeCell::default(),
+            kept: Kept::new(heap).into(),
+            history: history.into(),
         };
         bucket.store(Boxed::new(heap, entry)?.into_raw(), Ordering::Release);
+        usage.bytes += bytes;
         Ok(Self::entries(bucket).next().expect("it was just listed"))
     }
 
-    /// Frees one buffer of each entry that has long been stale.
+    /// Frees the matches that have long been stale.
     ///
     /// # Safety
     /// The caller holds the lock.
     #[cold]
     unsafe fn evict(&self, store: &Store, usage: &mut Usage) {
-        for entry in
-            self.buckets.iter().flat_map(Self::entries).filter(|it| it.lend(store).is_none())
-        {
-            let empty = |spare: &mut Kept, _: &Kept, _| {
-                *spare = Kept::new(store.heap());
+        let entries = self.buckets.iter().flat_map(Self::entries);
+        for entry in entries.filter(|it| !it.is_current(store)) {
+            let free = |kept: &mut Kept, history: &mut History, _, _| {
+                *kept = Kept::new(store.heap());
+                // If it is too soon, a later call gets to it.
+                if history.retired_at != store.changes() {
+                    history.retired = Kept::new(store.heap());
+                }
                 Ok(())
             };
             // SAFETY: the caller's promise, and the matches are stale.
             unsafe {
                 if usage.updates - (*entry.history.get()).updated_at > MAX_IDLE_UPDATES {
-                    // If it is too soon, a later call gets to it.
-                    let _ = entry.replace(usage, store, empty);
+                    let _ = entry.rewrite((usage, store), PINS, free);
                 }
             }
         }

@@ -205,6 +205,7 @@ impl Matcher<'_> {
                 },
             ));
         }
+        let values: [_; N] = std::array::from_fn(|term| columns[term].values_in(pages[term]));
         Some(out.block_rows(
             block,
             offsets,
@@ -213,8 +214,7 @@ impl Matcher<'_> {
             #[inline(always)]
             |index, cells| {
                 for term in 0..N {
-                    cells[term]
-                        .write(Cell { value: columns[term].value_in(pages[term], index).cast() });
+                    cells[term].write(Cell { value: values[term](index).cast() });
                 }
             },
         ))

@@ -38,6 +38,14 @@ impl<'a> Matcher<'a> {
         })
     }
 
+    /// Without a required type any entity could matter, and with an unknown one none does.
+    pub(super) fn can_be_kept(&self) -> bool {
+        let mut required = self.terms.iter().filter(|term| term.is_required()).peekable();
+        !self.reads_changes
+            && required.peek().is_some()
+            && required.all(|term| term.component().is_some())
+    }
+
     /// Those of the terms that ask for changes.
     #[inline(always)]
     fn readers(&self) -> impl Iterator<Item = &'a Reader> {

@@ -9,6 +9,8 @@ mod offsets;
 mod progress;
 mod queries;
 mod runs;
+mod since;
+mod splice;
 mod term;
 mod tree;
 mod walk;

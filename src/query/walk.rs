@@ -32,16 +32,8 @@ impl Walk {
         terms: &[Term],
         keep: impl FnOnce() -> Keep,
     ) -> Result<Self> {
-        let loan = match cache.lend(store, terms) {
-            Some(loan) => loan,
-            None => Self::check_and_borrow(store, cache, terms, keep())?,
-        };
+        let loan = cache.lend(store, terms, keep)?;
         Ok(Self { loan, ..Self::new(Progress::by_index(store)) })
-    }
-
-    #[inline(never)]
-    fn check_and_borrow(store: &Store, cache: &Cache, terms: &[Term], keep: Keep) -> Result<Loan> {
-        Ok(cache.update_and_lend(&Matcher::new(store, terms)?, keep).unwrap_or(Loan::NONE))
     }
 
     /// For any use but to go on with its kept matches.
@@ -62,7 +54,7 @@ impl Walk {
     }
 
     /// Whether all that was handed out after `last`, and has yet to be, still holds after the changes
-    /// since the count was `seen`.
+    /// since the count was `seen`. If so, it stays in place until the next change.
     #[inline(always)]
     pub(crate) fn outlasts<'a>(
         &self,
@@ -79,12 +71,13 @@ impl Walk {
         };
         let is_unchanged =
             |term: &Term| store.find_column(term.type_id).is_none_or(|it| it.changed_at() <= seen);
+        let lacks_a_type = || terms().iter().any(|term| term.component().is_none());
         changes.are_specific(seen)
-            && !(changes.may_have_new_types(seen) && terms().iter().any(|term| term.component().is_none()))
+            && !(changes.may_have_new_types(seen) && lacks_a_type())
             && (changes.only_index(seen).is_some_and(is_behind)
                 || terms().iter().all(is_unchanged) && terms().iter().any(|term| term.is_required()))
             // SAFETY: a shrink is not a specific change.
-            && unsafe { self.loan.lasts() }
+            && unsafe { self.loan.pin() }
     }
 
     /// All that is left of the kept spans, if it has those.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::systems::NEVER;
 use super::{Pass, PassFn, Scheduler, Simulation, System, SystemFlags};
 use crate::base::{Callback, Error, Quoted, Result, Why, callback_result};
-use crate::query::{Keep, Loan, Matcher, Progress, Span, Term};
+use crate::query::{Loan, Progress, Span, Term};
 
 /// A cached dispatch: all that a turn needs of a system that runs every time, in a world whose
 /// structure has not changed since its last. The middle is laid out as in a `Pass`, to copy fast.
@@ -104,13 +104,16 @@ impl Simulation {
             && !system.flags.intersects(SystemFlags::PARALLEL | SystemFlags::IN_ORDER)
             && system.subscription.is_none()
             && system.terms().iter().any(|term| term.is_required());
-        let matcher = Matcher::new(self, system.terms()).ok().filter(|_| can_keep);
         // Without kept matches, the system matches as it goes.
-        let loan =
-            matcher.and_then(|matcher| self.cache().update_and_lend(&matcher, Keep::IfRepeated));
+        let loan = match can_keep {
+            // SAFETY: systems run one at a time, and this is between two.
+            #[allow(unsafe_code)]
+            true => unsafe { self.cache().lend_to_pass(self, system.terms()) },
+            false => Loan::NONE,
+        };
         let holds_at = if loan.is_some() || !can_keep { self.changes() } else { NEVER };
         let (outlook, Loan { spans, span_count, .. }) =
-            (&mut self.schedule.at_mut(slot).outlook, loan.unwrap_or(Loan::NONE));
+            (&mut self.schedule.at_mut(slot).outlook, loan);
         (outlook.holds_at, outlook.idle, outlook.pass.has_children) =
             (holds_at, idle, has_children);
         (outlook.pass.spans, outlook.pass.span_count) = (spans, span_count);

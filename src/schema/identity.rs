@@ -58,7 +58,7 @@ impl TypeSpec<'_> {
             "a packed type that is not trivially copyable needs a move callback"
         } else if self.layout != Layout::Packed && hooks.less.is_some() {
             "a sorted type must be packed"
-        } else if !matches!(self.layout, Layout::Tag | Layout::Ticketed) && ops.shape.size == 0 {
+        } else if self.layout != Layout::Tag && ops.shape.size == 0 {
             "a type of size zero cannot choose a layout"
         } else if self.layout == Layout::Tag && !ops.is_bytewise() {
             "a type without data cannot have value callbacks"
@@ -89,7 +89,7 @@ impl std::fmt::Display for Form {
         let layout = match layout {
             Layout::Auto => "automatic",
             Layout::Indexed => "indexed",
-            Layout::Pooled | Layout::Ticketed => "pooled",
+            Layout::Pooled => "pooled",
             Layout::Packed => "packed",
             Layout::Tag => "no data",
         };

@@ -32,8 +32,6 @@ pub(crate) enum Layout {
     Auto,
     Indexed,
     Pooled,
-    /// Pooled with wide maps throughout, and tickets that users see.
-    Ticketed,
     Packed,
     /// No data: every page shares one array that nobody reads.
     Tag,
@@ -131,8 +129,6 @@ pub(crate) struct Column {
 }
 
 impl Column {
-    pub(super) const TICKETS_OFFSET: usize = std::mem::offset_of!(Self, tickets);
-
     pub(super) fn new(heap: &Heap, ops: ValueOps, layout: Layout) -> Result<Self> {
         let shape = ops.shape;
         let indexed = if layout == Layout::Indexed { shape.size } else { MAX_INDEXED_SIZE };
@@ -271,10 +267,6 @@ impl Column {
         self.arrangement
     }
 
-    pub(crate) fn tickets(&self) -> &Tickets {
-        &self.tickets
-    }
-
     /// A block's page, which may be closed.
     #[inline(always)]
     pub(crate) fn page(&self, block: usize) -> Option<&Page> {
@@ -340,6 +332,23 @@ impl Column {
         }
     }
 
+    /// As `value_in`, with all that it needs at hand for a loop.
+    #[inline(always)]
+    pub(crate) fn values_in(&self, page: &Page) -> impl Fn(usize) -> *mut u8 + Copy {
+        let (page, size, pooled) = (*page, self.size(), self.tickets.slots());
+        let packed = self.view.packed;
+        #[inline(always)]
+        move |index| {
+            if !page.values.is_null() {
+                page.values.wrapping_add(index % PAGE * size)
+            } else if packed.is_null() {
+                pooled(page.slot(index))
+            } else {
+                packed.wrapping_add(page.slot(index) * size)
+            }
+        }
+    }
+
     /// Where the value of a claimed index is built.
     #[inline(always)]
     pub(crate) fn building_site(&self, index: usize) -> *mut u8 {
@@ -368,10 +377,7 @@ impl Column {
         for slabs in [&mut self.indexed_pages, &mut self.wide_maps, &mut self.thin_maps] {
             slabs.shrink();
         }
-        // That changes the order in which tickets are reused.
-        if self.layout != Layout::Ticketed {
-            self.tickets.shrink();
-        }
+        self.tickets.shrink();
         if self.open_pages().len() == 0 {
             self.tag_page = None;
         }

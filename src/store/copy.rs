@@ -7,7 +7,7 @@ use std::mem::swap;
 
 use super::side::Copying;
 use super::{Claim, Column, Entity, Flags, SavedName, Store, StoreAccess, TypeId};
-use crate::base::{Error, Mask, Move, Result, ValueOps, require};
+use crate::base::{Mask, Move, Result, ValueOps};
 
 impl Store {
     /// Whether nothing is pending, and no packed array has holes.
@@ -40,23 +40,14 @@ impl Store {
     }
 
     /// Becomes a copy of `source`, which is at rest and has the same types or fewer, reusing memory.
-    /// `ops_of` gives each type's way of being copied, or `None` to leave it out. The store holds no
-    /// values beforehand, nor after a failure.
-    ///
-    /// # Safety
-    /// Each way is its type's, and no callback can change `source`.
-    unsafe fn copy_with(
-        &mut self,
-        source: &Self,
-        ops_of: &dyn Fn(TypeId) -> Option<ValueOps>,
-    ) -> Result {
+    /// `keeps` chooses the types to copy. The store holds no values beforehand, nor after a failure.
+    pub(crate) fn copy_from(&mut self, source: &Self, keeps: &dyn Fn(TypeId) -> bool) -> Result {
         assert!(source.is_idle() && self.singletons().next().is_none());
         let mut copy = || {
             self.columns.iter_mut().for_each(Column::clear);
             self.take_types_of(source)?;
             self.entities.copy_from(&source.entities)?;
             self.directory.copy_from(&source.directory)?;
-            let keeps = &|id| ops_of(id).is_some();
             self.side.copy_from(
                 &source.side,
                 &Copying {
@@ -68,18 +59,19 @@ impl Store {
                 },
             )?;
             (1..=self.columns.len() as TypeId).for_each(|id| self.update_side_flag(id));
-            for (id, value) in source.singletons() {
-                if let Some(ops) = ops_of(id) {
-                    // SAFETY: the caller's promise, and a live singleton.
-                    unsafe { self.build_singleton(id, |room| ops.copy(room, value, 1)) }?;
-                }
+            for (id, value) in source.singletons().filter(|it| keeps(it.0)) {
+                let ops = source.column(id).ops;
+                // SAFETY: a live singleton, and its type's own callback.
+                unsafe { self.build_singleton(id, |room| ops.copy(room, value, 1)) }?;
             }
             for &id in source.by_rank.iter() {
                 let (column, original) = (&mut self.columns[id as usize - 1], source.column(id));
-                match ops_of(id) {
-                    // SAFETY: the caller's promise.
-                    Some(ops) => unsafe { column.copy_from(original, &self.entities, ops) }?,
-                    None => self.directory.remove_column(id, original),
+                if keeps(id) {
+                    // SAFETY: the type's own callbacks. A shared borrow of a store outlasts foreign
+                    // code only while that is frozen.
+                    unsafe { column.copy_from(original, &self.entities, original.ops) }?;
+                } else {
+                    self.directory.remove_column(id, original);
                 }
             }
             Ok(())
@@ -88,27 +80,6 @@ impl Store {
         self.publish();
         // SAFETY: after a failure, the store is fit only for that.
         copied.inspect_err(|_| unsafe { self.destroy_values() })
-    }
-
-    /// As `copy_with` each type's own copy, for the types that `keeps` chooses. A shared borrow of a
-    /// store outlasts foreign code only while that is frozen.
-    pub(crate) fn copy_from(&mut self, source: &Self, keeps: impl Fn(TypeId) -> bool) -> Result {
-        // SAFETY: the types' own callbacks, and the borrow.
-        unsafe { self.copy_with(source, &|id| keeps(id).then(|| source.column(id).ops)) }
-    }
-
-    /// As `copy_from`, for every type.
-    ///
-    /// # Safety
-    /// `ops_of` gives a way to copy and destroy each type.
-    pub(crate) unsafe fn copy_all_with(
-        &mut self,
-        source: &Self,
-        ops_of: impl Fn(TypeId) -> ValueOps,
-    ) -> Result {
-        require(source.is_idle(), Error::Busy)?;
-        // SAFETY: the caller's promise, and the borrow.
-        unsafe { self.copy_with(source, &|id| Some(ops_of(id))) }
     }
 
     /// As `copy_from`, for a `source` of another world. This store gets the types of `model`, and

@@ -48,19 +48,6 @@ impl Block {
     }
 }
 
-/// The lab's order: 0, 1, 2..., and the last freed first.
-struct Counting {
-    next: usize,
-    freed: Buf<u32>,
-}
-
-impl Counting {
-    #[inline(always)]
-    fn upcoming(&self) -> usize {
-        self.freed.last().map_or(self.next, |&index| index as usize)
-    }
-}
-
 pub(crate) struct Entities {
     views: Buf<BlockView>,
     blocks: Buf<Block>,
@@ -72,12 +59,11 @@ pub(crate) struct Entities {
     adoptable: BitSet,
     alive: usize,
     first_generation: u32,
-    counting: Option<Counting>,
     chosen: Chosen,
 }
 
 impl Entities {
-    pub(super) fn new(heap: &Heap, first_generation: u32, counting: bool) -> Result<Self> {
+    pub(super) fn new(heap: &Heap, first_generation: u32) -> Result<Self> {
         Ok(Self {
             views: Buf::new(heap),
             blocks: Buf::new(heap),
@@ -88,7 +74,6 @@ impl Entities {
             adoptable: BitSet::new(heap),
             alive: 0,
             first_generation: first_generation.max(1),
-            counting: counting.then(|| Counting { next: 0, freed: Buf::new(heap) }),
             chosen: Chosen::new(heap),
         })
     }
@@ -243,9 +228,6 @@ impl Entities {
     #[inline(always)]
     fn free_slot(&mut self, index: usize, retired: bool) {
         let number = index / PAGE;
-        if self.counting.is_some() {
-            return self.release_counted(index);
-        }
         let block = &mut self.blocks[number];
         block.in_use -= 1;
         if !retired {
@@ -256,19 +238,6 @@ impl Entities {
         }
         if block.in_use == 0 || block.in_use == ADOPTABLE_AT {
             self.offer(number);
-        }
-    }
-
-    /// Counted ids carry no generation, so their slots are never retired.
-    #[inline(never)]
-    fn release_counted(&mut self, index: usize) {
-        let generation = &mut self.generations_mut(index / PAGE)[index % PAGE];
-        *generation = (*generation).max(1);
-        let block = &mut self.blocks[index / PAGE];
-        block.in_use -= 1;
-        block.free(index);
-        if let Some(counting) = &mut self.counting {
-            counting.freed.push_reserved(index as u32);
         }
     }
 

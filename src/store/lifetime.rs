@@ -16,19 +16,12 @@ impl Store {
         }
         let vacancy = found?;
         self.changes.note_birth(vacancy.index);
-        // The lab has no loops, so nobody asks when its entities were created.
-        if vacancy.is_ready() || !self.entities.is_counting() {
-            self.spawn_ticks.prepare(vacancy.index / PAGE)?;
-        }
-        Ok(vacancy)
+        self.spawn_ticks.prepare(vacancy.index / PAGE).map(|()| vacancy)
     }
 
     #[inline(always)]
     pub(crate) fn create_at(&mut self, vacancy: Vacancy) -> Entity {
-        if vacancy.is_ready() || !self.entities.is_counting() {
-            self.spawn_ticks.record(vacancy.index);
-        }
-        self.changes.note_birth(vacancy.index);
+        self.spawn_ticks.record(vacancy.index);
         self.entities.take(vacancy)
     }
 
@@ -43,16 +36,6 @@ impl Store {
             made(entity)
         };
         entities.take_ready(BARE, accepts, made).is_some()
-    }
-
-    /// The same, where indices go in the lab's order. It may panic.
-    #[inline(always)]
-    pub(crate) fn create_counted_at_once(&mut self) -> Option<Entity> {
-        let vacancy = self.entities.counted_vacancy()?;
-        self.is_idle().then(
-            #[inline(always)]
-            || self.create_at(vacancy),
-        )
     }
 
     /// Refuses indices that would take more memory than the caller has agreed to.
@@ -106,9 +89,7 @@ impl Store {
     }
 
     pub(super) fn prepare_entities(&mut self, count: usize) -> Result {
-        let (ticks, is_counting) = (&mut self.spawn_ticks, self.entities.is_counting());
-        let prepare = |block| if is_counting { Ok(()) } else { ticks.prepare(block) };
-        let reserved = self.entities.reserve(count, prepare);
+        let reserved = self.entities.reserve(count, |block| self.spawn_ticks.prepare(block));
         self.publish();
         reserved
     }

@@ -45,8 +45,8 @@ pub(crate) use tickets::Tickets;
 pub(crate) use validate::{Validity, invariant};
 pub(crate) use values::{Built, Original, Site};
 pub(crate) use view::{
-    BlockView, BoundType, Page, PageEntry, QueryView, RegistryView, StorageView, VIEW_VERSION,
-    WorldView,
+    BlockView, BoundType, ManagerView, Page, PageEntry, QueryView, RegistryView, StorageView,
+    VIEW_VERSION, WorldView,
 };
 
 use crate::base::{Access, Buf, Error, Heap, Result, Table, ValueOps, require};
@@ -96,8 +96,7 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    /// With `counting`, it hands out indices in the lab's order, not by kind and lowest first.
-    pub(crate) fn new(heap: &Heap, first_generation: u32, counting: bool) -> Result<Self> {
+    pub(crate) fn new(heap: &Heap, first_generation: u32) -> Result<Self> {
         let mut store = Self {
             view: WorldView::default(),
             changes: Changes::new(),
@@ -105,7 +104,7 @@ impl Store {
             pending: 0,
             reservation: Reservation::default(),
             columns: Buf::new(heap),
-            entities: Entities::new(heap, first_generation, counting)?,
+            entities: Entities::new(heap, first_generation)?,
             spawn_ticks: SpawnTicks::new(heap),
             directory: Directory::new(heap),
             by_rank: Buf::new(heap),
@@ -124,7 +123,7 @@ impl Store {
 
     /// One to copy or load into.
     pub(crate) fn empty(heap: &Heap) -> Result<Self> {
-        Self::new(heap, 1, false)
+        Self::new(heap, 1)
     }
 
     /// # Safety
@@ -247,15 +246,6 @@ impl Store {
 
     pub(crate) fn packed_column(&self, id: TypeId) -> Result<&Column> {
         Some(self.checked_column(id)?).filter(|it| it.is_packed()).ok_or(Error::WrongLayout)
-    }
-
-    /// Where a column's view is. Unlike a reference, it stays usable after later writes.
-    pub(crate) fn column_address(&self, id: TypeId) -> *const StorageView {
-        self.columns.start().wrapping_add(id as usize - 1).cast()
-    }
-
-    pub(crate) fn tickets_address(&self, id: TypeId) -> *const RegistryView {
-        self.column_address(id).wrapping_byte_add(Column::TICKETS_OFFSET).cast()
     }
 
     /// Retired types included.

@@ -1,11 +1,25 @@
 //! When each entity was created, so that a loop can tell newcomers without writing anything.
 
+use super::MAX_ENTITIES;
 use crate::base::{Boxed, Buf, Heap, Mask, PAGE, Result};
+
+/// Ticks get their upper halves from here on. No room is made for more entities than this at once.
+const WIDE_FROM: u64 = MAX_ENTITIES as u64;
 
 #[derive(Default)]
 struct BlockTicks {
     latest: u64,
-    ticks: Option<Boxed<[u64; PAGE]>>,
+    lower: Option<Boxed<[u32; PAGE]>>,
+    upper: Option<Boxed<[u32; PAGE]>>,
+}
+
+impl BlockTicks {
+    #[inline(always)]
+    fn at(&self, offset: usize) -> u64 {
+        let half =
+            |half: &Option<Boxed<[u32; PAGE]>>| half.as_ref().map_or(0, |it| it[offset % PAGE]);
+        u64::from(half(&self.upper)) << 32 | u64::from(half(&self.lower))
+    }
 }
 
 /// The clock never goes back, so a tick left from before a load or a restore is just old.
@@ -25,20 +39,22 @@ impl SpawnTicks {
     }
 
     #[inline(always)]
-    fn is_prepared(&self, index: usize) -> bool {
-        self.blocks.get(index / PAGE).is_some_and(|block| block.ticks.is_some())
-    }
-
-    #[inline(always)]
     pub(super) fn prepare(&mut self, block: usize) -> Result {
-        if self.is_prepared(block * PAGE) { Ok(()) } else { self.allocate(block) }
+        let is_prepared = self.blocks.get(block).is_some_and(|block| block.lower.is_some());
+        if is_prepared && self.clock < WIDE_FROM { Ok(()) } else { self.allocate(block) }
     }
 
     #[cold]
     #[inline(never)]
     fn allocate(&mut self, block: usize) -> Result {
         self.blocks.grow_to(block + 1, BlockTicks::default)?;
-        self.blocks[block].ticks = Some(Boxed::new(self.blocks.heap(), [0; PAGE])?);
+        let (heap, BlockTicks { lower, upper, .. }) =
+            (self.blocks.heap().clone(), &mut self.blocks[block]);
+        for half in [lower, upper].into_iter().take(1 + usize::from(self.clock >= WIDE_FROM)) {
+            if half.is_none() {
+                *half = Some(Boxed::new(&heap, [0; PAGE])?);
+            }
+        }
         Ok(())
     }
 
@@ -46,11 +62,17 @@ impl SpawnTicks {
     #[must_use]
     #[inline(always)]
     pub(super) fn try_record(&mut self, block: usize, offset: usize) -> bool {
-        let Some(BlockTicks { latest, ticks: Some(ticks) }) = self.blocks.get_mut(block) else {
+        let Some(BlockTicks { latest, lower: Some(lower), upper }) = self.blocks.get_mut(block)
+        else {
             return false;
         };
         let now = self.clock + 1;
-        (self.clock, *latest, ticks[offset % PAGE]) = (now, now, now);
+        if now > u32::MAX.into() {
+            std::hint::cold_path();
+            let Some(upper) = upper else { return false };
+            upper[offset % PAGE] = (now >> 32) as u32;
+        }
+        (self.clock, *latest, lower[offset % PAGE]) = (now, now, now as u32);
         true
     }
 
@@ -60,14 +82,14 @@ impl SpawnTicks {
     }
 
     #[inline(always)]
-    fn ticks_if_newer(&self, block: usize, time: u64) -> Option<&[u64; PAGE]> {
-        self.blocks.get(block).filter(|block| block.latest > time)?.ticks.as_deref()
+    fn ticks_if_newer(&self, block: usize, time: u64) -> Option<&BlockTicks> {
+        self.blocks.get(block).filter(|block| block.latest > time)
     }
 
     #[inline(always)]
     pub(crate) fn is_newer(&self, index: usize, time: u64) -> bool {
         self.clock != time
-            && self.ticks_if_newer(index / PAGE, time).is_some_and(|it| it[index % PAGE] > time)
+            && self.ticks_if_newer(index / PAGE, time).is_some_and(|it| it.at(index) > time)
     }
 
     /// `mask` without the entities created after `time`.
@@ -76,7 +98,7 @@ impl SpawnTicks {
         if self.clock != time
             && let Some(ticks) = self.ticks_if_newer(block, time)
         {
-            mask.offsets().filter(|&offset| ticks[offset] > time).for_each(|it| mask.unset(it));
+            mask.offsets().filter(|&offset| ticks.at(offset) > time).for_each(|it| mask.unset(it));
         }
         mask
     }
@@ -84,11 +106,37 @@ impl SpawnTicks {
     pub(super) fn shrink(&mut self, has_entities: impl Fn(usize) -> bool) {
         for (number, block) in self.blocks.iter_mut().enumerate() {
             if !has_entities(number) {
-                block.ticks = None;
+                *block = BlockTicks::default();
             }
         }
-        let kept = self.blocks.iter().rposition(|block| block.ticks.is_some());
+        let kept = self.blocks.iter().rposition(|block| block.lower.is_some());
         self.blocks.truncate(kept.map_or(0, |last| last + 1));
         self.blocks.shrink();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_stay_in_order_past_32_bits() {
+        let mut ticks = SpawnTicks::new(&Heap::default());
+        let mut times = Vec::new();
+        for (index, clock) in
+            [0, WIDE_FROM, (1 << 32) - 2, (1 << 32) - 1, 5 << 32].into_iter().enumerate()
+        {
+            ticks.clock = clock;
+            times.push(ticks.now());
+            ticks.prepare(0).unwrap();
+            ticks.record(index);
+        }
+        for (first, &time) in times.iter().enumerate() {
+            let newer: Vec<_> = (0..PAGE).filter(|&index| ticks.is_newer(index, time)).collect();
+            assert_eq!(newer, Vec::from_iter(first..times.len()));
+        }
+        // A block that was prepared long ago is prepared again.
+        ticks.blocks[0].upper = None;
+        assert!(!ticks.try_record(0, 9) && ticks.prepare(0).is_ok() && ticks.try_record(0, 9));
     }
 }

@@ -1,15 +1,19 @@
 //! Slots that never move, named by tickets: 0, 1, 2..., the last freed first.
 
 use std::hint::cold_path;
+use std::ops::Range;
 use std::ptr;
 
 use super::RegistryView;
 use super::validate::{Validity, invariant};
 use crate::base::{Buf, Bytes, Error, Heap, Result, Shape, require};
 
-/// Chunks hold 4, 8, 16... slots, so the first n hold `(4 << n) - 4`.
-const FIRST_CHUNK: usize = 4;
-const MAX_TICKETS: usize = (1 << 31) - FIRST_CHUNK;
+/// Tickets come in steps: eight of 1, eight of 2, eight of 4... A pool thus grows by an eighth.
+const STEP_BITS: u32 = 3;
+const STEPS: usize = 1 << STEP_BITS;
+/// Steps of one size share a chunk, up to this many bytes.
+const SHARED_BYTES: usize = 32 * 1024;
+const MAX_TICKETS: usize = (1 << 31) - 4;
 
 /// The view comes first, so that a pointer to the tickets is one to their view.
 /// cbindgen:ignore
@@ -20,20 +24,23 @@ pub(crate) struct Tickets {
     sanitized: bool,
     capacity: usize,
     chunks: Buf<Bytes>,
-    /// Each chunk's address, less its first ticket's offset.
+    /// For each step, its chunk's address less the offset of that chunk's first ticket.
     origins: Buf<*mut u8>,
     live: Buf<u64>,
     /// Has room for every ticket, so that releasing one never allocates.
     freed: Buf<u32>,
 }
 
+/// The exponent and the first digits of a float, which is quicker than counting zeros.
 #[inline(always)]
-fn chunk_of(ticket: usize) -> usize {
-    ((ticket as u32 as u64 + FIRST_CHUNK as u64).ilog2() - FIRST_CHUNK.ilog2()) as usize
+fn step_of(ticket: usize) -> usize {
+    let leading = |number: i64| (number as f64).to_bits() >> (f64::MANTISSA_DIGITS - 1 - STEP_BITS);
+    (leading(i64::from(ticket as u32) + STEPS as i64) - leading(STEPS as i64)) as usize
 }
 
-fn first_ticket_of(chunk: usize) -> usize {
-    (FIRST_CHUNK << chunk) - FIRST_CHUNK
+fn first_ticket_of(step: usize) -> usize {
+    let first = (((STEPS + step % STEPS) as u64) << (step / STEPS)) - STEPS as u64;
+    first.min(MAX_TICKETS as u64) as usize
 }
 
 impl Tickets {
@@ -77,7 +84,28 @@ impl Tickets {
     /// The slot of a ticket that has been acquired.
     #[inline(always)]
     pub(crate) fn slot(&self, ticket: usize) -> *mut u8 {
-        self.origins[chunk_of(ticket)].wrapping_add(ticket * self.shape.size)
+        self.slots()(ticket)
+    }
+
+    /// The same, with all that it needs at hand for a loop.
+    #[inline(always)]
+    pub(super) fn slots(&self) -> impl Fn(usize) -> *mut u8 + Copy {
+        let (origins, size) = (&*self.origins, self.shape.size);
+        #[inline(always)]
+        move |ticket| origins[step_of(ticket)].wrapping_add(ticket * size)
+    }
+
+    /// The steps of the chunk that has a ticket. They depend on the size of a value alone.
+    fn chunk_of(&self, ticket: usize) -> Range<usize> {
+        let step = step_of(ticket);
+        let fitting = (SHARED_BYTES >> (step / STEPS)) / self.shape.size.max(1);
+        let count = 1 << fitting.clamp(1, STEPS).ilog2();
+        step / count * count..(step / count + 1) * count
+    }
+
+    /// The first ticket after those of that chunk.
+    fn chunk_end(&self, ticket: usize) -> usize {
+        first_ticket_of(self.chunk_of(ticket).end)
     }
 
     #[inline]
@@ -97,51 +125,56 @@ impl Tickets {
     /// The next live tickets whose slots are neighbours: the first, and how many.
     pub(crate) fn next_live_run(&self, start: usize) -> Option<(usize, usize)> {
         let first = self.next_live(start)?;
-        let chunk_end = first_ticket_of(chunk_of(first) + 1);
-        Some((first, (first..chunk_end).take_while(|&ticket| self.is_live(ticket)).count()))
+        Some((first, (first..self.chunk_end(first)).take_while(|&it| self.is_live(it)).count()))
     }
 
     /// The tickets that have ever been out, chunk by chunk: the first, and how many.
     pub(super) fn used_chunks(&self) -> impl Iterator<Item = (usize, usize)> {
         let end = self.view.ticket_end;
-        let firsts = (0..).map(first_ticket_of).take_while(move |&first| first < end);
-        firsts.map(move |first| (first, (first + FIRST_CHUNK).min(end - first)))
+        let firsts = std::iter::successors(Some(0), |&first| Some(self.chunk_end(first)));
+        firsts
+            .take_while(move |&first| first < end)
+            .map(move |first| (first, self.chunk_end(first).min(end) - first))
     }
 
     #[cold]
     #[inline(never)]
     pub(crate) fn reserve(&mut self, capacity: usize) -> Result {
         require(capacity <= MAX_TICKETS, Error::Limit)?;
-        let chunks_before = self.chunks.len();
+        let before = self.capacity;
         let mut grown = Ok(());
         while self.capacity < capacity && grown.is_ok() {
             grown = self.add_chunk();
         }
+        grown = grown.and_then(|()| self.freed.reserve_total(self.capacity));
         // Last, since it is the only part that is written to: a hopeless request touches nothing.
         grown = grown.and_then(|()| self.live.grow_to(self.capacity.div_ceil(64), || 0));
         if grown.is_err() {
-            self.keep_chunks(chunks_before);
+            self.keep_chunks(before);
         }
         self.publish();
         grown
     }
 
     fn add_chunk(&mut self) -> Result {
-        let slots = FIRST_CHUNK << self.chunks.len();
+        let (steps, end) = (self.chunk_of(self.capacity), self.chunk_end(self.capacity));
         self.chunks.reserve(1)?;
-        self.origins.reserve(1)?;
-        self.freed.reserve_total(self.capacity + slots)?;
-        let chunk = self.shape.allocate(self.heap(), slots)?;
-        self.origins.push_reserved(chunk.as_ptr().wrapping_sub(self.capacity * self.shape.size));
+        let chunk = self.shape.allocate(self.heap(), end - self.capacity)?;
+        let origin = chunk.as_ptr().wrapping_sub(self.capacity * self.shape.size);
+        self.origins.grow_to(steps.end, || origin)?;
         self.chunks.push_reserved(chunk);
-        self.capacity += slots;
+        self.capacity = end;
         Ok(())
     }
 
-    fn keep_chunks(&mut self, count: usize) {
-        self.chunks.truncate(count);
-        self.origins.truncate(count);
-        self.capacity = first_ticket_of(count);
+    /// Frees the chunks from that of a ticket up.
+    fn keep_chunks(&mut self, capacity: usize) {
+        while self.capacity > capacity {
+            let first = self.chunk_of(self.capacity - 1).start;
+            self.chunks.pop();
+            self.origins.truncate(first);
+            self.capacity = first_ticket_of(first);
+        }
         self.freed.shrink_to(self.capacity);
     }
 
@@ -170,15 +203,17 @@ impl Tickets {
         })
     }
 
-    /// As `acquire` and `show`, if that takes no call. It cannot panic.
+    /// Takes a ticket that is live at once, if there is room. It tells no memory checker, takes no call
+    /// and cannot panic.
     #[inline(always)]
-    pub(crate) fn acquire_as_leaf(&mut self) -> Option<(usize, *mut u8)> {
-        let ticket = self.freed.last().map_or(self.view.ticket_end, |&ticket| ticket as usize);
-        // Past the capacity, there is no chunk.
-        let origin = *self.origins.get(chunk_of(ticket)).filter(|_| !self.sanitized)?;
-        *self.live.get_mut(ticket / 64)? |= 1 << (ticket % 64);
+    pub(crate) fn issue(&mut self) -> Option<(usize, *mut u8)> {
+        let ticket = self.has_room().then(|| self.take())?;
+        // SAFETY: each ticket below the capacity has a step and a bit.
+        let (origin, word) = unsafe {
+            (*self.origins.get_unchecked(step_of(ticket)), self.live.get_unchecked_mut(ticket / 64))
+        };
+        *word |= 1 << (ticket % 64);
         self.view.count += 1;
-        self.take();
         Some((ticket, origin.wrapping_add(ticket * self.shape.size)))
     }
 
@@ -241,7 +276,7 @@ impl Tickets {
         let highest = last * 64 + self.live[last].ilog2() as usize;
         self.view.ticket_end = highest + 1;
         self.freed.retain(|&ticket| (ticket as usize) < highest);
-        self.keep_chunks(chunk_of(highest) + 1);
+        self.keep_chunks(self.chunk_end(highest));
         self.live.truncate(self.capacity.div_ceil(64));
         self.live.shrink();
         self.publish();
@@ -284,5 +319,44 @@ impl Tickets {
             "a free ticket is dead",
         )?;
         invariant(self.freed.capacity() >= self.capacity, "every ticket can be freed")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_ticket_up_to_the_limit_has_its_step() {
+        let last = step_of(MAX_TICKETS - 1);
+        for step in 0..=last {
+            assert_eq!(step_of(first_ticket_of(step)), step);
+            assert_eq!(step_of(first_ticket_of(step + 1) - 1), step);
+        }
+        assert_eq!((first_ticket_of(0), first_ticket_of(last + 1)), (0, MAX_TICKETS));
+    }
+
+    #[test]
+    fn a_pool_wastes_an_eighth_at_most_and_gives_chunks_back() {
+        for size in [1, 12, 200, 5000, 40_000] {
+            let shape = Shape { size, align: 1 };
+            let mut tickets = Tickets::new(&Heap::default(), shape);
+            for count in 1..3000 {
+                let (ticket, _) = tickets.acquire().unwrap();
+                tickets.show(ticket);
+                assert!(
+                    (tickets.capacity - count) * size <= SHARED_BYTES.max(count * size / 8 + size)
+                );
+            }
+            for ticket in (1..2999).rev() {
+                tickets.hide(ticket);
+                tickets.release(ticket);
+                if ticket % 97 == 1 {
+                    tickets.shrink();
+                    let bytes: usize = tickets.chunks.iter().map(Bytes::len).sum();
+                    assert_eq!(bytes, tickets.chunk_end(ticket - 1) * size);
+                }
+            }
+        }
     }
 }

@@ -2,11 +2,12 @@
 //! new `TSR_VIEW_VERSION`.
 
 use std::ptr;
+use std::sync::atomic::AtomicU64;
 
 use super::{Column, Store, TypeId};
 use crate::base::Result;
 
-pub(crate) const VIEW_VERSION: u32 = 3;
+pub(crate) const VIEW_VERSION: u32 = 4;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -16,10 +17,22 @@ pub struct RegistryView {
     pub(super) live: *const u64,
     /// No ticket from here up is valid.
     pub(super) ticket_end: usize,
-    /// A value lies at `chunks[floor(log2(ticket + 4)) - 2] + ticket * size`.
+    /// A value lies at `chunks[step] + ticket * size`. If `ticket + 8` is `m` times two to the `e`, where
+    /// `m` is at least 8 and below 16, its step is `8 * e + floor(m) - 8`.
     pub(super) chunks: *const usize,
     /// The number of valid tickets.
     pub(super) count: usize,
+}
+
+/// A manager's entities. Not part of the stable ABI.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ManagerView {
+    /// A row for each id. Its first word is at least 2^32 - 2 if the id is valid. A word for each type
+    /// follows, which is the component's ticket if it is below 2^31.
+    pub(crate) rows: *const u32,
+    /// The number of rows.
+    pub(crate) id_end: usize,
 }
 
 /// One type's components for 256 entity indices. Not part of the stable ABI.
@@ -137,20 +150,20 @@ pub struct WorldView {
 }
 
 /// What a `tsr_changes` is the start of. Not part of the stable ABI, except for `version`.
-#[allow(dead_code, reason = "only callers read it")]
 #[repr(C)]
 pub struct ChangesView {
     /// The world's count of changes.
-    count: u64,
+    pub(super) count: u64,
     /// `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
-    /// following is above the count that the loop has seen.
+    /// following is above the count that the loop has seen. A cursor must have resumed once, which sets
+    /// the first word of its `state` to `version`.
     pub(super) index: u32,
     /// The library's `TSR_VIEW_VERSION`.
     pub(super) version: u32,
     /// The count before the first change to that entity.
     pub(super) streak_began: u64,
     /// The count from which nothing else is in the way.
-    pub(super) ask_before: u64,
+    pub(super) ask_before: AtomicU64,
 }
 
 /// What a query starts with. Not part of the stable ABI, except for `version`.

@@ -217,7 +217,6 @@ fn a_manager_agrees_with_its_model() {
         let types = types.as_flattened();
         let mut manager =
             bench.make(|out| c!(tsr_manager_new(types.as_ptr(), 20, &options, out, null_mut())));
-        // Blocks are crowded in every other run.
         let type_count = [20, 4][seed as usize % 2];
         for value in 0..4000 {
             let (id, of) =

@@ -55,7 +55,12 @@ public:
     TESSERA_INLINE Entity entity() const noexcept { return Entity(entity_); }
 
     TESSERA_INLINE MatchIterator& operator++() noexcept {
-        const bool changed = cursor_.changes->count != cursor_.seen;
+        bool changed = cursor_.changes->count != cursor_.seen;
+        if (!TESSERA_LIKELY(!changed) &&
+            plainlyResumes(cursor_.changes, &cursor_, cursor_.seen, entity_)) {
+            cursor_.seen = cursor_.changes->count;
+            changed = false;
+        }
         if (TESSERA_LIKELY(!changed && ++at_ < offsetCount_)) {
             readArrays();
         } else if (!changed && at_ != span_.count) {

@@ -139,6 +139,12 @@ protected:
         }
     }
 
+    /// The value of a ticket that the view has.
+    TESSERA_INLINE T* atLive(std::size_t ticket) const noexcept {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+        return static_cast<T*>(pooledValue(view_->chunks, ticket, sizeof(T)));
+    }
+
     Source source_;
 
 private:
@@ -146,9 +152,11 @@ private:
     friend const_iterator;
 
     TESSERA_INLINE T* at(std::size_t ticket) const {
-        if (TESSERA_LIKELY(hasTicket(view_, ticket))) {
-            return static_cast<T*>(pooledValue(view_->chunks, ticket,
-                                               sizeof(T))); // NOLINT(bugprone-sizeof-expression)
+        // Read before any branch, so that a loop reads it once.
+        const tsr_view_registry view = *view_;
+        if (TESSERA_LIKELY(ticket < view.ticket_end) && TESSERA_LIKELY(hasBit(view.live, ticket))) {
+            // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
+            return static_cast<T*>(pooledValue(view.chunks, ticket, sizeof(T)));
         }
         T* value = atByCall(source_, ticket);
         if (value == nullptr) {

@@ -71,14 +71,20 @@ TESSERA_LOCAL TESSERA_NOINLINE inline bool askToResume(tsr_cursor* cursor, uint6
     return tsr_cursor_resume(cursor, atIndex(index)) == TSR_OK;
 }
 
-/// Whether a loop goes on as it was, after the visit of `index` has changed the world. Its spans
-/// held when the count was `seen`.
+/// Whether it is plain without a call that a loop goes on as it was, after the visit of `index` has
+/// changed the world. Its spans held when the count was `seen`.
+TESSERA_INLINE bool plainlyResumes(const tsr_changes* changes, const tsr_cursor* cursor,
+                                   uint64_t seen, uint64_t index) noexcept {
+    const auto* view = reinterpret_cast<const tsr_view_changes*>(changes);
+    return (cursor != nullptr ? cursor->state[0] : view->version) == viewVersion &&
+           view->index == static_cast<uint32_t>(index) && view->streak_began <= seen &&
+           view->ask_before <= seen;
+}
+
+/// The same, and asks if it is not plain.
 TESSERA_INLINE bool resumes(const tsr_changes* changes, tsr_cursor* cursor, uint64_t seen,
                             uint64_t index) noexcept {
-    const auto* view = reinterpret_cast<const tsr_view_changes*>(changes);
-    return TESSERA_LIKELY(view->version == viewVersion &&
-                          view->index == static_cast<uint32_t>(index) &&
-                          view->streak_began <= seen && view->ask_before <= seen) ||
+    return TESSERA_LIKELY(plainlyResumes(changes, cursor, seen, index)) ||
            askToResume(cursor, seen, index);
 }
 

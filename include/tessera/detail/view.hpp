@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "config.hpp"
 
@@ -18,6 +19,7 @@ TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{};
 TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{
     &noKeys, 0, 0, nullptr, 0, nullptr, &noStorageView};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
+TESSERA_PER_MODULE inline constexpr tsr_view_manager noManagerView{};
 
 TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {
     return (words[bit / 64] >> bit % 64 & 1) != 0;
@@ -25,21 +27,12 @@ TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept
 
 TESSERA_INLINE void* pooledValue(const std::size_t* chunks, std::size_t ticket,
                                  std::size_t size) noexcept {
-#if defined(__GNUC__) && defined(__x86_64__) && defined(__SSE2__) && !defined(__LZCNT__)
-    // The exponent of a double, since AMD's processors are slow at the instruction for this.
-    const auto number = static_cast<double>(static_cast<std::int64_t>(ticket + 4));
+    // The exponent of a double, and its first three digits.
+    const auto number = static_cast<double>(static_cast<std::int64_t>(ticket + 8));
     std::uint64_t bits = 0;
-    __builtin_memcpy(&bits, &number, sizeof bits);
-    const auto highestBit = static_cast<std::size_t>((bits >> 52) - 1023);
-#elif defined(__GNUC__)
-    const auto highestBit = static_cast<std::size_t>(__builtin_clzll(ticket + 4) ^ 63);
-#else
-    std::size_t highestBit = 2;
-    while ((ticket + 4) >> (highestBit + 1) != 0) {
-        ++highestBit;
-    }
-#endif
-    return reinterpret_cast<void*>(chunks[highestBit - 2] + ticket * size);
+    std::memcpy(&bits, &number, sizeof bits);
+    const auto step = static_cast<std::size_t>((bits >> 49) - (1023 + 3) * std::uint64_t{8});
+    return reinterpret_cast<void*>(chunks[step] + ticket * size);
 }
 
 TESSERA_INLINE bool hasTicket(const tsr_view_registry* view, std::size_t ticket) noexcept {

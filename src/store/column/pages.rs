@@ -54,10 +54,9 @@ impl Column {
         let indexed = match self.layout {
             Layout::Indexed | Layout::Tag => true,
             Layout::Auto => self.prefers_indexed(expected, block_count),
-            Layout::Pooled | Layout::Ticketed | Layout::Packed => false,
+            Layout::Pooled | Layout::Packed => false,
         };
-        let (page, slab) =
-            self.allocate_page(indexed, !expected && self.layout != Layout::Ticketed)?;
+        let (page, slab) = self.allocate_page(indexed, !expected)?;
         self.pages.insert(block, Page { generations, ..page }, slab);
         Ok(())
     }

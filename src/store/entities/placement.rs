@@ -50,43 +50,18 @@ impl Vacancy {
 
 impl Entities {
     #[inline(always)]
-    pub(in crate::store) fn is_counting(&self) -> bool {
-        self.counting.is_some()
-    }
-
-    #[inline(always)]
     pub(in crate::store) fn find_vacancy(&mut self, types: &[TypeId]) -> Result<Vacancy> {
         let kind = self.kinds.find_or_add(types)?;
         self.vacancy_for(kind)
     }
 
-    /// The lowest free index in the kind's own blocks.
-    #[inline(always)]
-    pub(in crate::store) fn ready_vacancy(&self, kind: KindId) -> Option<Vacancy> {
-        let index = self.lowest_free(self.kinds.all[kind].blocks_with_room.first()?);
-        Some(Vacancy { index, owner: kind, kind, is_ready: true })
-    }
-
-    /// The next index in the lab's order, if nothing has to be allocated for it.
-    #[inline(always)]
-    pub(in crate::store) fn counted_vacancy(&self) -> Option<Vacancy> {
-        let counting = self.counting.as_ref()?;
-        let index = counting.upcoming();
-        let has_room = index < counting.freed.capacity()
-            && !self.views.get(index / PAGE)?.generations.is_null();
-        has_room.then_some(Vacancy::at(index, BARE))
-    }
-
+    /// The lowest free index in the kind's own blocks, if they have one.
     #[inline(always)]
     fn vacancy_for(&mut self, kind: KindId) -> Result<Vacancy> {
-        if let Some(vacancy) = self.ready_vacancy(kind) {
-            return Ok(vacancy);
-        }
-        let Some(counting) = &mut self.counting else { return self.vacancy_elsewhere(kind) };
-        let index = counting.upcoming();
-        counting.freed.reserve((index + 1).saturating_sub(counting.freed.len()))?;
-        self.prepare_block(index / PAGE)?;
-        Ok(self.counted_vacancy().expect("room was made"))
+        let Some(block) = self.kinds.all[kind].blocks_with_room.first() else {
+            return self.vacancy_elsewhere(kind);
+        };
+        Ok(Vacancy { index: self.lowest_free(block), owner: kind, kind, is_ready: true })
     }
 
     #[inline(always)]
@@ -164,12 +139,6 @@ impl Entities {
         mut also: impl FnMut(usize) -> Result,
     ) -> Result {
         require(count <= MAX_ENTITIES - self.alive, Error::Limit)?;
-        if let Some(counting) = &mut self.counting {
-            let total = self.alive + count;
-            counting.freed.reserve_total(total)?;
-            return (0..total.div_ceil(PAGE))
-                .try_for_each(|block| self.prepare_block(block).and_then(|()| also(block)));
-        }
         // The sources of blocks, in the order in which `find_vacancy` draws on them.
         let sources: [fn(&Self, usize) -> Option<usize>; 4] = [
             |this, from| this.kinds.all[BARE].blocks_with_room.next_from(from),
@@ -207,11 +176,6 @@ impl Entities {
         if self.blocks[number].owner as usize != owner {
             self.hand_over(number, owner);
         }
-        if let Some(counting) = &mut self.counting
-            && counting.freed.pop().is_none()
-        {
-            counting.next += 1;
-        }
         let entity = self.fill(owner, index);
         if kind != owner {
             self.kinds.all[kind].in_shared_blocks.push_reserved(entity);
@@ -230,7 +194,7 @@ impl Entities {
         let Receipt { vacancy: Vacancy { index, kind, .. }, owner, was_adoptable, started } =
             receipt;
         let (number, block) = (index / PAGE, &mut self.blocks[index / PAGE]);
-        assert!(self.counting.is_none() && Mask::is_set(&self.views[number].alive, index));
+        assert!(Mask::is_set(&self.views[number].alive, index));
         Mask::unset_in(&mut self.views[number].alive, index);
         block.free(index);
         block.cleanup.unset(index);
@@ -262,7 +226,7 @@ impl Entities {
         made
     }
 
-    /// As `take` of the kind's `ready_vacancy`, if that is found at once and `accepts` its block and
+    /// As `take` of a ready vacancy of the kind's, if one is found at once and `accepts` its block and
     /// offset. It cannot panic.
     #[inline(always)]
     pub(in crate::store) fn take_ready(
@@ -331,8 +295,6 @@ impl Entities {
         self.unowned.remove(block);
         let kind = &mut self.kinds.all[owner];
         kind.block_count += 1;
-        if self.counting.is_none() {
-            kind.blocks_with_room.insert(block);
-        }
+        kind.blocks_with_room.insert(block);
     }
 }

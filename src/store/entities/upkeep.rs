@@ -32,9 +32,6 @@ impl Entities {
         self.unowned.shrink_to(self.started);
         self.adoptable.shrink_to(self.started);
         self.kinds.all[BARE].blocks_with_room.shrink_to(self.started);
-        if let Some(counting) = &mut self.counting {
-            counting.freed.shrink_to(counting.next);
-        }
         // Without the memory to renumber them, the kinds stay.
         let _ = self.drop_unused_kinds();
     }
@@ -66,11 +63,6 @@ impl Entities {
         self.chosen.copy_from(&source.chosen)?;
         self.unowned.assign(&source.unowned)?;
         self.adoptable.assign(&source.adoptable)?;
-        if let (Some(counting), Some(original)) = (&mut self.counting, &source.counting) {
-            counting.freed.reserve_total(original.next)?;
-            counting.freed.assign(&original.freed)?;
-            counting.next = original.next;
-        }
         (self.started, self.alive) = (source.started, source.alive);
         self.first_generation = source.first_generation;
         Ok(())
@@ -84,7 +76,6 @@ impl Entities {
             + self.chosen.allocated_bytes()
             + self.unowned.allocated_bytes()
             + self.adoptable.allocated_bytes()
-            + self.counting.as_ref().map_or(0, |counting| counting.freed.allocated_bytes())
     }
 
     pub(in crate::store) fn dying_count(&self) -> usize {
@@ -124,7 +115,7 @@ impl Entities {
                 number < self.started || block.taken.is_empty(),
                 "only started blocks are used",
             )?;
-            if self.counting.is_some() || number >= self.started {
+            if number >= self.started {
                 continue;
             }
             let owner = self.kinds.all.get(block.owner as usize);
