@@ -24,16 +24,21 @@ fn unless_repeated(types: &[TypeId], error: Error) -> Error {
     if repeats { Error::AlreadyPresent } else { error }
 }
 
+/// The flags for which an insertion is refused, or must prepare the column.
+#[inline(always)]
+fn unusual(claim: Option<Claim>) -> Flags {
+    Flags::RETIRED | if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::PACKED }
+}
+
 impl State {
     /// Checks that the target can be given a component of this type now.
     #[inline(always)]
     fn check_insertion(&mut self, target: Target, id: TypeId, claim: Option<Claim>) -> Result {
         let column = self.find_column(id).ok_or(Error::UnknownType)?;
-        let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
-        let is_unusual = column.flags().intersects(Flags::RETIRED | Flags::PACKED | refused);
+        let is_unusual = column.flags().intersects(unusual(claim));
         if is_unusual {
             require(!column.flags().contains(Flags::RETIRED), Error::UnknownType)?;
-            require(!column.flags().intersects(refused), Error::NeedsCommit)?;
+            require(claim.is_some(), Error::NeedsCommit)?;
         }
         if let Target::Existing(entity) = target {
             self.entities().check(entity)?;
@@ -72,15 +77,18 @@ impl State {
         claim: Option<Claim>,
         mut found: impl FnMut(*mut u8),
     ) -> Result<Entity> {
-        for &id in types {
-            self.check_insertion(target, id, claim)?;
+        let is_usual = |&id: &TypeId| {
+            self.find_column(id).is_some_and(|it| !it.flags().intersects(unusual(claim)))
+        };
+        if target != Target::New || !types.iter().all(is_usual) {
+            types.iter().try_for_each(|&id| self.check_insertion(target, id, claim))?;
         }
         let (index, vacancy) = match target {
             Target::Existing(entity) => (entity.index(), None),
             Target::New => {
                 require(types.len() <= MAX_SPAWN_TYPES, Error::Limit)?;
                 self.check_not_clearing().map_err(|error| unless_repeated(types, error))?;
-                self.store.find_vacancy(types).map(|vacancy| (vacancy.index, Some(vacancy)))?
+                self.store.find_vacancy(types).map(|vacancy| (vacancy.index(), Some(vacancy)))?
             }
         };
         let expected = vacancy.is_some_and(|vacancy| vacancy.is_among_its_kind());

@@ -302,7 +302,7 @@ impl Store {
         for (id, column) in (1..).zip(self.columns.iter()) {
             for block in column.open_pages().members() {
                 let is_crowded = self.directory.is_crowded(block);
-                let knows = column.page(block).is_some_and(|page| page.crowded == is_crowded);
+                let knows = column.page(block).is_some_and(|page| page.is_crowded() == is_crowded);
                 invariant(knows, "a page knows whether its block is crowded")?;
                 let is_listed = is_crowded || self.directory.listed(block).contains(&id);
                 invariant(is_listed, "a block lists the types with a page in it")?;

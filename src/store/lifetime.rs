@@ -15,13 +15,13 @@ impl Store {
             self.publish();
         }
         let vacancy = found?;
-        self.changes.note_birth(vacancy.index);
-        self.spawn_ticks.prepare(vacancy.index / PAGE).map(|()| vacancy)
+        self.changes.note_birth(vacancy.index());
+        self.spawn_ticks.prepare(vacancy.index() / PAGE).map(|()| vacancy)
     }
 
     #[inline(always)]
     pub(crate) fn create_at(&mut self, vacancy: Vacancy) -> Entity {
-        self.spawn_ticks.record(vacancy.index);
+        self.spawn_ticks.record(vacancy.index());
         self.entities.take(vacancy)
     }
 

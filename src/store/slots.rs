@@ -70,6 +70,13 @@ impl Slot<'_> {
         }
     }
 
+    /// Whether this very entity lives at the index.
+    #[inline(always)]
+    fn is_for(&self, entity: Entity) -> bool {
+        // SAFETY: a block with an open page exists.
+        self.has_generation_of(entity) && unsafe { self.entities.is_alive_at_unchecked(self.index) }
+    }
+
     /// As `rule_out`, for a type that is known to be of the usual sort. Gives its callbacks too.
     #[inline(always)]
     pub(super) fn known_usual(mut self) -> (Self, ValueDesc) {
@@ -216,11 +223,10 @@ impl Store {
     ) -> Option<*mut u8> {
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
         let cleanup = if claim.is_none() { Flags::CLEANUP } else { Flags::empty() };
-        if !self.is_idle() || !self.entities.is_alive(entity) {
-            return None;
-        }
         let mut slot = self.find_slot(id, entity.index())?;
-        let can_occupy = slot.is_within(reach, Flags::UNUSUAL | refused, cleanup)
+        let can_occupy = *slot.pending == 0
+            && slot.is_within(reach, Flags::UNUSUAL | refused, cleanup)
+            && slot.is_for(entity)
             && !slot.is_live()
             && slot.has_room();
         if !can_occupy {

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use super::column::{Cause, PageRecord};
 use super::directory::LISTED;
 use super::slots::Slot;
-use super::{Claim, Column, Flags, Store, StoreAccess, TypeId};
+use super::{Claim, Column, Flags, Page, Store, StoreAccess, TypeId};
 use crate::base::{PAGE, ValueDesc, ones, prefetch};
 
 /// Open pages of one block. They are good while the store's `pages_version` is the same.
@@ -48,9 +48,7 @@ impl Pages {
         (self.records[position], self.ids[position]) = (column.record_address(block), id as u16);
         self.destructors |= u16::from(column.flags.contains(Flags::DESTRUCTOR)) << position;
         self.special |= u16::from(column.flags.intersects(Flags::SPECIAL_ERASE)) << position;
-        let is_plain =
-            column.page(block).is_some_and(|page| !page.values.is_null() && !page.crowded);
-        self.plain |= u16::from(is_plain) << position;
+        self.plain |= u16::from(column.page(block).is_some_and(Page::is_plain)) << position;
         self.all |= 1 << position;
     }
 
@@ -101,33 +99,17 @@ impl Store {
     unsafe fn detach_plain(
         &mut self,
         pages: *const Pages,
-        chosen: u16,
+        chosen: impl Iterator<Item = usize>,
         index: usize,
         has_all: bool,
     ) {
-        let (now, mut emptied) = (self.changes.note_at(index), false);
+        let now = self.changes.note_at(index);
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
-        for position in ones(chosen.into()) {
-            // SAFETY: the caller's promise.
-            let (_, mut slot) = unsafe { self.slot_in(pages, position, index) };
-            let is_live = has_all || slot.is_live();
-            emptied |= slot.erase_if(is_live, now);
-        }
-        if emptied {
-            // SAFETY: the caller's promise.
-            unsafe { self.close_emptied(pages, chosen, index) };
-        }
-    }
-
-    /// # Safety
-    /// As for `detach_plain`.
-    #[cold]
-    #[inline(never)]
-    unsafe fn close_emptied(&mut self, pages: *const Pages, chosen: u16, index: usize) {
-        for position in ones(chosen.into()) {
+        for position in chosen {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
-            let (id, slot) = unsafe { self.slot_in(pages, position, index) };
-            if slot.page().occupied == 0 {
+            let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
+            let is_live = has_all || slot.is_live();
+            if slot.erase_if(is_live, now) {
                 self.close_page(id, index / PAGE);
             }
         }
@@ -148,10 +130,10 @@ impl Store {
         // SAFETY: the caller's promise.
         let plain = unsafe { (*pages).plain };
         // SAFETY: the caller's promise.
-        unsafe { self.detach_plain(pages, chosen & plain, index, has_all) };
+        unsafe { self.detach_plain(pages, ones((chosen & plain).into()), index, has_all) };
         let now = self.changes();
         for position in ones((chosen & !plain).into()) {
-            // SAFETY: as in `close_emptied`.
+            // SAFETY: as in `detach_plain`.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
             if has_all || slot.is_live() {
                 debug_assert!(!slot.flags.intersects(Flags::CLEANUP));
@@ -171,7 +153,7 @@ impl Store {
         // SAFETY: the pointers were just found.
         unsafe {
             match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).plain) {
-                Some(pages) => self.detach_plain(pages, (*pages).all, index, false),
+                Some(pages) => self.detach_plain(pages, 0..(*pages).len(), index, false),
                 None => self.find_and_detach_all(index),
             }
         }

@@ -54,8 +54,8 @@ pub struct Page {
     pub(super) occupied: u16,
     /// Whether `slots` has the thin form.
     pub(super) thin: bool,
-    /// Whether the block lists types for each entity, because it holds many.
-    pub(super) crowded: bool,
+    /// What makes a change to it take more than its bits. It is zero for most pages.
+    pub(super) extras: u8,
 }
 
 /// Where a block's page is. Not part of the stable ABI.

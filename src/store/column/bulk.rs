@@ -164,7 +164,7 @@ impl Column {
             let original = source.page(block).expect("the page is open");
             if !keeps_slots {
                 self.fill_page(block, live, (entities, false))?;
-                self.pages.page_mut(block).crowded = original.crowded;
+                self.set_crowded(block, original.is_crowded());
                 continue;
             }
             let (Page { values, slots, .. }, slab) =

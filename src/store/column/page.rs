@@ -12,6 +12,10 @@ pub(super) const THIN_SLOTS: usize = 32;
 pub(super) const WIDE_MAP: Layout = Layout::new::<[u32; PAGE]>();
 pub(super) const THIN_MAP: Layout = Layout::new::<ThinMap>();
 
+/// The bits of a page's `extras`: it is not indexed, and its block lists types for each entity.
+const MAPPED: u8 = 1;
+const CROWDED: u8 = 2;
+
 /// The map of a page with few values: three eighths the size of a wide one.
 /// cbindgen:ignore
 #[repr(C)]
@@ -32,12 +36,31 @@ impl Page {
         stamp: 0,
         occupied: 0,
         thin: false,
-        crowded: false,
+        extras: MAPPED,
     };
 
     #[inline(always)]
     pub(crate) fn is_open(&self) -> bool {
         !self.generations.is_null()
+    }
+
+    pub(super) fn indexed(values: *mut u8) -> Self {
+        Self { values, extras: 0, ..Self::CLOSED }
+    }
+
+    /// Whether it is indexed, in a block that is not crowded.
+    #[inline(always)]
+    pub(in crate::store) fn is_plain(&self) -> bool {
+        self.extras == 0
+    }
+
+    #[inline(always)]
+    pub(in crate::store) fn is_crowded(&self) -> bool {
+        self.extras & CROWDED != 0
+    }
+
+    pub(super) fn set_crowded(&mut self, crowded: bool) {
+        self.extras = self.extras & !CROWDED | if crowded { CROWDED } else { 0 };
     }
 
     #[inline(always)]
@@ -64,9 +87,16 @@ impl Page {
     /// Whether this very entity has a visible component here.
     #[inline(always)]
     pub(crate) fn holds(&self, entity: Entity) -> bool {
-        self.is_live(entity.index())
-            // SAFETY: a page with a live component is open.
-            && unsafe { *self.generations.add(entity.index() % PAGE) } == entity.generation()
+        // SAFETY: a page with a live component is open.
+        self.is_live(entity.index()) && unsafe { self.has_generation_of(entity) }
+    }
+
+    /// # Safety
+    /// The page is open.
+    #[inline(always)]
+    pub(super) unsafe fn has_generation_of(&self, entity: Entity) -> bool {
+        // SAFETY: the caller's promise, and the invariant.
+        unsafe { *self.generations.add(entity.index() % PAGE) == entity.generation() }
     }
 
     /// # Safety

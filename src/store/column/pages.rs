@@ -2,7 +2,7 @@
 
 use super::page::THIN_SLOTS;
 use super::{Claim, Column, Layout, MAX_INDEXED_SIZE};
-use crate::base::{Bytes, Mask, Move, PAGE, Piece, Result};
+use crate::base::{Mask, Move, PAGE, Piece, Result};
 use crate::store::validate::{Validity, invariant};
 use crate::store::{Entity, Page};
 
@@ -10,7 +10,7 @@ use crate::store::{Entity, Page};
 const ALWAYS_INDEXED_SIZE: usize = 4;
 /// Up to this size, a type is indexed in a world of one block.
 const FIRST_BLOCK_SIZE: usize = 64;
-/// Between these, a type is indexed once it fills a quarter of its pages.
+/// Between these, a type is indexed once it fills a third of its pages.
 const SMALL_SIZE: usize = 16;
 const LARGE_SIZE: usize = 128;
 /// The indexed pages that a type may have on the strength of its kinds alone, however empty.
@@ -23,7 +23,7 @@ impl Column {
         let share = match self.size() {
             ..=SMALL_SIZE => 8,
             LARGE_SIZE.. => 2,
-            _ => 4,
+            _ => 3,
         };
         let fills = |count: usize, pages: usize| pages != 0 && count * share >= pages * PAGE;
         let is_cheap = self.size() <= ALWAYS_INDEXED_SIZE
@@ -63,21 +63,22 @@ impl Column {
 
     /// Gives its slab too.
     pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<(Page, u32)> {
-        let (mut page, mut slab) = (Page::CLOSED, 0);
         if self.layout == Layout::Tag {
-            if self.tag_page.is_none() {
-                self.tag_page = Some(self.ops.shape.allocate(self.heap(), PAGE)?);
-            }
-            page.values = self.tag_page.as_ref().map_or(page.values, Bytes::as_ptr);
-        } else if indexed {
-            Piece { start: page.values, slab } = self.indexed_pages.take()?;
-        } else {
-            let piece = if thin { self.thin_maps.take()? } else { self.wide_maps.take()? };
-            // SAFETY: the piece was just cut from the slabs of that form.
-            unsafe { page.attach_map(piece.start, thin) };
-            slab = piece.slab;
+            let shared = match &self.tag_page {
+                Some(shared) => shared,
+                None => self.tag_page.insert(self.ops.shape.allocate(self.heap(), PAGE)?),
+            };
+            return Ok((Page::indexed(shared.as_ptr()), 0));
         }
-        Ok((page, slab))
+        if indexed {
+            return self.indexed_pages.take().map(|piece| (Page::indexed(piece.start), piece.slab));
+        }
+        let (mut page, maps) =
+            (Page::CLOSED, if thin { &mut self.thin_maps } else { &mut self.wide_maps });
+        let piece = maps.take()?;
+        // SAFETY: the piece was just cut from the slabs of that form.
+        unsafe { page.attach_map(piece.start, thin) };
+        Ok((page, piece.slab))
     }
 
     /// For a page that has just been taken out of the table.
@@ -100,7 +101,7 @@ impl Column {
     }
 
     pub(in crate::store) fn set_crowded(&mut self, block: usize, crowded: bool) {
-        self.pages.page_mut(block).crowded = crowded;
+        self.pages.page_mut(block).set_crowded(crowded);
     }
 
     /// Allocates what an open page needs for one more index to be occupied.
@@ -172,6 +173,8 @@ impl Column {
             invariant(page.is_open() == self.open_pages().has(block), "open pages are listed")?;
             invariant(page.is_open() != occupied.is_empty(), "a page is open while it is used")?;
             invariant(occupied.count() == usize::from(page.occupied), "a page counts its slots")?;
+            let is_plain = !page.values.is_null() && !page.is_crowded();
+            invariant(page.is_plain() == is_plain, "a page knows whether it is plain")?;
             live += page.live().count();
             if !page.values.is_null() {
                 indexed += usize::from(self.layout != Layout::Tag);

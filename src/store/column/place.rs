@@ -110,14 +110,14 @@ impl Place<'_> {
 
     #[inline(always)]
     pub(in crate::store) fn is_crowded(&self) -> bool {
-        !self.known_plain && self.page().crowded
+        !self.known_plain && self.page().is_crowded()
     }
 
     /// Whether the page is indexed, in a block that is not crowded. After a yes, the code for other
     /// pages drops out of all that is inlined, and the rest cannot panic.
     #[inline(always)]
     pub(in crate::store) fn is_plain(&mut self) -> bool {
-        self.known_plain = self.is_indexed() && !self.is_crowded();
+        self.known_plain = self.page().is_plain();
         self.known_plain
     }
 
@@ -130,6 +130,12 @@ impl Place<'_> {
     pub(in crate::store) fn holds(&self, entity: Entity) -> bool {
         debug_assert!(entity.index() == self.index);
         self.page().holds(entity)
+    }
+
+    #[inline(always)]
+    pub(in crate::store) fn has_generation_of(&self, entity: Entity) -> bool {
+        // SAFETY: the page is open.
+        unsafe { self.page().has_generation_of(entity) }
     }
 
     /// The slot of an occupied index, unless it is in a packed array.
@@ -213,20 +219,19 @@ impl Place<'_> {
         }
     }
 
-    /// As `set_live`, `touch` and `vacate` if the index `is_live`, with no branch on that. Its entity
-    /// is being destroyed, and the page is plain. Says whether that is empty then.
+    /// As `set_live`, `touch` and `vacate` if the index is live, with no branch on that. Its entity is
+    /// being destroyed, and the page is plain. Says whether that is empty then.
     #[must_use]
     #[inline(always)]
     pub(in crate::store) fn erase_if(&mut self, is_live: bool, now: u64) -> bool {
         debug_assert!(self.is_plain() && self.is_live() == is_live);
         let page = &mut self.record.page;
-        let occupied = page.occupied - u16::from(is_live);
         Mask::unset_in(&mut page.live, self.index);
-        (page.occupied, page.stamp) =
-            (occupied, select_unpredictable(is_live, now as u32, page.stamp));
-        *self.len -= usize::from(is_live);
+        page.stamp = select_unpredictable(is_live, now as u32, page.stamp);
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
-        occupied == 0
+        *self.len -= usize::from(is_live);
+        page.occupied -= u16::from(is_live);
+        page.occupied == 0
     }
 
     /// Records that a loop over the type would notice a change in this block.

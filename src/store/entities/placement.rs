@@ -14,7 +14,9 @@ use crate::store::{BlockView, Entity, TypeId};
 /// An index that `take` can fill.
 #[derive(Clone, Copy)]
 pub(crate) struct Vacancy {
-    pub(crate) index: usize,
+    /// Apart, so that looking up the block's pages need not wait for the offset.
+    block: u32,
+    offset: u8,
     /// The kind that will own the block.
     owner: KindId,
     kind: KindId,
@@ -33,7 +35,18 @@ pub(crate) struct Receipt {
 
 impl Vacancy {
     pub(super) fn at(index: usize, owner: KindId) -> Self {
-        Self { index, owner, kind: owner, is_ready: false }
+        Self {
+            block: (index / PAGE) as u32,
+            offset: index as u8,
+            owner,
+            kind: owner,
+            is_ready: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.block as usize * PAGE + usize::from(self.offset)
     }
 
     #[inline(always)]
@@ -61,12 +74,15 @@ impl Entities {
         let Some(block) = self.kinds.all[kind].blocks_with_room.first() else {
             return self.vacancy_elsewhere(kind);
         };
-        Ok(Vacancy { index: self.lowest_free(block), owner: kind, kind, is_ready: true })
+        Ok(Vacancy { is_ready: true, ..self.lowest_free(block, kind) })
     }
 
     #[inline(always)]
-    fn lowest_free(&self, block: usize) -> usize {
-        block * PAGE + self.blocks[block].taken.first_unset()
+    fn lowest_free(&self, block: usize, owner: KindId) -> Vacancy {
+        Vacancy {
+            offset: self.blocks[block].taken.first_unset() as u8,
+            ..Vacancy::at(block * PAGE, owner)
+        }
     }
 
     #[inline(never)]
@@ -83,7 +99,7 @@ impl Entities {
         let block = self.unowned.first().or(self.adoptable.first()).unwrap_or(self.started);
         self.prepare_block(block)?;
         self.kinds.all[kind].blocks_with_room.cover(block + 1)?;
-        Ok(Vacancy::at(self.lowest_free(block), kind))
+        Ok(self.lowest_free(block, kind))
     }
 
     #[inline]
@@ -168,7 +184,7 @@ impl Entities {
 
     #[inline(always)]
     pub(in crate::store) fn take(&mut self, vacancy: Vacancy) -> Entity {
-        let Vacancy { index, owner, kind, is_ready } = vacancy;
+        let (Vacancy { owner, kind, is_ready, .. }, index) = (vacancy, vacancy.index());
         if is_ready {
             return self.fill(owner, index);
         }
@@ -184,15 +200,15 @@ impl Entities {
     }
 
     pub(crate) fn receipt_for(&self, vacancy: Vacancy) -> Receipt {
-        let number = vacancy.index / PAGE;
+        let number = vacancy.index() / PAGE;
         let (owner, was_adoptable) = (self.blocks[number].owner, self.adoptable.has(number));
         Receipt { vacancy, owner, was_adoptable, started: self.started }
     }
 
     /// Undoes the latest `take` that has not been undone, so that the same handles come again.
     pub(in crate::store) fn take_back(&mut self, receipt: Receipt) {
-        let Receipt { vacancy: Vacancy { index, kind, .. }, owner, was_adoptable, started } =
-            receipt;
+        let Receipt { vacancy, owner, was_adoptable, started } = receipt;
+        let (index, kind) = (vacancy.index(), vacancy.kind);
         let (number, block) = (index / PAGE, &mut self.blocks[index / PAGE]);
         assert!(Mask::is_set(&self.views[number].alive, index));
         Mask::unset_in(&mut self.views[number].alive, index);
@@ -200,7 +216,7 @@ impl Entities {
         block.cleanup.unset(index);
         block.in_use -= 1;
         self.alive -= 1;
-        if !receipt.vacancy.is_among_its_kind() {
+        if !vacancy.is_among_its_kind() {
             self.kinds.all[kind].in_shared_blocks.pop();
         }
         if owner != UNOWNED {
