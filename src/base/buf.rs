@@ -8,6 +8,9 @@ use std::slice;
 use super::{Error, Result};
 use super::{Heap, array_layout};
 
+/// Below this size, the call to the allocator costs more than the room that it saves.
+const SMALL_BYTES: usize = 128;
+
 pub(crate) struct Buf<T> {
     start: NonNull<T>,
     len: usize,
@@ -58,7 +61,8 @@ impl<T> Buf<T> {
             return Ok(());
         }
         let needed = self.len.checked_add(extra).ok_or(Error::Limit)?;
-        self.set_capacity(needed.max(self.capacity * 2).max(Self::FIRST_CAPACITY))
+        let factor = if self.allocated_bytes() < SMALL_BYTES { 4 } else { 2 };
+        self.set_capacity(needed.max(self.capacity * factor).max(Self::FIRST_CAPACITY))
     }
 
     /// Makes room for `total` items in all, and no more than that.

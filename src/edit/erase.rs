@@ -2,7 +2,7 @@
 
 use super::Editor;
 use crate::base::{Error, Result, require};
-use crate::store::{Claim, Entity, Erased, Flags, TypeId};
+use crate::store::{Claim, Entity, Erased, Flags, Reach, TypeId};
 
 impl Editor<'_> {
     /// Ends a live component that nobody holds, whose hooks have had their turn.
@@ -17,7 +17,7 @@ impl Editor<'_> {
     /// With `may_veto`, the type's own hook can refuse.
     #[inline(always)]
     pub(crate) fn remove(&mut self, entity: Entity, id: TypeId, may_veto: bool) -> Result {
-        if self.store().erase_at_once(entity, id) {
+        if self.store().erase_at_once(entity, id, Reach::Usual) {
             Ok(())
         } else {
             self.reborrow().check_and_remove(entity, id, may_veto)

@@ -228,7 +228,8 @@ pub unsafe extern "C" fn tsr_world_remove(
     unsafe {
         leaf_or(
             (world, entity, type_id, ()),
-            |world| world.store().remove_as_leaf(Entity(entity), type_id),
+            #[inline(always)]
+            |world| world.store().erase_at_once(Entity(entity), type_id, Reach::Leaf),
             |world, entity, id, ()| change(world, |world| world.remove(Entity(entity), id, true)),
         )
     }

@@ -205,6 +205,8 @@ impl Matcher<'_> {
                 },
             ));
         }
+        // The two parts of a thin map would otherwise arrive one after the other.
+        pages.iter().for_each(|page| page.prefetch_slot(offsets[0].into()));
         let values: [_; N] = std::array::from_fn(|term| columns[term].values_in(pages[term]));
         Some(out.block_rows(
             block,

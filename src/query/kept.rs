@@ -58,7 +58,7 @@ impl Kept {
         self.rewrite(matcher, since).map_or(Ok(()), |lacked| self.grow(matcher, lacked, room))
     }
 
-    /// Starts again in ever larger buffers, and then keeps an eighth to spare.
+    /// Starts again in ever larger buffers, and then keeps a little to spare.
     #[cold]
     fn grow(&mut self, matcher: &Matcher, mut lacked: (bool, bool), room: usize) -> Result {
         let had = (self.spans.len(), self.cells.len());
@@ -70,7 +70,7 @@ impl Kept {
             lacked = again;
         }
         // A list is written in room for a whole block's offsets.
-        let enough = |has: usize, needs: usize, more| has.min(needs + needs / 8 + more);
+        let enough = |has: usize, needs: usize, more| has.min(needs + needs / 16 + more);
         let spans = enough(self.spans.len(), self.span_count.max(had.0), 8);
         self.resize(spans, enough(self.cells.len(), self.cell_count.max(had.1), 64), room)?;
         // The buffers may have moved.

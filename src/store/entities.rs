@@ -112,14 +112,6 @@ impl Entities {
         self.at(entity.index()).is_some_and(|found| found.generation() == entity.generation())
     }
 
-    /// # Safety
-    /// The index's block exists.
-    #[inline(always)]
-    pub(super) unsafe fn is_alive_at_unchecked(&self, index: usize) -> bool {
-        // SAFETY: the caller's promise.
-        Mask::is_set(&unsafe { self.views.get_unchecked(index / PAGE) }.alive, index)
-    }
-
     #[inline(always)]
     pub(crate) fn check(&self, entity: Entity) -> Result {
         require(self.is_alive(entity), Error::Stale)

@@ -70,13 +70,6 @@ impl Slot<'_> {
         }
     }
 
-    /// Whether this very entity lives at the index.
-    #[inline(always)]
-    fn is_for(&self, entity: Entity) -> bool {
-        // SAFETY: a block with an open page exists.
-        self.has_generation_of(entity) && unsafe { self.entities.is_alive_at_unchecked(self.index) }
-    }
-
     /// As `rule_out`, for a type that is known to be of the usual sort. Gives its callbacks too.
     #[inline(always)]
     pub(super) fn known_usual(mut self) -> (Self, ValueDesc) {
@@ -223,10 +216,11 @@ impl Store {
     ) -> Option<*mut u8> {
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
         let cleanup = if claim.is_none() { Flags::CLEANUP } else { Flags::empty() };
+        if !self.is_idle() || !self.entities.is_alive(entity) {
+            return None;
+        }
         let mut slot = self.find_slot(id, entity.index())?;
-        let can_occupy = *slot.pending == 0
-            && slot.is_within(reach, Flags::UNUSUAL | refused, cleanup)
-            && slot.is_for(entity)
+        let can_occupy = slot.is_within(reach, Flags::UNUSUAL | refused, cleanup)
             && !slot.is_live()
             && slot.has_room();
         if !can_occupy {
@@ -264,21 +258,6 @@ impl Store {
         slot.attach();
         self.reservation.id = 0;
         Some(value)
-    }
-
-    /// Removes an entity's component if a leaf can: nothing is pending, the type has no callbacks, and
-    /// its page stays in use. Says whether it did.
-    #[inline(always)]
-    pub(crate) fn remove_as_leaf(&mut self, entity: Entity, id: TypeId) -> bool {
-        let Some(mut slot) = self.find_slot(id, entity.index()) else { return false };
-        let can_remove = slot.is_within(Reach::Leaf, Flags::SPECIAL_ERASE, Flags::DESTRUCTOR)
-            && *slot.pending == 0
-            && slot.page().occupied > 1
-            && slot.holds(entity);
-        if can_remove {
-            let _stays_open = slot.remove(Cause::Edit);
-        }
-        can_remove
     }
 
     /// Gives a free index of a prepared block a slot. With a claim it stays unseen; without one it

@@ -1,7 +1,7 @@
 //! Building, moving and destroying the values of a store in use, whose callbacks may change it.
 
 use super::column::Cause;
-use super::{Claim, Entity, Flags, Store, StoreAccess, TypeId};
+use super::{Claim, Entity, Flags, Reach, Store, StoreAccess, TypeId};
 use crate::base::{
     Bytes, Callback, CloneFn, Error, HookFn, Move, PAGE, Result, ValueDesc, ValueOps,
 };
@@ -280,10 +280,13 @@ impl StoreAccess<'_> {
     /// Destroys an entity's component if that is all there is to it: nothing is pending, and the type
     /// is of the usual sort, without remove hooks or weak references. Says whether it did.
     #[inline(always)]
-    pub(crate) fn erase_at_once(&mut self, entity: Entity, id: TypeId) -> bool {
+    pub(crate) fn erase_at_once(&mut self, entity: Entity, id: TypeId, reach: Reach) -> bool {
         let (index, is_idle) = (entity.index(), self.is_idle());
-        let Some(mut slot) = self.find_slot(id, index) else { return false };
-        if !(is_idle && slot.rule_out(Flags::SPECIAL_ERASE) && slot.holds(entity)) {
+        let Some(mut slot) = self.find_slot(id, index).filter(|_| is_idle) else { return false };
+        let can_erase = slot.is_within(reach, Flags::SPECIAL_ERASE, Flags::DESTRUCTOR)
+            && (reach == Reach::Usual || slot.page().occupied > 1)
+            && slot.holds(entity);
+        if !can_erase {
             return false;
         }
         if slot.flags.contains(Flags::DESTRUCTOR) {
@@ -292,7 +295,7 @@ impl StoreAccess<'_> {
             unsafe { self.destroy_held(id, index, value, Flags::PACKED | Flags::SANITIZED) };
             return true;
         }
-        if slot.remove(Cause::Edit) {
+        if slot.remove(Cause::Edit) && reach == Reach::Usual {
             self.close_page(id, index / PAGE);
         }
         true

@@ -55,15 +55,15 @@ public:
     TESSERA_INLINE Entity entity() const noexcept { return Entity(entity_); }
 
     TESSERA_INLINE MatchIterator& operator++() noexcept {
-        bool changed = cursor_.changes->count != cursor_.seen;
-        if (!TESSERA_LIKELY(!changed) &&
-            plainlyResumes(cursor_.changes, &cursor_, cursor_.seen, entity_)) {
-            cursor_.seen = cursor_.changes->count;
-            changed = false;
-        }
+        const bool changed = cursor_.changes->count != cursor_.seen;
         if (TESSERA_LIKELY(!changed && ++at_ < offsetCount_)) {
             readArrays();
         } else if (!changed && at_ != span_.count) {
+            read();
+        } else if (changed && at_ + 1 != span_.count &&
+                   plainlyResumes(cursor_.changes, &cursor_, cursor_.seen, entity_)) {
+            cursor_.seen = cursor_.changes->count;
+            ++at_;
             read();
         } else {
             step(changed);

@@ -87,16 +87,9 @@ impl Page {
     /// Whether this very entity has a visible component here.
     #[inline(always)]
     pub(crate) fn holds(&self, entity: Entity) -> bool {
-        // SAFETY: a page with a live component is open.
-        self.is_live(entity.index()) && unsafe { self.has_generation_of(entity) }
-    }
-
-    /// # Safety
-    /// The page is open.
-    #[inline(always)]
-    pub(super) unsafe fn has_generation_of(&self, entity: Entity) -> bool {
-        // SAFETY: the caller's promise, and the invariant.
-        unsafe { *self.generations.add(entity.index() % PAGE) == entity.generation() }
+        self.is_live(entity.index())
+            // SAFETY: a page with a live component is open.
+            && unsafe { *self.generations.add(entity.index() % PAGE) } == entity.generation()
     }
 
     /// # Safety

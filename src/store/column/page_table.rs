@@ -6,6 +6,7 @@ use crate::store::{Page, PageEntry};
 
 /// The offset of the record that every block without a page shares. Nothing writes to it.
 const CLOSED: u32 = 0;
+const FEW_RECORDS: usize = 8;
 
 /// A page, and in a cache line that reads never load, the slots that someone is working on.
 /// cbindgen:ignore
@@ -133,7 +134,12 @@ impl PageTable {
 
     /// Makes room to open `count` pages in blocks below `block_count`.
     pub(super) fn reserve(&mut self, count: usize, block_count: usize) -> Result {
-        self.records.reserve((1 + self.open.len() + count).saturating_sub(self.records.len()))?;
+        let (needed, room) = (1 + self.open.len() + count, self.records.capacity());
+        if needed > room {
+            // Records are large. A first few take one allocation, and then they grow by a quarter.
+            let more = if room < 2 { 0 } else { FEW_RECORDS.max(room / 4) };
+            self.records.reserve_total(needed.max(room + more))?;
+        }
         if self.records.is_empty() {
             self.records.push_reserved(PageRecord::CLOSED);
         }

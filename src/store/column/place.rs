@@ -132,12 +132,6 @@ impl Place<'_> {
         self.page().holds(entity)
     }
 
-    #[inline(always)]
-    pub(in crate::store) fn has_generation_of(&self, entity: Entity) -> bool {
-        // SAFETY: the page is open.
-        unsafe { self.page().has_generation_of(entity) }
-    }
-
     /// The slot of an occupied index, unless it is in a packed array.
     #[inline(always)]
     pub(in crate::store) fn value(&self) -> *mut u8 {
