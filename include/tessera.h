@@ -6,6 +6,7 @@
  * Conventions
  * - A call returns a tsr_status and writes its results through out-parameters. A call that is
  *   refused changes nothing. An out-parameter may be null only where its description says so.
+ *   The commonest calls have a second form that returns its result, which is a little faster.
  * - Null pointers, stale or made-up entities and unknown type ids get a status in every build.
  *   Any other pointer must be what its type says: the library cannot detect a freed handle.
  * - A call that can explain its failure takes a tsr_error*, which may be null.
@@ -528,6 +529,20 @@ typedef uint64_t tsr_entity;
  * A component type's id in one world. A world has at most 65,535.
  */
 typedef uint32_t tsr_type;
+
+/**
+ * A place for a value, and the status of the call that gave it.
+ */
+typedef struct tsr_slot {
+    /**
+     * Null after a refusal.
+     */
+    void *value;
+    /**
+     * A `tsr_status`, as wide as a register.
+     */
+    ptrdiff_t status;
+} tsr_slot;
 
 /**
  * A world's count of structural changes. Being a type of its own lets a compiler see that
@@ -1826,9 +1841,9 @@ typedef struct tsr_view_page {
      */
     bool thin;
     /**
-     * Whether the block lists types for each entity, because it holds many.
+     * What makes a change to it take more than its bits. It is zero for most pages.
      */
-    bool crowded;
+    uint8_t extras;
 } tsr_view_page;
 
 /**
@@ -2384,6 +2399,14 @@ tsr_status tsr_world_add_unset(struct tsr_world *world,
                                void **value);
 
 /**
+ * As `tsr_world_add_unset`, and a little faster, since most platforms return this in registers.
+ */
+TSR_API
+struct tsr_slot tsr_world_add_unset_slot(struct tsr_world *world,
+                                         tsr_entity entity,
+                                         tsr_type type_id);
+
+/**
  * Reserves a slot that nothing else sees. Build a value in it and commit, or cancel; any call may
  * come between. Another add of that type to that entity gets `TSR_ERR_BUSY` meanwhile.
  */
@@ -2392,6 +2415,14 @@ tsr_status tsr_world_reserve(struct tsr_world *world,
                              tsr_entity entity,
                              tsr_type type_id,
                              void **slot);
+
+/**
+ * As `tsr_world_reserve`, and a little faster in the same way.
+ */
+TSR_API
+struct tsr_slot tsr_world_reserve_slot(struct tsr_world *world,
+                                       tsr_entity entity,
+                                       tsr_type type_id);
 
 /**
  * Adds the value built in a reserved slot, and runs its add hooks. `value` is as for
@@ -2558,6 +2589,11 @@ TSR_API tsr_status tsr_cursor_count(const struct tsr_cursor *cursor, size_t *cou
  * Creates an entity without components.
  */
 TSR_API tsr_status tsr_world_create(struct tsr_world *world, tsr_entity *entity);
+
+/**
+ * As `tsr_world_create`, and a little faster. It gives the null entity in place of a status.
+ */
+TSR_API tsr_entity tsr_world_create_or_null(struct tsr_world *world);
 
 /**
  * Creates an entity with this very handle, which may be one that was destroyed. Later creates still

@@ -14,6 +14,8 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_world_add_or_get(world, entity, type, &number, &pointer) == refusal);
     CHECK(tsr_world_add_unset(world, entity, type, &pointer) == refusal);
     CHECK(tsr_world_reserve(world, entity, type, &pointer) == refusal);
+    CHECK(status_without_value(tsr_world_add_unset_slot(world, entity, type)) == refusal);
+    CHECK(status_without_value(tsr_world_reserve_slot(world, entity, type)) == refusal);
     CHECK(tsr_world_commit(world, entity, type, &pointer) == refusal);
     CHECK(tsr_world_cancel(world, entity, type) == refusal);
     CHECK(tsr_world_replace(world, entity, type, &number) == refusal);
@@ -37,6 +39,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_cursor_slice(cursor, 0, 1) == refusal);
     CHECK(tsr_cursor_count(cursor, &size) == refusal);
     CHECK(tsr_world_create(world, &made_entity) == refusal);
+    CHECK(tsr_world_create_or_null(world) == TSR_NULL_ENTITY);
     CHECK(tsr_world_create_many(world, &made_entity, 1) == refusal);
     CHECK(tsr_world_spawn(world, &type, sources, 1, &made_entity) == refusal);
     CHECK(tsr_world_spawn_unset(world, &type, &pointer, 1, &made_entity) == refusal);

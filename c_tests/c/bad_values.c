@@ -6,6 +6,8 @@ static void pass_a_stale_entity(void) {
     STALE(tsr_world_add_or_get(world, entity, type, &number, &pointer));
     STALE(tsr_world_add_unset(world, entity, type, &pointer));
     STALE(tsr_world_reserve(world, entity, type, &pointer));
+    STALE(status_without_value(tsr_world_add_unset_slot(world, entity, type)));
+    STALE(status_without_value(tsr_world_reserve_slot(world, entity, type)));
     STALE(tsr_world_replace(world, entity, type, &number));
     STALE(tsr_world_get(world, entity, type, &pointer));
     STALE(tsr_world_has(world, entity, type, &flag));
@@ -125,6 +127,8 @@ static void pass_an_unknown_type(void) {
     UNKNOWN(tsr_world_add_or_get(world, entity, type, &number, &pointer));
     UNKNOWN(tsr_world_add_unset(world, entity, type, &pointer));
     UNKNOWN(tsr_world_reserve(world, entity, type, &pointer));
+    UNKNOWN(status_without_value(tsr_world_add_unset_slot(world, entity, type)));
+    UNKNOWN(status_without_value(tsr_world_reserve_slot(world, entity, type)));
     UNKNOWN(tsr_world_commit(world, entity, type, &pointer));
     UNKNOWN(tsr_world_cancel(world, entity, type));
     UNKNOWN(tsr_world_replace(world, entity, type, &number));

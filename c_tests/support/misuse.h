@@ -65,6 +65,11 @@ static inline tsr_status never_called(tsr_world* in, tsr_entity of, void* value,
     return TSR_OK;
 }
 
+static inline tsr_status status_without_value(tsr_slot slot) {
+    CHECK(slot.value == NULL);
+    return (tsr_status)slot.status;
+}
+
 static inline void start(void) {
     desc = int_type(TSR_LAYOUT_AUTO);
     observer_desc =

@@ -55,11 +55,7 @@ public:
 
     // Entities
 
-    TESSERA_INLINE Entity create() noexcept {
-        tsr_entity entity = TSR_NULL_ENTITY;
-        tsr_world_create(handle_, &entity);
-        return Entity(entity);
-    }
+    TESSERA_INLINE Entity create() noexcept { return Entity(tsr_world_create_or_null(handle_)); }
 
     /// Creates `count` entities, or none.
     bool create(Entity* entities, std::size_t count) noexcept {

@@ -205,9 +205,11 @@ impl State {
         self.check_not_clearing()?;
         self.store.reserve_entities(count)?;
         for _ in 0..count {
-            if !self.store.create_as_leaf(&mut made) {
-                made(self.create().expect("room was reserved"));
-            }
+            made(
+                self.store
+                    .create_as_leaf()
+                    .unwrap_or_else(|| self.create().expect("room was reserved")),
+            );
         }
         Ok(())
     }

@@ -63,37 +63,58 @@ pub(crate) unsafe fn change<H: Handle>(
     unsafe { with_handle(handle, |handle| call(&mut handle.cell().enter()?)) }
 }
 
-/// Tries `leaf`, which cannot panic, and unless that says it did all, jumps to `in_full` with the same
+/// Tries `leaf`, which cannot panic, and unless that has an answer, jumps to `in_full` with the same
 /// arguments. The first then needs no stack frame, and saves few registers.
 ///
 /// # Safety
 /// As for `change`.
 #[inline(always)]
-pub(crate) unsafe fn leaf_or<H: Handle, A, B, C>(
+pub(crate) unsafe fn answer_as_leaf_or<H: Handle, A, B, C, R>(
     (handle, a, b, c): (*mut H, A, B, C),
-    leaf: impl FnOnce(&mut Access<H::Object>) -> bool,
-    in_full: impl FnOnce(*mut H, A, B, C) -> tsr_status,
-) -> tsr_status {
+    leaf: impl FnOnce(&mut Access<H::Object>) -> Option<R>,
+    in_full: impl FnOnce(*mut H, A, B, C) -> R,
+) -> R {
     // As a C function it cannot unwind, so it can be jumped to.
     #[inline(never)]
-    extern "C" fn apart<H, A, B, C>(
+    extern "C" fn apart<H, A, B, C, R>(
         handle: H,
         a: A,
         b: B,
         c: C,
-        call: impl FnOnce(H, A, B, C) -> tsr_status,
-    ) -> tsr_status {
+        call: impl FnOnce(H, A, B, C) -> R,
+    ) -> R {
         call(handle, a, b, c)
     }
     // SAFETY: the caller's promise, as in `change`.
     let object = unsafe { borrow(handle).and_then(|handle| handle.cell().enter()) };
     if let Ok(mut object) = object
-        && leaf(&mut object)
+        && let Some(answer) = leaf(&mut object)
     {
-        return TSR_OK;
+        return answer;
     }
     std::hint::cold_path();
     apart(handle, a, b, c, in_full)
+}
+
+/// The same for a status, where `leaf` says whether it did all.
+///
+/// # Safety
+/// As for `change`.
+#[inline(always)]
+pub(crate) unsafe fn leaf_or<H: Handle, A, B, C>(
+    arguments: (*mut H, A, B, C),
+    leaf: impl FnOnce(&mut Access<H::Object>) -> bool,
+    in_full: impl FnOnce(*mut H, A, B, C) -> tsr_status,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        answer_as_leaf_or(
+            arguments,
+            #[inline(always)]
+            |object| leaf(object).then_some(TSR_OK),
+            in_full,
+        )
+    }
 }
 
 /// As `change`, for a call that a frozen object can still note: `defer` then runs in its place.

@@ -3,9 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::boundary::{change, change_into, inspect_into, leaf_or};
+use super::boundary::{answer_as_leaf_or, change, change_into, inspect_into, leaf_or, returning};
 use super::pointers::put;
-use super::{tsr_entity, tsr_status, tsr_type, tsr_world};
+use super::{TSR_OK, tsr_entity, tsr_status, tsr_type, tsr_world};
 use crate::base::Result;
 use crate::edit::{Editor, State, Target};
 use crate::store::{Claim, Entity, Original, Reach};
@@ -83,30 +83,64 @@ pub unsafe extern "C" fn tsr_world_set(
     }
 }
 
+/// A place for a value, and the status of the call that gave it.
+#[repr(C)]
+pub struct tsr_slot {
+    /// Null after a refusal.
+    pub value: *mut c_void,
+    /// A `tsr_status`, as wide as a register.
+    pub status: isize,
+}
+
 /// # Safety
-/// As for `change_into`. Unless it `RESERVES`, the value is written before the next call.
+/// As for `change`. Unless it `RESERVES`, the value is written before the next call.
 #[inline(always)]
 unsafe fn occupy<const RESERVES: bool>(
     world: *mut tsr_world,
     entity: tsr_entity,
     id: tsr_type,
-    slot: *mut *mut c_void,
-) -> tsr_status {
+) -> tsr_slot {
     let claim = || RESERVES.then_some(Claim::Reserved);
     // SAFETY: the caller's promise.
     unsafe {
-        leaf_or(
-            (world, entity, id, slot.cast::<*mut u8>()),
+        answer_as_leaf_or(
+            (world, entity, id, ()),
             #[inline(always)]
             |world| {
-                if slot.is_null() {
-                    return false;
-                }
                 let found = world.store().occupy_at_once(Entity(entity), id, claim(), Reach::Leaf);
-                found.map(|found| put(slot, found.cast())).is_some()
+                found.map(|value| tsr_slot { value: value.cast(), status: TSR_OK as isize })
             },
-            move |world, entity, id, slot| {
-                change_into(world, slot, |world| world.occupy(Entity(entity), id, claim()))
+            move |world, entity, id, ()| {
+                let mut value = ptr::null_mut();
+                let status = change_into(world, &raw mut value, |world| {
+                    world.occupy(Entity(entity), id, claim())
+                });
+                tsr_slot { value: value.cast(), status: status as isize }
+            },
+        )
+    }
+}
+
+/// As `occupy`, with an out-parameter.
+///
+/// # Safety
+/// As for that, and for `returning`.
+#[inline(always)]
+unsafe fn occupy_into<const RESERVES: bool>(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    id: tsr_type,
+    out: *mut *mut c_void,
+) -> tsr_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        returning(
+            out,
+            #[inline(always)]
+            |out| {
+                let slot = occupy::<RESERVES>(world, entity, id);
+                *out = slot.value;
+                slot.status as tsr_status
             },
         )
     }
@@ -123,7 +157,18 @@ pub unsafe extern "C" fn tsr_world_add_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { occupy::<false>(world, entity, type_id, value) }
+    unsafe { occupy_into::<false>(world, entity, type_id, value) }
+}
+
+/// As `tsr_world_add_unset`, and a little faster, since most platforms return this in registers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_add_unset_slot(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    type_id: tsr_type,
+) -> tsr_slot {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { occupy::<false>(world, entity, type_id) }
 }
 
 /// Reserves a slot that nothing else sees. Build a value in it and commit, or cancel; any call may
@@ -136,7 +181,18 @@ pub unsafe extern "C" fn tsr_world_reserve(
     slot: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { occupy::<true>(world, entity, type_id, slot) }
+    unsafe { occupy_into::<true>(world, entity, type_id, slot) }
+}
+
+/// As `tsr_world_reserve`, and a little faster in the same way.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_reserve_slot(
+    world: *mut tsr_world,
+    entity: tsr_entity,
+    type_id: tsr_type,
+) -> tsr_slot {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { occupy::<true>(world, entity, type_id) }
 }
 
 /// Adds the value built in a reserved slot, and runs its add hooks. `value` is as for

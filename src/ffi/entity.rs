@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::boundary::{change, change_into, inspect_into, leaf_or, returning};
+use super::boundary::{answer_as_leaf_or, change, change_into, inspect_into, leaf_or, returning};
 use super::pointers::{array, check_array, put};
 use super::{explaining, tsr_error, tsr_status, tsr_type, tsr_world};
 use crate::base::{Error, Result};
@@ -29,8 +29,29 @@ pub unsafe extern "C" fn tsr_world_create(
     unsafe {
         leaf_or(
             (world, entity, (), ()),
-            |world| !entity.is_null() && world.store().create_as_leaf(|made| put(entity, made.0)),
+            |world| {
+                !entity.is_null()
+                    && world.store().create_as_leaf().map(|made| put(entity, made.0)).is_some()
+            },
             |world, entity, (), ()| change_into(world, entity, |world| Ok(world.create()?.0)),
+        )
+    }
+}
+
+/// As `tsr_world_create`, and a little faster. It gives the null entity in place of a status.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_world_create_or_null(world: *mut tsr_world) -> tsr_entity {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        answer_as_leaf_or(
+            (world, (), (), ()),
+            #[inline(always)]
+            |world| world.store().create_as_leaf().map(|made| made.0),
+            |world, (), (), ()| {
+                let mut made = 0;
+                change_into(world, &raw mut made, |world| Ok(world.create()?.0));
+                made
+            },
         )
     }
 }

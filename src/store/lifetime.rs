@@ -26,16 +26,17 @@ impl Store {
     }
 
     /// Creates an entity without components if a leaf can: nothing is pending, and a block is ready.
-    /// Says whether it did.
     #[inline(always)]
-    pub(crate) fn create_as_leaf(&mut self, made: impl FnOnce(Entity)) -> bool {
-        let Self { entities, spawn_ticks, changes, pending: 0, .. } = self else { return false };
-        let accepts = |block, offset| spawn_ticks.try_record(block, offset);
-        let made = |entity: Entity| {
-            changes.note_birth(entity.index());
-            made(entity)
+    pub(crate) fn create_as_leaf(&mut self) -> Option<Entity> {
+        let Self { entities, spawn_ticks, changes, pending: 0, .. } = self else { return None };
+        let accepts = |block: usize, offset| {
+            let is_recorded = spawn_ticks.try_record(block, offset);
+            if is_recorded {
+                changes.note_birth(block * PAGE + offset);
+            }
+            is_recorded
         };
-        entities.take_ready(BARE, accepts, made).is_some()
+        entities.take_ready(BARE, accepts)
     }
 
     /// Refuses indices that would take more memory than the caller has agreed to.

@@ -153,7 +153,9 @@ impl Store {
         // SAFETY: the pointers were just found.
         unsafe {
             match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).plain) {
-                Some(pages) => self.detach_plain(pages, 0..(*pages).len(), index, false),
+                Some(pages) => {
+                    self.detach_plain(pages, 0..(*pages).len().min(LISTED), index, false)
+                }
                 None => self.find_and_detach_all(index),
             }
         }

@@ -103,6 +103,6 @@ fn a_call_that_is_refused_memory_changes_nothing() {
 #[test]
 fn a_world_that_keeps_running_out_of_memory_stays_valid_and_leaks_nothing() {
     let short = |plan| Plan { disturbance: Some(Disturbance::Shortage), disturbed: true, ..plan };
-    let reached = Reached(plans(8).flat_map(|plan| run(short(plan)).reached).collect());
+    let reached = Reached(plans(24).flat_map(|plan| run(short(plan)).reached).collect());
     reached.expect(TSR_ERR_OUT_OF_MEMORY, "update apply merge");
 }

@@ -13,13 +13,12 @@ namespace tessera::detail {
 template <class T, class... Args>
 TESSERA_INLINE tsr_status buildInPlace(const Binding& own, tsr_world* world, tsr_entity entity,
                                        tsr_type type, void*& value, Args&&... args) {
-    void* slot;
-    const tsr_status status = tsr_world_reserve(world, entity, type, &slot);
-    if (!TESSERA_LIKELY(status == TSR_OK)) {
-        return status;
+    const tsr_slot slot = tsr_world_reserve_slot(world, entity, type);
+    if (!TESSERA_LIKELY(slot.status == TSR_OK)) {
+        return static_cast<tsr_status>(slot.status);
     }
     OnFailure undo([=] { tsr_world_cancel(world, entity, type); });
-    construct<T>(slot, std::forward<Args>(args)...);
+    construct<T>(slot.value, std::forward<Args>(args)...);
     undo.dismiss();
     return callDirectly(own, tsr_world_commit, world, entity, type, &value);
 }
@@ -89,22 +88,26 @@ template <class T, class... Args>
 TESSERA_INLINE tsr_status build(const Binding& own, tsr_world* world, tsr_entity entity,
                                 tsr_type type, void*& value, Args&&... args) {
     if constexpr (isInert<T, Args...>) {
-        const tsr_status status = tsr_world_add_unset(world, entity, type, &value);
+        const tsr_slot slot = tsr_world_add_unset_slot(world, entity, type);
+        const auto status = static_cast<tsr_status>(slot.status);
         if (TESSERA_LIKELY(status == TSR_OK)) {
-            construct<T>(value, static_cast<Args&&>(args)...);
+            value = construct<T>(slot.value, static_cast<Args&&>(args)...);
             return status;
         }
+        // Apart, so that `value` need not be in memory.
+        void* added = nullptr;
+        tsr_status outcome = status;
         if constexpr (sizeof...(Args) == 1 && (std::is_same_v<std::decay_t<Args>, T> && ...)) {
             // With its address never taken, a small argument need not be in memory at all.
             using Source = std::conditional_t<sizeof(T) <= 64, T, const T&>;
             Source source(static_cast<Args&&>(args)...);
-            return addCopyIfAllowed(status, own, world, entity, type, __builtin_addressof(source),
-                                    value);
-        } else {
-            return status != TSR_ERR_NEEDS_COMMIT ? status
-                                                  : buildAside<T>(own, world, entity, type, value,
-                                                                  static_cast<Args&&>(args)...);
+            outcome = addCopyIfAllowed(status, own, world, entity, type,
+                                       __builtin_addressof(source), added);
+        } else if (status == TSR_ERR_NEEDS_COMMIT) {
+            outcome = buildAside<T>(own, world, entity, type, added, static_cast<Args&&>(args)...);
         }
+        value = added;
+        return outcome;
     } else if constexpr (isFilledBy<T, Args...>()) {
         alignas(T) unsigned char bytes[sizeof(T)];
         const T& filled = *construct<T>(bytes, static_cast<Args&&>(args)...);

@@ -76,16 +76,15 @@ TESSERA_LOCAL TESSERA_NOINLINE inline bool askToResume(tsr_cursor* cursor, uint6
 TESSERA_INLINE bool plainlyResumes(const tsr_changes* changes, const tsr_cursor* cursor,
                                    uint64_t seen, uint64_t index) noexcept {
     const auto* view = reinterpret_cast<const tsr_view_changes*>(changes);
-    return (cursor != nullptr ? cursor->state[0] : view->version) == viewVersion &&
-           view->index == static_cast<uint32_t>(index) && view->streak_began <= seen &&
-           view->ask_before <= seen;
+    return TESSERA_LIKELY((cursor != nullptr ? cursor->state[0] : view->version) == viewVersion) &&
+           TESSERA_LIKELY(view->index == static_cast<uint32_t>(index)) &&
+           TESSERA_LIKELY(view->streak_began <= seen) && TESSERA_LIKELY(view->ask_before <= seen);
 }
 
 /// The same, and asks if it is not plain.
 TESSERA_INLINE bool resumes(const tsr_changes* changes, tsr_cursor* cursor, uint64_t seen,
                             uint64_t index) noexcept {
-    return TESSERA_LIKELY(plainlyResumes(changes, cursor, seen, index)) ||
-           askToResume(cursor, seen, index);
+    return plainlyResumes(changes, cursor, seen, index) || askToResume(cursor, seen, index);
 }
 
 /// A body may have been the first to use a type that a term excludes or allows.

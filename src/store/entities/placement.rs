@@ -236,10 +236,7 @@ impl Entities {
     /// Brings a free index of one of `owner`'s blocks to life.
     #[inline(always)]
     fn fill(&mut self, owner: KindId, index: usize) -> Entity {
-        let mut made = Entity::NULL;
-        self.fill_with(owner, index / PAGE, |_| Some(index), |entity| made = entity)
-            .expect("the block exists");
-        made
+        self.fill_with(owner, index / PAGE, |_| Some(index)).expect("the block exists")
     }
 
     /// As `take` of a ready vacancy of the kind's, if one is found at once and `accepts` its block and
@@ -249,8 +246,7 @@ impl Entities {
         &mut self,
         kind: KindId,
         accepts: impl FnOnce(usize, usize) -> bool,
-        made: impl FnOnce(Entity),
-    ) -> Option<()> {
+    ) -> Option<Entity> {
         let number = self.kinds.all.get(kind)?.blocks_with_room.first()?;
         let lowest = |block: &Block| {
             let word = usize::from(block.first_word) % 4;
@@ -258,7 +254,7 @@ impl Entities {
             let offset = word * 64 + free.trailing_zeros() as usize;
             accepts(number, offset).then_some(number * PAGE + offset)
         };
-        self.fill_with(kind, number, lowest, made)
+        self.fill_with(kind, number, lowest)
     }
 
     /// `choose` picks a free index of the block.
@@ -268,8 +264,7 @@ impl Entities {
         owner: KindId,
         number: usize,
         choose: impl FnOnce(&Block) -> Option<usize>,
-        made: impl FnOnce(Entity),
-    ) -> Option<()> {
+    ) -> Option<Entity> {
         let (block, view) = (self.blocks.get_mut(number)?, self.views.get_mut(number)?);
         let index = choose(block)?;
         debug_assert!(!block.taken.has(index) && block.owner as usize == owner);
@@ -279,12 +274,12 @@ impl Entities {
         Mask::set_in(&mut view.alive, index);
         self.alive += 1;
         // SAFETY: a block that has an owner has its 256 generations.
-        made(Entity::new(index, unsafe { *view.generations.add(index % PAGE) }));
+        let made = Entity::new(index, unsafe { *view.generations.add(index % PAGE) });
         if is_due {
             std::hint::cold_path();
             self.withdraw(number);
         }
-        Some(())
+        Some(made)
     }
 
     /// Stops offering a block that may have filled, or risen above a quarter.
