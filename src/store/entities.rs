@@ -19,7 +19,7 @@ use crate::base::{BitSet, Buf, Error, Heap, Mask, PAGE, Result, Slabs, require};
 pub(crate) const MAX_ENTITIES: usize = 1 << 31;
 
 /// Another kind may take over a block that has fallen to this many entities.
-const ADOPTABLE_AT: u16 = PAGE as u16 / 4;
+const ADOPTABLE_AT: u32 = PAGE as u32 / 4;
 const UNOWNED: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ struct Block {
     cleanup: Mask,
     owner: u32,
     /// The number of taken slots that are neither retired nor merely reserved.
-    in_use: u16,
+    in_use: u32,
     /// The words of `taken` before this one are full. It saves a search that each create would wait for.
     first_word: u8,
     /// The generation of every slot, while the block has no array of them.

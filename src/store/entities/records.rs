@@ -106,7 +106,7 @@ impl Entities {
         if generations.iter().fold(false, |any, &generation| any | (generation == 0)) {
             (0..PAGE).filter(|&slot| generations[slot] == 0).for_each(|slot| retired.set(slot));
         }
-        let (number, taken, in_use) = (self.started, alive | retired, alive.count() as u16);
+        let (number, taken, in_use) = (self.started, alive | retired, alive.count() as u32);
         let has_room = taken != Mask::FULL;
         let possible = (alive & retired).is_empty()
             && owner.is_some() == (in_use != 0)
@@ -119,7 +119,7 @@ impl Entities {
         self.views[number].alive = alive.0;
         (self.blocks[number].taken, self.blocks[number].in_use) = (taken, in_use);
         self.started += 1;
-        self.alive += usize::from(in_use);
+        self.alive += in_use as usize;
         if let Some(owner) = owner {
             self.kinds.all[owner].blocks_with_room.cover(number + 1)?;
             self.hand_over(number, owner);

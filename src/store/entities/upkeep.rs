@@ -110,7 +110,10 @@ impl Entities {
             )?;
             // A dead entity whose generations ran out is in use until its last slot is freed.
             let possible = in_use..=block.taken.count();
-            invariant(possible.contains(&block.in_use.into()), "a block counts its taken slots")?;
+            invariant(
+                possible.contains(&(block.in_use as usize)),
+                "a block counts its taken slots",
+            )?;
             invariant(
                 number < self.started || block.taken.is_empty(),
                 "only started blocks are used",
