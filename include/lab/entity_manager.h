@@ -20,7 +20,7 @@ struct ManagedTickets {
     const tsr_manager* manager = nullptr;
     size_t typeIndex = 0;
 
-    tsr_status view(const tsr_view_registry** found) const noexcept {
+    TESSERA_LOCAL tsr_status view(const tsr_view_registry** found) const noexcept {
         return tsr_view_of_manager_registry(manager, viewVersion, typeIndex, found);
     }
     tsr_status get(size_t ticket, void** value) const noexcept {
@@ -49,6 +49,9 @@ template <class T>
 class ManagedRegistry : public detail::TicketAccess<T, detail::ManagedTickets> {
     template <class...>
     friend class ::EntityManager;
+
+    // Keeps the layout of the first release, whose code takes this for an empty view.
+    [[maybe_unused]] const void* unused_ = &detail::noRegistryView;
 };
 
 } // namespace tessera
@@ -59,7 +62,8 @@ class ManagedRegistry : public detail::TicketAccess<T, detail::ManagedTickets> {
 template <class... ComponentTypes>
 class EntityManager {
 public:
-    EntityManager() noexcept {} // Not defaulted, so that a const one needs no initialiser.
+    // Not defaulted, so that a const one needs no initialiser.
+    TESSERA_PER_BUILD EntityManager() noexcept {}
 
     TESSERA_PER_BUILD EntityManager(const EntityManager& other) {
         if (other.handle_ != nullptr) {
@@ -75,7 +79,7 @@ public:
     }
 
     /// Leaves `other` empty and usable.
-    EntityManager(EntityManager&& other) noexcept { swap(other); }
+    TESSERA_PER_BUILD EntityManager(EntityManager&& other) noexcept { swap(other); }
 
     TESSERA_PER_BUILD EntityManager& operator=(const EntityManager& other) {
         if (this != &other) {
@@ -84,7 +88,7 @@ public:
         return *this;
     }
 
-    EntityManager& operator=(EntityManager&& other) noexcept {
+    TESSERA_PER_BUILD EntityManager& operator=(EntityManager&& other) noexcept {
         EntityManager(std::move(other)).swap(*this);
         return *this;
     }
@@ -103,7 +107,7 @@ public:
     }
 
     /// Takes any number.
-    bool validEntity(EntityID id) const noexcept {
+    TESSERA_PER_BUILD bool validEntity(EntityID id) const noexcept {
         bool valid = isViewed(id);
         if (!viewed_) {
             tsr_manager_is_valid(handle_, id, &valid);
@@ -223,7 +227,7 @@ private:
         return status == TSR_ERR_BUSY ? TSR_OK : status;
     }
 
-    void attach(tsr_manager* manager) noexcept {
+    TESSERA_PER_BUILD void attach(tsr_manager* manager) noexcept {
         handle_ = manager;
         viewed_ = tsr_view_of_manager_rows(manager, tessera::detail::viewVersion, &view_) == TSR_OK;
         if (!viewed_) {
@@ -237,7 +241,7 @@ private:
             registries_);
     }
 
-    void swap(EntityManager& other) noexcept {
+    TESSERA_PER_BUILD void swap(EntityManager& other) noexcept {
         tsr_manager* mine = handle_;
         attach(other.handle_);
         other.attach(mine);

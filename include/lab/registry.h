@@ -12,7 +12,7 @@ namespace tessera::detail {
 struct OwnTickets {
     tsr_registry* handle = nullptr;
 
-    tsr_status view(const tsr_view_registry** found) const noexcept {
+    TESSERA_LOCAL tsr_status view(const tsr_view_registry** found) const noexcept {
         return tsr_view_of_registry(handle, viewVersion, found);
     }
     tsr_status get(size_t ticket, void** value) const noexcept {
@@ -54,7 +54,7 @@ public:
     }
 
     /// Leaves `other` empty and usable.
-    Registry(Registry&& other) noexcept : Access() { swap(other); }
+    TESSERA_PER_BUILD Registry(Registry&& other) noexcept : Access() { swap(other); }
 
     TESSERA_PER_BUILD Registry& operator=(const Registry& other) {
         if (this != &other) {
@@ -63,7 +63,7 @@ public:
         return *this;
     }
 
-    Registry& operator=(Registry&& other) noexcept {
+    TESSERA_PER_BUILD Registry& operator=(Registry&& other) noexcept {
         Registry(std::move(other)).swap(*this);
         return *this;
     }
@@ -90,7 +90,7 @@ private:
         }
     }
 
-    void swap(Registry& other) noexcept {
+    TESSERA_PER_BUILD void swap(Registry& other) noexcept {
         const tessera::detail::OwnTickets mine = this->source_;
         this->attach(other.source_);
         other.attach(mine);

@@ -39,19 +39,19 @@ public:
     TESSERA_LOCAL explicit World(std::size_t capacity) { open({capacity, {}, 1}); }
 
     /// Components, references and queries stay good; pointers to the old `World` object do not.
-    World(World&& other) noexcept { attach(other.letGo(), other.owned_); }
-    World& operator=(World&& other) noexcept {
+    TESSERA_LOCAL World(World&& other) noexcept { attach(other.letGo(), other.owned_); }
+    TESSERA_LOCAL World& operator=(World&& other) noexcept {
         if (this != &other) {
             close();
             attach(other.letGo(), other.owned_);
         }
         return *this;
     }
-    ~World() { close(); }
+    TESSERA_LOCAL ~World() { close(); }
 
     /// Wraps a world that C code owns. The wrapper must not outlive it. Of several wrappers, the
     /// first must go last: it is the one that hooks are given, and that holds their exceptions.
-    static World borrow(tsr_world* world) noexcept { return {world, Borrowed{}}; }
+    TESSERA_LOCAL static World borrow(tsr_world* world) noexcept { return {world, Borrowed{}}; }
 
     // Entities
 
@@ -472,7 +472,7 @@ public:
 private:
     struct Borrowed {};
 
-    World(tsr_world* world, Borrowed /*tag*/) noexcept { attach(world, false); }
+    TESSERA_LOCAL World(tsr_world* world, Borrowed /*tag*/) noexcept { attach(world, false); }
 };
 
 } // namespace tessera

@@ -18,7 +18,7 @@ pub struct tsr_world {
     heap: Heap,
 }
 
-/// Most calls need no more of a world than a manager has too.
+/// Most calls need only the state of a world.
 impl Handle for tsr_world {
     type Object = State;
 

@@ -19,7 +19,7 @@ pub(crate) const SPAN_ROWS: u32 = 3;
 const SPANS: usize = 64;
 pub(super) const CELLS: usize = 1024;
 /// Runs beat a list of offsets from this average length up.
-const WORTHWHILE_RUN: usize = 48;
+const WORTHWHILE_RUN: usize = 24;
 const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
 
 /// An entry of a span's `cells`.

@@ -16,7 +16,7 @@ impl Store {
         }
         let vacancy = found?;
         self.changes.note_birth(vacancy.index());
-        self.spawn_ticks.prepare(vacancy.index() / PAGE).map(|()| vacancy)
+        self.spawn_ticks.prepare(vacancy.index() / PAGE, 1).map(|()| vacancy)
     }
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl Store {
         let prepared = self
             .entities
             .prepare_chosen(entity)
-            .and_then(|()| self.spawn_ticks.prepare(entity.block()));
+            .and_then(|()| self.spawn_ticks.prepare(entity.block(), 1));
         self.publish_or_trim(prepared)?;
         self.spawn_ticks.record(entity.index());
         self.changes.note_birth(entity.index());
@@ -90,7 +90,7 @@ impl Store {
     }
 
     pub(super) fn prepare_entities(&mut self, count: usize) -> Result {
-        let reserved = self.entities.reserve(count, |block| self.spawn_ticks.prepare(block));
+        let reserved = self.entities.reserve(count, |block| self.spawn_ticks.prepare(block, count));
         self.publish();
         reserved
     }

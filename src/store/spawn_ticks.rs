@@ -1,15 +1,12 @@
 //! When each entity was created, so that a loop can tell newcomers without writing anything.
 
-use super::MAX_ENTITIES;
 use crate::base::{Boxed, Buf, Heap, Mask, PAGE, Result};
-
-/// Ticks get their upper halves from here on. No room is made for more entities than this at once.
-const WIDE_FROM: u64 = MAX_ENTITIES as u64;
 
 #[derive(Default)]
 struct BlockTicks {
     latest: u64,
     lower: Option<Boxed<[u32; PAGE]>>,
+    /// There once a tick may need it.
     upper: Option<Boxed<[u32; PAGE]>>,
 }
 
@@ -38,19 +35,25 @@ impl SpawnTicks {
         self.clock
     }
 
+    /// Makes room for any of the next `count` ticks to be in a block.
     #[inline(always)]
-    pub(super) fn prepare(&mut self, block: usize) -> Result {
-        let is_prepared = self.blocks.get(block).is_some_and(|block| block.lower.is_some());
-        if is_prepared && self.clock < WIDE_FROM { Ok(()) } else { self.allocate(block) }
+    pub(super) fn prepare(&mut self, block: usize, count: usize) -> Result {
+        let is_wide = self.clock + count as u64 > u32::MAX.into();
+        let has_room = |it: &BlockTicks| it.lower.is_some() && (!is_wide || it.upper.is_some());
+        if self.blocks.get(block).is_some_and(has_room) {
+            Ok(())
+        } else {
+            self.allocate(block, is_wide)
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn allocate(&mut self, block: usize) -> Result {
+    fn allocate(&mut self, block: usize, is_wide: bool) -> Result {
         self.blocks.grow_to(block + 1, BlockTicks::default)?;
         let (heap, BlockTicks { lower, upper, .. }) =
             (self.blocks.heap().clone(), &mut self.blocks[block]);
-        for half in [lower, upper].into_iter().take(1 + usize::from(self.clock >= WIDE_FROM)) {
+        for half in [lower, upper].into_iter().take(1 + usize::from(is_wide)) {
             if half.is_none() {
                 *half = Some(Boxed::new(&heap, [0; PAGE])?);
             }
@@ -124,11 +127,11 @@ mod tests {
         let mut ticks = SpawnTicks::new(&Heap::default());
         let mut times = Vec::new();
         for (index, clock) in
-            [0, WIDE_FROM, (1 << 32) - 2, (1 << 32) - 1, 5 << 32].into_iter().enumerate()
+            [0, 1 << 31, (1 << 32) - 2, (1 << 32) - 1, 5 << 32].into_iter().enumerate()
         {
             ticks.clock = clock;
             times.push(ticks.now());
-            ticks.prepare(0).unwrap();
+            ticks.prepare(0, 1).unwrap();
             ticks.record(index);
         }
         for (first, &time) in times.iter().enumerate() {
@@ -137,6 +140,14 @@ mod tests {
         }
         // A block that was prepared long ago is prepared again.
         ticks.blocks[0].upper = None;
-        assert!(!ticks.try_record(0, 9) && ticks.prepare(0).is_ok() && ticks.try_record(0, 9));
+        assert!(!ticks.try_record(0, 9) && ticks.prepare(0, 1).is_ok() && ticks.try_record(0, 9));
+    }
+
+    #[test]
+    fn room_for_many_covers_the_step_past_32_bits() {
+        let mut ticks = SpawnTicks::new(&Heap::default());
+        ticks.clock = (1 << 32) - 3;
+        ticks.prepare(0, 3).unwrap();
+        assert!((0..3).all(|offset| ticks.try_record(0, offset)));
     }
 }

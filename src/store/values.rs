@@ -278,7 +278,8 @@ impl StoreAccess<'_> {
     }
 
     /// Destroys an entity's component if that is all there is to it: nothing is pending, and the type
-    /// is of the usual sort, without remove hooks or weak references. Says whether it did.
+    /// is of the usual sort, without remove hooks or weak references. For a leaf it has no destructor,
+    /// and its page stays in use. Says whether it did.
     #[inline(always)]
     pub(crate) fn erase_at_once(&mut self, entity: Entity, id: TypeId, reach: Reach) -> bool {
         let (index, is_idle) = (entity.index(), self.is_idle());

@@ -124,7 +124,7 @@ public:
     }
 
 protected:
-    ChangeMethods() noexcept = default;
+    TESSERA_LOCAL ChangeMethods() noexcept = default;
     ~ChangeMethods() = default;
 
 private:

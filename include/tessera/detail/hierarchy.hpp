@@ -153,7 +153,7 @@ public:
     }
 
 protected:
-    HierarchyMethods() noexcept = default;
+    TESSERA_LOCAL HierarchyMethods() noexcept = default;
     ~HierarchyMethods() = default;
 };
 

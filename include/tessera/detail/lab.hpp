@@ -131,7 +131,7 @@ protected:
     TicketAccess() noexcept = default;
     ~TicketAccess() = default;
 
-    void attach(Source source) noexcept {
+    TESSERA_PER_BUILD void attach(Source source) noexcept {
         source_ = source;
         viewed_ = source.view(&view_) == TSR_OK;
         if (!viewed_) {

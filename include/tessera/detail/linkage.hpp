@@ -1,8 +1,9 @@
 // Which copy of an inline function a file gets.
 //
 // Linkers keep one copy for each symbol, though each module has types and callbacks of its own, and
-// flags change what a function does. So a function that can throw, or that calls one marked here,
-// is marked too. The public classes are not: they have one name and one layout in every build.
+// flags change what a function does. So a function that can throw, that asks for a view or reads
+// one, or that calls one marked here, is marked too. The public classes are not: they have one name
+// and one layout in every build.
 #ifndef TESSERA_DETAIL_LINKAGE_HPP
 #define TESSERA_DETAIL_LINKAGE_HPP
 

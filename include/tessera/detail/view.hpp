@@ -14,12 +14,12 @@ inline constexpr std::size_t pageSize = 256;
 inline constexpr std::size_t thinSlots = 32;
 
 // What a handle without a view reads: every lookup misses, and falls back to a call.
-TESSERA_PER_MODULE inline constexpr tsr_view_storage noStorageView{};
-TESSERA_PER_MODULE inline constexpr tsr_view_key noKeys{};
-TESSERA_PER_MODULE inline constexpr tsr_view_world noWorldView{
-    &noKeys, 0, 0, nullptr, 0, nullptr, &noStorageView};
+TESSERA_LOCAL inline constexpr tsr_view_storage noStorageView{};
+TESSERA_LOCAL inline constexpr tsr_view_key noKeys{};
+TESSERA_LOCAL inline constexpr tsr_view_world noWorldView{&noKeys,       0, 0, nullptr, 0, nullptr,
+                                                          &noStorageView};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
-TESSERA_PER_MODULE inline constexpr tsr_view_manager noManagerView{};
+TESSERA_LOCAL inline constexpr tsr_view_manager noManagerView{};
 
 TESSERA_INLINE bool hasBit(const std::uint64_t* words, std::size_t bit) noexcept {
     return (words[bit / 64] >> bit % 64 & 1) != 0;
@@ -103,7 +103,8 @@ TESSERA_INLINE const tsr_view_key* homeOf(const tsr_view_world* view, std::uint6
 }
 
 /// The type that a key is bound to, or null.
-inline const tsr_view_type* boundType(const tsr_view_world* view, std::uint64_t key) noexcept {
+TESSERA_LOCAL inline const tsr_view_type* boundType(const tsr_view_world* view,
+                                                    std::uint64_t key) noexcept {
     const tsr_view_key* slot = homeOf(view, key);
     while (slot->key != key) {
         if (slot->key == 0) {

@@ -99,7 +99,7 @@ public:
     }
 
 protected:
-    WorldCore() noexcept = default;
+    TESSERA_LOCAL WorldCore() noexcept = default;
     ~WorldCore() = default;
 
     TESSERA_LOCAL void open(const WorldOptions& given) {
@@ -119,7 +119,7 @@ protected:
         attach(made, true);
     }
 
-    void attach(tsr_world* handle, bool owned) noexcept {
+    TESSERA_LOCAL void attach(tsr_world* handle, bool owned) noexcept {
         handle_ = handle;
         owned_ = owned;
         viewed_ = tsr_view_of_world(handle, viewVersion, &view_) == TSR_OK;
@@ -134,7 +134,7 @@ protected:
     }
 
     /// Lets go of the handle without freeing it.
-    tsr_world* letGo() noexcept {
+    TESSERA_LOCAL tsr_world* letGo() noexcept {
         if (bindingOf(handle_) == &binding_) {
             tsr_world_set_binding(handle_, nullptr);
         }
@@ -144,7 +144,7 @@ protected:
         return std::exchange(handle_, nullptr);
     }
 
-    void close() noexcept {
+    TESSERA_LOCAL void close() noexcept {
         // Destructors may still use this object while the world is being freed.
         if (owned_ && tsr_world_free(handle_) == TSR_OK) {
             handle_ = nullptr;
