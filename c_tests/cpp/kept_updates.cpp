@@ -1,4 +1,5 @@
 // Which changes kept matches must notice, when most are to a type that everything has.
+#include <utility>
 #include <vector>
 
 #include "world_values.hpp"
@@ -203,4 +204,44 @@ TEST(the_first_use_of_a_type_stops_only_a_loop_that_may_be_waiting_for_it) {
     CHECK(town.world.emplace<Extra>(town.all[0], 0));
     CHECK(tsr_cursor_resume(&settled, town.all[0].bits()) == TSR_OK);
     CHECK(tsr_cursor_resume(&waiting, town.all[0].bits()) == TSR_ERR_STALE);
+}
+
+TEST(matches_that_swell_and_dwindle_stay_right_and_settle_in_their_memory) {
+    struct Bulky {
+        int numbers[64];
+    };
+    World world;
+    Entities all;
+    for (int number = 0; number < 6000; ++number) {
+        all.push_back(world.create());
+        CHECK(world.emplace<Common>(all.back(), number));
+    }
+    // One loop gets runs and lists, and the other rows.
+    const auto check = [&](auto type) {
+        using T = decltype(type);
+        std::size_t count = 0;
+        int last = -1;
+        world.each<T, Common>([&](Entity entity, T& value, Common& common) {
+            CHECK(&value == world.get<T>(entity) && &common == world.get<Common>(entity));
+            CHECK(std::exchange(last, common.number) < common.number);
+            ++count;
+        });
+        CHECK(count == world.count<T>());
+    };
+    std::size_t settled = 0;
+    for (std::size_t cycle = 0; cycle < 12; ++cycle) {
+        for (std::size_t round = 0; round < 40; ++round) {
+            // Each of a few stretches gets a new share, which is small in most rounds.
+            const std::size_t first = round * 1700 % 5000, step = round % 5 == 0 ? 3 + round : 90;
+            for (std::size_t at = first; at < first + 900; ++at) {
+                world.remove<Rare, Bulky>(all[at]);
+                CHECK(at % step != 0 || world.emplace<Bulky>(all[at]));
+                CHECK((at % step == 0) == (round % 2 == 0) || world.emplace<Rare>(all[at], 0));
+            }
+            check(Rare{});
+            check(Bulky{});
+        }
+        CHECK(cycle < 4 || world.memoryUse() == settled);
+        settled = world.memoryUse();
+    }
 }

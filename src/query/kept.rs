@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::runs::Run;
 use super::since::{Moment, Since};
@@ -10,12 +11,12 @@ use super::splice::Splice;
 use super::{Cell, Matcher, Progress, Span};
 use crate::base::{Buf, Error, Heap, PAGE, Result, ones, require};
 
-/// The first `span_count` spans are written, and have the first `cell_count` cells.
+/// The first `span_count` spans are written, and have the `used` cells.
 pub(super) struct Kept {
     spans: Buf<MaybeUninit<Span>>,
     cells: Buf<MaybeUninit<Cell>>,
     span_count: usize,
-    cell_count: usize,
+    used: Range<usize>,
     /// When its spans were matched, if they can be replaced block by block.
     pub(super) matched_at: Option<Moment>,
 }
@@ -23,7 +24,7 @@ pub(super) struct Kept {
 impl Kept {
     pub(super) fn new(heap: &Heap) -> Self {
         let (spans, cells) = (Buf::new(heap), Buf::new(heap));
-        Self { spans, cells, span_count: 0, cell_count: 0, matched_at: None }
+        Self { spans, cells, span_count: 0, used: 0..0, matched_at: None }
     }
 
     #[inline(always)]
@@ -37,12 +38,12 @@ impl Kept {
 
     /// Becomes a copy of `other`, fit only for an `update`. `room` is as for that.
     pub(super) fn copy_from(&mut self, other: &Self, room: usize) -> Result {
-        (self.span_count, self.cell_count, self.matched_at) = (0, 0, None);
+        (self.span_count, self.used, self.matched_at) = (0, 0..0, None);
         self.resize(other.spans.len(), other.cells.len(), room)?;
-        let Self { span_count, cell_count, matched_at, .. } = *other;
+        let (span_count, used) = (other.span_count, other.used.clone());
         self.spans[..span_count].copy_from_slice(&other.spans[..span_count]);
-        self.cells[..cell_count].copy_from_slice(&other.cells[..cell_count]);
-        (self.span_count, self.cell_count, self.matched_at) = (span_count, cell_count, matched_at);
+        self.cells[used.clone()].copy_from_slice(&other.cells[used.clone()]);
+        (self.span_count, self.used, self.matched_at) = (span_count, used, other.matched_at);
         Ok(())
     }
 
@@ -72,9 +73,10 @@ impl Kept {
         // A list is written in room for a whole block's offsets.
         let enough = |has: usize, needs: usize, more| has.min(needs + needs / 16 + more);
         let spans = enough(self.spans.len(), self.span_count.max(had.0), 8);
-        self.resize(spans, enough(self.cells.len(), self.cell_count.max(had.1), 64), room)?;
+        self.resize(spans, enough(self.cells.len(), self.used.end.max(had.1), 64), room)?;
         // The buffers may have moved.
-        self.open(matcher, usize::MAX).1
+        let mut splice = self.open(matcher);
+        splice.keep_below(usize::MAX).map(|()| self.close(&splice))
     }
 
     fn resize(&mut self, spans: usize, cells: usize, room: usize) -> Result {
@@ -87,48 +89,51 @@ impl Kept {
         resize(&mut self.spans, spans).and_then(|()| resize(&mut self.cells, cells))
     }
 
-    /// Starts to rewrite it from a block on.
     #[inline(always)]
-    fn open(&mut self, matcher: &Matcher, first: usize) -> (Splice, Result) {
+    fn open(&mut self, matcher: &Matcher) -> Splice {
         let (spans, cells) = (&raw mut *self.spans, &raw mut *self.cells);
         let width = 1 + matcher.value_count;
         // SAFETY: the invariant, and the caller is done with it before the buffers next change.
-        unsafe { Splice::open((spans, self.span_count), (cells, self.cell_count), width, first) }
+        unsafe { Splice::open((spans, self.span_count), (cells, self.used.clone()), width) }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, splice: &Splice) {
+        (self.span_count, self.used) =
+            (splice.out.span_count, splice.first_cell..splice.out.cell_count);
     }
 
     /// If it fails, it says whether it lacked spans, and cells.
     fn rewrite(&mut self, matcher: &Matcher, since: Option<&Since>) -> Option<(bool, bool)> {
-        let progress = Progress::by_index(matcher.store);
+        let mut progress = Progress::by_index(matcher.store);
         let leading = matcher.leading_entries(&progress);
         let since = since.filter(|_| leading.is_none());
         if since.is_none() {
-            (self.span_count, self.cell_count) = (0, 0);
+            (self.span_count, self.used) = (0, 0..0);
         }
-        let (word, changed) = since.map_or((0, 1), |since| since.first);
-        let (mut splice, opened) =
-            self.open(matcher, word * 64 + changed.trailing_zeros() as usize);
-        let written = opened.and_then(|()| match leading {
-            None => matcher.write_changed(&progress, since, &mut splice),
+        let mut splice = self.open(matcher);
+        let written = match leading {
+            None => matcher.write_changed(&mut progress, since, &mut splice),
             Some([]) => Ok(()),
             Some(leading @ [first, ..]) => {
-                require(splice.out.has_room(1, matcher.value_count), Error::Full)?;
-                splice.out.run(&Run::Listed(leading));
-                splice.out.values(matcher.values_at(first.index()));
-                Ok(())
+                require(splice.out.has_room(1, matcher.value_count), Error::Full).map(|()| {
+                    splice.out.run(&Run::Listed(leading));
+                    splice.out.values(matcher.values_at(first.index()));
+                })
             }
-        });
-        (self.span_count, self.cell_count) = (splice.out.span_count, splice.out.cell_count);
+        };
+        self.close(&splice);
         self.matched_at = leading.is_none().then(|| Moment::now(matcher.store));
         written.is_err().then_some(splice.out.lacked)
     }
 }
 
 impl Matcher<'_> {
-    /// Fails with `Full` if the gap is too small.
+    /// Fails with `Full` if the buffers are too small.
     #[inline(always)]
     fn write_changed(
         &self,
-        progress: &Progress,
+        progress: &mut Progress,
         since: Option<&Since>,
         splice: &mut Splice,
     ) -> Result {
@@ -148,10 +153,14 @@ impl Matcher<'_> {
                 changed &= !stretch;
                 splice.keep_below(word * 64 + start)?;
                 splice.drop_below(word * 64 + 64 - stretch.leading_zeros() as usize);
-                for bit in ones(stretch & candidates) {
-                    let resume_at =
-                        write_block.call(self, progress, &mut splice.out, word * 64 + bit);
-                    require(resume_at.is_none_or(|offset| offset == PAGE), Error::Full)?;
+                for block in ones(stretch & candidates).map(|bit| word * 64 + bit) {
+                    while let Some(resume_at @ ..PAGE) =
+                        write_block.call(self, progress, &mut splice.out, block)
+                    {
+                        require(splice.widen(), Error::Full)?;
+                        splice.out.lacked = (false, false);
+                        progress.advance(block, resume_at);
+                    }
                 }
             }
         }

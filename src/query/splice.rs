@@ -1,54 +1,83 @@
 //! Rewriting kept spans where they lie.
 //!
-//! The old spans and cells are moved to the end of their buffers, and the new ones are written from
-//! the start, into the gap. A span's cells follow those of the span before, so its pointers are
-//! worked out anew as it is kept.
+//! The new spans and cells are written a little before the old ones, which are taken as that gap
+//! moves through them. So the cells drift towards the start of their buffer, and now and then go back
+//! to its end. A span's cells follow those of the span before, and its pointers are worked out anew.
 
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::batch::Writer;
 use super::{Cell, SPAN_LIST, SPAN_ROWS, Span};
 use crate::base::{Error, PAGE, Result, require};
 use crate::store::Entity;
 
+/// The gap starts as this part of the spare cells, or as wide as the offsets of a list need.
+const GAP_DIVISOR: usize = 8;
+const LEAST_GAP: usize = 64;
+
 /// Invariant: the old spans run from the writer's room for spans to `span_end`, and their cells from
 /// its room for cells to `cell_end`.
 pub(super) struct Splice {
     pub(super) out: Writer,
+    /// Where the new cells start.
+    pub(super) first_cell: usize,
     span_end: usize,
     cell_end: usize,
+    cell_capacity: usize,
     /// The cells of a row.
     width: usize,
 }
 
 impl Splice {
-    /// Keeps the matches of the blocks below `first`, whose cells stay in place, and opens the gap.
-    ///
     /// # Safety
-    /// The buffers start with so many spans and cells, as a `Writer` left them for rows of `width`.
-    /// They are valid for as long as the result is used.
+    /// The buffers have so many spans at their start, and these cells, as a `Writer` left them for rows
+    /// of `width`. They are valid for as long as the result is used.
     #[inline(always)]
     pub(super) unsafe fn open(
         (spans, span_count): (*mut [MaybeUninit<Span>], usize),
-        (cells, cell_count): (*mut [MaybeUninit<Cell>], usize),
+        (cells, used): (*mut [MaybeUninit<Cell>], Range<usize>),
         width: usize,
-        first: usize,
-    ) -> (Self, Result) {
-        // SAFETY: the caller's promise. Both moves stay inside their buffers.
-        unsafe {
-            let mut out = Writer::over(spans, cells);
-            (out.span_room, out.cell_room) = (spans.len() - span_count, 0);
-            out.spans.copy_to(out.spans.add(out.span_room), span_count);
-            let mut this = Self { out, span_end: spans.len(), cell_end: cell_count, width };
-            let kept = this.keep_below(first);
-            let (rest, left) =
-                (this.out.cells.add(this.out.cell_room), cell_count - this.out.cell_room);
-            (this.out.cell_room, this.cell_end) = (cells.len() - left, cells.len());
-            rest.copy_to(this.out.cells.add(this.out.cell_room), left);
-            (this, kept)
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        let mut out = unsafe { Writer::over(spans, cells) };
+        (out.span_room, out.cell_room) = (spans.len() - span_count, used.start);
+        // SAFETY: likewise, and they stay inside their buffer.
+        unsafe { out.spans.copy_to(out.spans.add(out.span_room), span_count) };
+        let (span_end, cell_end, cell_capacity) = (spans.len(), used.end, cells.len());
+        let mut this = Self { out, first_cell: 0, span_end, cell_end, cell_capacity, width };
+        let spare = cell_capacity - used.len();
+        let gap = if used.is_empty() { spare } else { LEAST_GAP.max(spare / GAP_DIVISOR) };
+        if used.start < gap {
+            this.widen();
         }
+        this.first_cell = this.out.cell_room.saturating_sub(gap);
+        this.out.cell_count = this.first_cell;
+        this
+    }
+
+    /// Moves the new cells to the start of their buffer and the old ones to its end. Says whether that
+    /// made the gap any wider.
+    #[inline(never)]
+    pub(super) fn widen(&mut self) -> bool {
+        let (out, down, up) = (&mut self.out, self.first_cell, self.cell_capacity - self.cell_end);
+        // SAFETY: the invariant, and the new spans are written. Both parts stay inside the buffer.
+        unsafe {
+            out.cells.add(down).copy_to(out.cells, out.cell_count - down);
+            for span in std::slice::from_raw_parts_mut(out.spans, out.span_count) {
+                span.cells = span.cells.wrapping_sub(down);
+                if span.shape == SPAN_LIST {
+                    span.offsets = span.offsets.wrapping_sub(down * size_of::<Cell>());
+                }
+            }
+            let old = out.cells.add(out.cell_room);
+            old.copy_to(old.add(up), self.cell_end - out.cell_room);
+        }
+        (out.cell_count, out.cell_room) = (out.cell_count - down, out.cell_room + up);
+        (self.first_cell, self.cell_end) = (0, self.cell_capacity);
+        down + up != 0
     }
 
     /// Takes the next old span, or its first rows, if they are of blocks below `end`. Gives the cells
