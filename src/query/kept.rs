@@ -59,7 +59,7 @@ impl Kept {
         self.rewrite(matcher, since).map_or(Ok(()), |lacked| self.grow(matcher, lacked, room))
     }
 
-    /// Starts again in ever larger buffers, and then keeps a little to spare.
+    /// Starts again in ever larger buffers, and then cuts them down to what it needs.
     #[cold]
     fn grow(&mut self, matcher: &Matcher, mut lacked: (bool, bool), room: usize) -> Result {
         let had = (self.spans.len(), self.cells.len());
@@ -70,7 +70,7 @@ impl Kept {
             let Some(again) = self.rewrite(matcher, None) else { break };
             lacked = again;
         }
-        // A list is written in room for a whole block's offsets.
+        // A buffer that has grown stays larger than it was, so that the same update fits next time.
         let enough = |has: usize, needs: usize, more| has.min(needs + needs / 16 + more);
         let spans = enough(self.spans.len(), self.span_count.max(had.0), 8);
         self.resize(spans, enough(self.cells.len(), self.used.end.max(had.1), 64), room)?;

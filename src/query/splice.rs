@@ -1,8 +1,9 @@
 //! Rewriting kept spans where they lie.
 //!
-//! The new spans and cells are written a little before the old ones, which are taken as that gap
-//! moves through them. So the cells drift towards the start of their buffer, and now and then go back
-//! to its end. A span's cells follow those of the span before, and its pointers are worked out anew.
+//! New cells are written a little before the old ones, which are taken as that gap moves through them.
+//! So the cells drift towards the start of their buffer, and now and then go back to its end. The spans
+//! go to the end of theirs each time. A span's cells follow those of the span before, so an old span's
+//! pointers are never read: they may dangle, and are worked out anew.
 
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
@@ -14,12 +15,12 @@ use super::{Cell, SPAN_LIST, SPAN_ROWS, Span};
 use crate::base::{Error, PAGE, Result, require};
 use crate::store::Entity;
 
-/// The gap starts as this part of the spare cells, or as wide as the offsets of a list need.
+/// The gap starts as this part of the spare cells, and no narrower than `LEAST_GAP` if that many are spare.
 const GAP_DIVISOR: usize = 8;
 const LEAST_GAP: usize = 64;
 
 /// Invariant: the old spans run from the writer's room for spans to `span_end`, and their cells from
-/// its room for cells to `cell_end`.
+/// its room for cells to `cell_end`. The new ones come before both.
 pub(super) struct Splice {
     pub(super) out: Writer,
     /// Where the new cells start.
@@ -80,8 +81,8 @@ impl Splice {
         down + up != 0
     }
 
-    /// Takes the next old span, or its first rows, if they are of blocks below `end`. Gives the cells
-    /// that hold its offsets too.
+    /// Takes the next old span, or its first rows, if they are of blocks below `end`. Also gives the
+    /// number of cells that its offsets take.
     #[inline(always)]
     fn take_below(&mut self, end: usize) -> Option<(Span, usize)> {
         let Self { out, width, .. } = self;
@@ -118,7 +119,8 @@ impl Splice {
         while self.take_below(end).is_some() {}
     }
 
-    /// Keeps them instead. It fails with `Full` if a span of rows must be split, and cannot.
+    /// Keeps them instead. It fails with `Full` if a span of rows must be split, and cannot. All
+    /// must then be matched again.
     #[inline(never)]
     pub(super) fn keep_below(&mut self, end: usize) -> Result {
         let (from, to) = (self.out.cell_room, self.out.cell_count);

@@ -6,7 +6,7 @@ use crate::base::{Boxed, Buf, Heap, Mask, PAGE, Result};
 struct BlockTicks {
     latest: u64,
     lower: Option<Boxed<[u32; PAGE]>>,
-    /// There once a tick may need it.
+    /// Allocated once a tick may pass 32 bits.
     upper: Option<Boxed<[u32; PAGE]>>,
 }
 
