@@ -37,6 +37,8 @@ quietly() {
     local output
     if ! output=$("$@" 2>&1) || grep -qi 'warning' <<<"$output"; then
         head -n 100 <<<"$output" >&2
+        # In a long build the cause comes later.
+        tail -n +101 <<<"$output" | grep -iE -m 10 -A 5 'warning|error' >&2 || true
         fail "failed or warned: $*"
     fi
 }
