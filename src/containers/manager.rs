@@ -24,7 +24,7 @@ impl Manager {
         for ops in types {
             registries.push(Registry::new(heap, ops?))?;
         }
-        let has_destructors = registries.iter().any(|it| it.ops().destroy.is_some());
+        let has_destructors = registries.iter().any(Registry::has_destructor);
         Ok(Self {
             rows: Rows::new(heap, registries.len()),
             registries,

@@ -169,7 +169,7 @@ impl Access<'_, Registry> {
     pub(crate) fn tear_down(&mut self) -> Result {
         self.close();
         let mut start = 0;
-        while self.ops.destroy.is_some()
+        while self.has_destructor()
             && let Some(ticket) = self.tickets.next_live(start)
         {
             self.remove(ticket)?;
