@@ -225,8 +225,11 @@ impl Cache {
         terms: &[Term],
         keep: impl FnOnce() -> Keep,
     ) -> Result<Loan> {
-        // SAFETY: it respects every pin.
-        let entry = unsafe { self.current(store, terms, keep, PINS) }?;
+        let entry = match self.find(terms) {
+            Some(entry) if entry.is_current(store) => Some(entry),
+            // SAFETY: it respects every pin.
+            stale => unsafe { self.refresh(store, terms, stale, keep(), PINS) }?,
+        };
         // SAFETY: they are current.
         Ok(entry.map_or(Loan::NONE, |entry| unsafe { entry.lend() }))
     }
@@ -236,33 +239,19 @@ impl Cache {
     /// # Safety
     /// No pass is running.
     pub(crate) unsafe fn lend_to_pass(&self, store: &Store, terms: &[Term]) -> Loan {
-        // SAFETY: the caller's promise.
-        let entry = unsafe { self.current(store, terms, || Keep::IfRepeated, BY_LOOP) };
-        entry.unwrap_or(None).map_or(Loan::NONE, |entry| {
+        // A lookup shared with `lend`, even an inlined one, makes tiny loops a third slower.
+        let entry = match self.find(terms) {
+            Some(entry) if entry.is_current(store) => Some(entry),
+            // SAFETY: the caller's promise.
+            stale => unsafe { self.refresh(store, terms, stale, Keep::IfRepeated, BY_LOOP) }
+                .unwrap_or(None),
+        };
+        entry.map_or(Loan::NONE, |entry| {
             // SAFETY: they are current.
             let loan = unsafe { entry.lend() };
             entry.pin(loan.version, BY_PASS);
             loan
         })
-    }
-
-    /// The terms' entry, if it is current or can be made so.
-    ///
-    /// # Safety
-    /// No pin but `pins` is in use.
-    #[inline(always)]
-    unsafe fn current(
-        &self,
-        store: &Store,
-        terms: &[Term],
-        keep: impl FnOnce() -> Keep,
-        pins: u64,
-    ) -> Result<Option<&Matches>> {
-        match self.find(terms) {
-            Some(entry) if entry.is_current(store) => Ok(Some(entry)),
-            // SAFETY: the caller's promise, and what `find` has just said.
-            stale => unsafe { self.refresh(store, terms, stale, keep(), pins) },
-        }
     }
 
     /// Checks the terms, and gives their entry if it could make that current.
