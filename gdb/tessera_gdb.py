@@ -77,9 +77,9 @@ class Column:
         number, offset = divmod(index, PAGE_SIZE)
         if number >= int(self.storage["page_count"]):
             return None
-        pages = self.storage["pages"]
-        start = int(self.storage["entries"][number]["offset"])
-        page = pages[start // pages.type.target().sizeof]
+        entries = self.storage["entries"]
+        start = int(entries) + int(entries[number]["offset"])
+        page = value_at(start, gdb.lookup_type("tsr_view_page"))
         if not has_bit(page["live"], offset):
             return None
         address = self.address_in(page, offset)

@@ -432,7 +432,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 4
+#define TSR_VIEW_VERSION 5
 
 /**
  * A call that changes the world is waiting for a callback.
@@ -1798,66 +1798,23 @@ typedef struct tsr_view_block {
  */
 typedef struct tsr_view_entry {
     /**
-     * In bytes.
+     * The bytes from the storage's first entry to the `tsr_view_page`.
      */
-    uint32_t offset;
+    int32_t offset;
     /**
-     * The slab that the page's `values` or `slots` was cut from. Once it is closed, its last stamp.
-     */
-    uint32_t slab_or_stamp;
-} tsr_view_entry;
-
-/**
- * One type's components for 256 entity indices. Not part of the stable ABI.
- */
-typedef struct tsr_view_page {
-    /**
-     * Which indices have a visible component.
-     */
-    uint64_t live[4];
-    /**
-     * The 256 values of an indexed page, else null.
-     */
-    uint8_t *values;
-    /**
-     * The current generation of each index.
-     */
-    const uint32_t *generations;
-    /**
-     * Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
-     * a byte for each index that says which.
-     */
-    uint32_t *slots;
-    /**
-     * The low half of the world's count of changes, at the last one to this page.
+     * The low half of the world's count of changes, at the last one to the type in this block.
      */
     uint32_t stamp;
-    /**
-     * The number of indices that are not free.
-     */
-    uint16_t occupied;
-    /**
-     * Whether `slots` has the thin form.
-     */
-    bool thin;
-    /**
-     * What makes a change to it take more than its bits. It is zero for most pages.
-     */
-    uint8_t extras;
-} tsr_view_page;
+} tsr_view_entry;
 
 /**
  * One type's components. Not part of the stable ABI.
  */
 typedef struct tsr_view_storage {
     /**
-     * The page of index i lies `entries[i / 256].offset` bytes after `pages`.
+     * One for each block. Those of blocks without such a component lead to an empty page.
      */
     const struct tsr_view_entry *entries;
-    /**
-     * The pages. The first is empty, and stands for every block without such a component.
-     */
-    const struct tsr_view_page *pages;
     /**
      * The length of `entries`.
      */
@@ -2005,6 +1962,63 @@ typedef struct tsr_view_changes {
 } tsr_view_changes;
 
 /**
+ * One type's components for 256 entity indices. Not part of the stable ABI.
+ */
+typedef struct tsr_view_page {
+    /**
+     * Which indices have a visible component.
+     */
+    uint64_t live[4];
+    /**
+     * The 256 values of an indexed page, else null.
+     */
+    uint8_t *values;
+    /**
+     * The current generation of each index.
+     */
+    const uint32_t *generations;
+    /**
+     * Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
+     * a byte for each index that says which.
+     */
+    uint32_t *slots;
+    /**
+     * The slab that `values` or `slots` was cut from.
+     */
+    uint32_t slab;
+    /**
+     * The number of indices that are not free.
+     */
+    uint16_t occupied;
+    /**
+     * Whether `slots` has the thin form.
+     */
+    bool thin;
+    /**
+     * What makes a change to it take more than its bits. It is zero for most pages.
+     */
+    uint8_t extras;
+} tsr_view_page;
+
+/**
+ * The type of one of a query's terms. Not part of the stable ABI.
+ */
+typedef struct tsr_view_term {
+    /**
+     * That of `storage`, which saves a lookup a step.
+     */
+    const struct tsr_view_entry *entries;
+    /**
+     * Likewise.
+     */
+    size_t page_count;
+    /**
+     * The type's components.
+     */
+    const struct tsr_view_storage *storage;
+} tsr_view_term;
+
+/**
  * What a query starts with. Not part of the stable ABI, except for `version`.
  */
 typedef struct tsr_view_query {
@@ -2013,13 +2027,13 @@ typedef struct tsr_view_query {
      */
     uint32_t version;
     /**
-     * Its world's view.
+     * That of the world's view.
      */
-    const struct tsr_view_world *view;
+    const struct tsr_view_block *blocks;
     /**
-     * For each of its first terms, the bytes from the world's `storages` to those of the term's type.
+     * Its first terms.
      */
-    uint32_t offsets[8];
+    struct tsr_view_term terms[8];
 } tsr_view_query;
 
 /**

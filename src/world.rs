@@ -3,7 +3,7 @@
 use crate::base::{Access, Error, Heap, Result, Shared, Why, layer};
 use crate::edit::{BoundTerms, State};
 use crate::persist::{Replacement, Snapshot, Snapshots, Spare};
-use crate::query::{Queries, Query, Term};
+use crate::query::{Query, Term};
 use crate::schedule::{Scheduler, Simulation};
 use crate::store::{Store, TypeId};
 
@@ -13,7 +13,6 @@ pub(crate) type WorldAccess<'a> = Access<'a, World>;
 #[repr(C)]
 pub(crate) struct World {
     simulation: Simulation,
-    queries: Queries,
     snapshots: Snapshots,
 }
 
@@ -24,7 +23,7 @@ impl World {
         let mut store = Store::new(heap, first_generation)?;
         store.hint_capacity(capacity)?;
         let simulation = Simulation::new(State::new(store));
-        Ok(Self { simulation, queries: Queries::new(heap), snapshots: Snapshots::new(heap) })
+        Ok(Self { simulation, snapshots: Snapshots::new(heap) })
     }
 
     pub(crate) fn new_snapshot(&mut self) -> Result<Shared<Snapshot>> {
@@ -57,8 +56,7 @@ impl WorldAccess<'_> {
     }
 
     fn add_query(&mut self, (terms, subscription): BoundTerms) -> Result<Shared<Query>> {
-        let World { simulation, queries, .. } = &mut **self;
-        let added = queries.add(simulation, terms, subscription);
+        let added = self.scheduler().editor().store().add_query(terms, subscription);
         added.inspect_err(|_| self.scheduler().editor().store().sweep_readers())
     }
 
@@ -99,7 +97,6 @@ impl WorldAccess<'_> {
     pub(crate) fn shrink(&mut self) -> Result {
         self.scheduler().editor().shrink()?;
         self.simulation.shrink_systems();
-        self.queries.shrink();
         self.snapshots.shrink();
         Ok(())
     }

@@ -51,18 +51,25 @@ constexpr std::size_t positionOf() noexcept {
 /// The `T` of an entity of the query's world, or null. The term at `Position` names `T`.
 template <class T, std::size_t Position>
 TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noexcept {
-    if constexpr (Position < std::extent_v<decltype(tsr_view_query::offsets)>) {
-        const auto* start = reinterpret_cast<const tsr_view_query*>(query);
-        if (TESSERA_LIKELY(query != nullptr && start->version == viewVersion)) {
-            const auto* storage = TESSERA_VIEW_AT(start->view->storages, start->offsets[Position]);
+    if constexpr (Position < std::extent_v<decltype(tsr_view_query::terms)>) {
+        const auto* view = reinterpret_cast<const tsr_view_query*>(query);
+        if (TESSERA_LIKELY(query != nullptr && view->version == viewVersion)) {
+            const tsr_view_term& term = view->terms[Position];
             const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
-            if (!TESSERA_LIKELY(number < storage->page_count)) {
+            const std::size_t offset = entity % pageSize;
+            if (!TESSERA_LIKELY(number < term.page_count)) {
                 return nullptr;
             }
-            const tsr_view_page* page =
-                TESSERA_VIEW_AT(storage->pages, storage->entries[number].offset);
-            // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
-            return valueIn(page, storage, entity, sizeof(T));
+            const tsr_view_page* page = TESSERA_PAGE_OF(term.entries, number);
+            // With the block's generations, lookups of one entity share that test.
+            if (!TESSERA_LIKELY((page->live[offset / 64] >> entity % 64 & 1) != 0 &&
+                                view->blocks[number].generations[offset] == entity >> 32)) {
+                return nullptr;
+            }
+            constexpr std::size_t size = sizeof(T); // NOLINT(bugprone-sizeof-expression)
+            return TESSERA_LIKELY(page->values != nullptr)
+                       ? page->values + offset * size
+                       : mappedValue(page, term.storage, offset, size);
         }
     }
     return findInQuerySlowly(query, entity, &identityOf<T>);

@@ -181,6 +181,10 @@ impl BitSet {
         Self { words: Buf::new(heap), lowest: Self::NONE, len: 0 }
     }
 
+    pub(crate) fn heap(&self) -> &Heap {
+        self.words.heap()
+    }
+
     /// Makes room for every member below `limit`.
     #[inline]
     pub(crate) fn cover(&mut self, limit: usize) -> Result {

@@ -7,11 +7,9 @@ mod kept;
 mod matcher;
 mod offsets;
 mod progress;
-mod queries;
 mod runs;
 mod since;
 mod splice;
-mod term;
 mod tree;
 mod walk;
 
@@ -20,8 +18,8 @@ pub use batch::{Cell, Span};
 pub(crate) use cache::{Cache, Keep, Loan};
 pub(crate) use matcher::Matcher;
 pub(crate) use progress::{Order, Progress};
-pub(crate) use queries::{Queries, Query};
-pub use term::Term;
-pub(crate) use term::{MAX_TERMS, TermFlags};
 pub(crate) use tree::Rows;
 pub(crate) use walk::Walk;
+
+pub use crate::store::Term;
+pub(crate) use crate::store::{MAX_TERMS, Query, TermFlags};

@@ -95,7 +95,7 @@ pub(super) struct Pins {
 /// cbindgen:ignore
 #[repr(C)]
 pub(crate) struct Column {
-    view: StorageView,
+    pub(super) view: StorageView,
     pub(super) flags: Flags,
     /// Its place in the order of registration, which is the order of its callbacks.
     pub(super) rank: u16,
@@ -111,10 +111,8 @@ pub(crate) struct Column {
     size: usize,
     pages: PageTable,
     pub(super) ops: ValueOps,
-    /// Its pages' stamps tell only of the changes after this count.
+    /// Its blocks' stamps tell only of the changes after this count.
     stamped_since: u64,
-    /// No page that is closed has had a change after this count.
-    closed_at: u64,
     /// The most that have been live, when a page was opened or the pool grew, since `shrink`.
     peak: usize,
     /// Pooled values; for a packed type, values that are being built.
@@ -144,7 +142,6 @@ impl Column {
             edited_at: 0,
             size: shape.size,
             stamped_since: 0,
-            closed_at: 0,
             ops,
             pages: PageTable::new(heap),
             peak: 0,
@@ -172,11 +169,11 @@ impl Column {
     }
 
     fn current_view(&self) -> StorageView {
-        let (entries, pages, page_count) = self.pages.raw_parts();
+        let (entries, page_count) = self.pages.raw_parts();
         let packed = if self.is_packed() { self.packed.slot(0) } else { std::ptr::null_mut() };
         let (chunks, is_tracked) =
             (self.tickets.chunk_origins(), self.flags.contains(Flags::TRACKED));
-        StorageView { entries, pages, page_count, chunks, packed, is_tracked }
+        StorageView { entries, page_count, chunks, packed, is_tracked }
     }
 
     pub(super) fn publish(&mut self) {
@@ -238,8 +235,7 @@ impl Column {
         else {
             return u64::MAX;
         };
-        let is_new = |stamp: u32| stamp.wrapping_sub(since as u32).wrapping_sub(1) < window;
-        self.pages.stamped(word, self.closed_at > since, is_new)
+        self.pages.stamped(word, (since + 1) as u32, window)
     }
 
     pub(super) fn touch_all(&mut self, now: u64) {

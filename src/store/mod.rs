@@ -13,12 +13,14 @@ mod entity;
 mod lifetime;
 mod order;
 mod packed;
+mod queries;
 mod queue;
 mod side;
 mod singletons;
 mod slots;
 mod spawn_ticks;
 mod teardown;
+mod term;
 mod tickets;
 mod validate;
 mod values;
@@ -33,6 +35,8 @@ use directory::Directory;
 pub(crate) use entities::{Entities, KindId, MAX_ENTITIES, Receipt, SavedName, Vacancy};
 pub(crate) use entity::Entity;
 pub(crate) use packed::Packed;
+use queries::Queries;
+pub(crate) use queries::Query;
 pub(crate) use queue::{QueuedType, ValueQueue};
 use side::SideTables;
 pub(crate) use side::{Interest, Reader, ReaderId, Section, Subscription};
@@ -41,6 +45,8 @@ pub(crate) use slots::Reach;
 use slots::Reservation;
 pub(crate) use spawn_ticks::SpawnTicks;
 pub(crate) use teardown::Erased;
+pub use term::Term;
+pub(crate) use term::{MAX_TERMS, TermFlags};
 pub(crate) use tickets::Tickets;
 pub(crate) use validate::{Validity, invariant};
 pub(crate) use values::{Built, Original, Site};
@@ -83,6 +89,7 @@ pub(crate) struct Store {
     side: SideTables,
     singletons: Singletons,
     keys: Table<BoundType>,
+    queries: Queries,
     /// Goes up when a column gains or loses a flag, or its pages move.
     layout_changes: u64,
     /// Goes up when every running loop must end.
@@ -112,6 +119,7 @@ impl Store {
             side: SideTables::new(heap),
             singletons: Singletons::new(heap),
             keys: Table::new(heap),
+            queries: Queries::new(heap),
             epoch: 0,
             capacity_hint: 0,
             index_limit: DEFAULT_INDEX_LIMIT,
@@ -379,8 +387,19 @@ impl Store {
     /// Gives back what a type does not use. No value moves.
     #[cold]
     pub(crate) fn trim_column(&mut self, id: TypeId) {
-        self.column_mut(id).shrink();
-        self.layout_changes += 1;
+        self.moving_pages(id, Column::shrink);
+    }
+
+    /// Runs `work`, which may move a column's pages, and renews what points at them.
+    #[inline(always)]
+    fn moving_pages<R>(&mut self, id: TypeId, work: impl FnOnce(&mut Column) -> R) -> R {
+        let column = self.column_mut(id);
+        let (before, result) = (column.view.entries, work(column));
+        if column.view.entries != before {
+            self.layout_changes += 1;
+            self.publish_queries(|terms| terms.iter().any(|term| term.type_id == id));
+        }
+        result
     }
 
     /// Gives back what the entities do not use, beyond the room that was asked for.
@@ -410,6 +429,7 @@ impl StoreAccess<'_> {
         store.side.shrink(&store.columns);
         self.publish();
         self.singletons.shrink();
+        self.queries.shrink();
         self.touch_all();
         Ok(())
     }

@@ -310,9 +310,7 @@ impl Store {
         let (generations, blocks) =
             (self.entities.generations_address(block), self.entities.block_count());
         self.wake(id);
-        let records = self.column(id).records_address();
-        let opened = self.column_mut(id).open_page(block, generations, expected, blocks);
-        self.layout_changes += u64::from(self.column(id).records_address() != records);
+        let opened = self.moving_pages(id, |it| it.open_page(block, generations, expected, blocks));
         let listed = opened.and_then(|()| {
             let listed = self.directory.add_type(block, id, &mut self.columns);
             listed.inspect_err(|_| self.column_mut(id).close_page(block))

@@ -15,6 +15,7 @@ impl Store {
     pub(crate) fn validate(&self, others: usize) -> Validity {
         self.entities.validate()?;
         self.validate_view()?;
+        self.validate_queries()?;
         self.validate_directory()?;
         self.validate_side_tables()?;
         self.singletons.validate()?;

@@ -4,10 +4,10 @@
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 
-use super::{Column, Store, TypeId};
+use super::{Column, Store, Term, TypeId};
 use crate::base::Result;
 
-pub(crate) const VIEW_VERSION: u32 = 4;
+pub(crate) const VIEW_VERSION: u32 = 5;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -48,8 +48,8 @@ pub struct Page {
     /// Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
     /// a byte for each index that says which.
     pub(super) slots: *mut u32,
-    /// The low half of the world's count of changes, at the last one to this page.
-    pub(super) stamp: u32,
+    /// The slab that `values` or `slots` was cut from.
+    pub(super) slab: u32,
     /// The number of indices that are not free.
     pub(super) occupied: u16,
     /// Whether `slots` has the thin form.
@@ -62,20 +62,18 @@ pub struct Page {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PageEntry {
-    /// In bytes.
-    pub(super) offset: u32,
-    /// The slab that the page's `values` or `slots` was cut from. Once it is closed, its last stamp.
-    pub(super) slab_or_stamp: u32,
+    /// The bytes from the storage's first entry to the `tsr_view_page`.
+    pub(super) offset: i32,
+    /// The low half of the world's count of changes, at the last one to the type in this block.
+    pub(super) stamp: u32,
 }
 
 /// One type's components. Not part of the stable ABI.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct StorageView {
-    /// The page of index i lies `entries[i / 256].offset` bytes after `pages`.
+    /// One for each block. Those of blocks without such a component lead to an empty page.
     pub(super) entries: *const PageEntry,
-    /// The pages. The first is empty, and stands for every block without such a component.
-    pub(super) pages: *const Page,
     /// The length of `entries`.
     pub(super) page_count: usize,
     /// As in a registry's view, for pooled values.
@@ -109,7 +107,6 @@ pub struct BoundType {
 impl StorageView {
     pub(super) const EMPTY: Self = Self {
         entries: ptr::null(),
-        pages: ptr::null(),
         page_count: 0,
         chunks: ptr::null(),
         packed: ptr::null_mut(),
@@ -166,20 +163,37 @@ pub struct ChangesView {
     pub(super) ask_before: AtomicU64,
 }
 
+/// The type of one of a query's terms. Not part of the stable ABI.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub struct TermView {
+    /// That of `storage`, which saves a lookup a step.
+    entries: *const PageEntry,
+    /// Likewise.
+    page_count: usize,
+    /// The type's components.
+    storage: *const StorageView,
+}
+
 /// What a query starts with. Not part of the stable ABI, except for `version`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub struct QueryView {
     /// The library's `TSR_VIEW_VERSION`, or all ones once the world has gone.
     version: u32,
-    /// Its world's view.
-    view: *const WorldView,
-    /// For each of its first terms, the bytes from the world's `storages` to those of the term's type.
-    offsets: [u32; 8],
+    /// That of the world's view.
+    blocks: *const BlockView,
+    /// Its first terms.
+    terms: [TermView; 8],
+}
+
+impl TermView {
+    const NONE: Self = Self { entries: ptr::null(), page_count: 0, storage: NO_STORAGE };
 }
 
 impl QueryView {
-    pub(crate) const GONE: Self = Self { version: u32::MAX, view: ptr::null(), offsets: [0; _] };
+    pub(super) const GONE: Self =
+        Self { version: u32::MAX, blocks: ptr::null(), terms: [TermView::NONE; _] };
 }
 
 pub(super) fn offset_of(id: TypeId) -> u32 {
@@ -187,11 +201,18 @@ pub(super) fn offset_of(id: TypeId) -> u32 {
 }
 
 impl Store {
-    /// Derived from the handle, it stays usable after later changes.
-    pub(crate) fn query_view(&self, mut types: impl Iterator<Item = TypeId>) -> QueryView {
-        let offsets = std::array::from_fn(|_| types.next().map_or(0, offset_of));
-        let view = self.handle.with_addr((&raw const self.view).addr()).cast();
-        QueryView { version: VIEW_VERSION, view, offsets }
+    pub(super) fn query_view(&self, terms: &[Term]) -> QueryView {
+        let mut view =
+            QueryView { version: VIEW_VERSION, blocks: self.view.blocks, ..QueryView::GONE };
+        for (place, term) in view.terms.iter_mut().zip(terms) {
+            if let Some(column) = self.find_column(term.type_id) {
+                let StorageView { entries, page_count, .. } = column.view;
+                let storage =
+                    self.view.storages.wrapping_byte_add(offset_of(term.type_id) as usize);
+                *place = TermView { entries, page_count, storage };
+            }
+        }
+        view
     }
 
     /// Makes an address a shortcut to a type.
@@ -217,7 +238,11 @@ impl Store {
     #[cold]
     #[inline(never)]
     pub(super) fn publish(&mut self) {
-        self.view = self.current_view();
+        let (old, new) = (self.view, self.current_view());
+        self.view = new;
+        if (old.blocks, old.storages) != (new.blocks, new.storages) {
+            self.publish_queries(|_| true);
+        }
     }
 
     pub(super) fn current_view(&self) -> WorldView {

@@ -174,14 +174,13 @@ TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* vie
     // Nothing up to the first branch depends on the entity or can fail, so a loop does it once.
     const tsr_view_key* slot = homeOf(view, TESSERA_KEY(&typeTag<T>));
     const tsr_view_storage* storage = TESSERA_VIEW_AT(view->storages, slot->bound.offset);
-    const tsr_view_page* pages = storage->pages;
     const tsr_view_entry* entries = storage->entries;
     const bool atHome = slot->key == TESSERA_KEY(&typeTag<T>);
     const std::size_t pageCount = storage->page_count & (std::size_t{0} - atHome);
     const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
     if (TESSERA_LIKELY(number < pageCount)) {
         // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
-        return valueIn(TESSERA_VIEW_AT(pages, entries[number].offset), storage, entity, sizeof(T));
+        return valueIn(TESSERA_PAGE_OF(entries, number), storage, entity, sizeof(T));
     }
     return atHome ? nullptr : findValueSlowly(world, view, entity, &identityOf<T>);
 }

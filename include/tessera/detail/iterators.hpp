@@ -44,37 +44,28 @@ public:
         tsr_cursor cursor;
         tsr_query_begin(query, &cursor);
         cursor_ = cursor;
-        step(false);
+        moveOn();
     }
 
     TESSERA_INLINE value_type operator*() const noexcept {
-        return {Entity(entity_),
+        return {entity(),
                 typename Values::Array{static_cast<typename Values::Pointer>(values_[K])}[0]...};
     }
 
-    TESSERA_INLINE Entity entity() const noexcept { return Entity(entity_); }
+    TESSERA_INLINE Entity entity() const noexcept { return {index_, generation_}; }
 
     TESSERA_INLINE MatchIterator& operator++() noexcept {
-        const bool changed = cursor_.changes->count != cursor_.seen;
-        if (TESSERA_LIKELY(!changed && ++at_ < offsetCount_)) {
-            readArrays();
-        } else if (!changed && at_ != span_.count) {
-            read();
-        } else if (changed && at_ + 1 != span_.count &&
-                   plainlyResumes(cursor_.changes, &cursor_, cursor_.seen, entity_)) {
-            cursor_.seen = cursor_.changes->count;
-            ++at_;
-            read();
-        } else {
-            step(changed);
+        if (!TESSERA_LIKELY(cursor_.changes->count == cursor_.seen)) {
+            catchUp();
         }
+        moveOn();
         return *this;
     }
 
     void operator++(int) noexcept { ++*this; }
 
-    TESSERA_INLINE bool operator==(QueryEnd /*end*/) const noexcept { return span_.count == 0; }
-    TESSERA_INLINE bool operator!=(QueryEnd /*end*/) const noexcept { return span_.count != 0; }
+    TESSERA_INLINE bool operator==(QueryEnd /*end*/) const noexcept { return isOver_; }
+    TESSERA_INLINE bool operator!=(QueryEnd /*end*/) const noexcept { return !isOver_; }
 
 protected:
     tsr_cursor cursor_{};
@@ -82,49 +73,81 @@ protected:
 private:
     static constexpr std::size_t width = sizeof...(K) + 1;
 
-    /// The library works on copies, so that the compiler can keep the iterator in registers.
-    TESSERA_INLINE void step(bool changed) noexcept {
-        tsr_cursor cursor = cursor_;
-        const bool holds = !changed || tsr_cursor_resume(&cursor, entity_) == TSR_OK;
-        if (!holds) {
-            tsr_cursor_rewind(&cursor, entity_);
+    // The library works on copies of the cursor, so that the compiler can keep the iterator in
+    // registers.
+
+    /// After a change to the world, drops the rest of the span unless that still holds.
+    TESSERA_INLINE void catchUp() noexcept {
+        if (plainlyResumes(cursor_.changes, &cursor_, cursor_.seen, index_)) {
+            cursor_.seen = cursor_.changes->count;
+            return;
         }
-        if (!changed || !holds || ++at_ == span_.count) {
-            tsr_span span{};
-            tsr_cell cells[TSR_MAX_TERMS];
-            tsr_cursor_next_span(&cursor, &span, cells);
-            span_ = span;
-            at_ = 0;
-            span_.offsets = span.shape == TSR_SPAN_RUN ? runOffsets.at : span.offsets;
-            offsetCount_ = span_.offsets != nullptr ? span.count : 0;
-            if (span.count != 0 && span.shape != TSR_SPAN_ROWS) {
-                ((arrays_[K] = span.cells[K].value), ...);
-            }
+        tsr_cursor cursor = cursor_;
+        if (tsr_cursor_resume(&cursor, atIndex(index_)) != TSR_OK) {
+            tsr_cursor_rewind(&cursor, atIndex(index_));
+            offsetAt_ = -1;
+            listedAt_ = listedCount_;
         }
         cursor_ = cursor;
-        if (span_.count != 0) {
-            read();
-        }
     }
 
-    TESSERA_INLINE void read() noexcept {
-        if (span_.offsets != nullptr) {
-            readArrays();
-        } else if (span_.shape == TSR_SPAN_DENSE) {
-            entity_ = span_.entities[at_];
-            ((values_[K] = advance<Values>(arrays_[K], at_)), ...);
-        } else {
-            const tsr_cell* row = span_.cells + at_ * width;
-            entity_ = row->entity;
-            ((values_[K] = row[1 + K].value), ...);
+    TESSERA_INLINE void moveOn() noexcept {
+        while (!TESSERA_LIKELY(++offsetAt_ != 0)) {
+            offsetAt_ = -1;
+            if (TESSERA_LIKELY(listedAt_ != listedCount_)) {
+                readListed(listedAt_++);
+                isOver_ = false;
+                return;
+            }
+            if (!takeSpan()) {
+                isOver_ = true;
+                return;
+            }
         }
-    }
-
-    TESSERA_INLINE void readArrays() noexcept {
-        const std::size_t offset = span_.offsets[at_];
-        entity_ =
-            Entity(span_.first + static_cast<uint32_t>(offset), span_.generations[offset]).bits();
+        const std::size_t offset = offsetsEnd_[offsetAt_];
+        index_ = first_ + static_cast<uint32_t>(offset);
+        generation_ = generations_[offset];
         ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
+        isOver_ = false;
+    }
+
+    TESSERA_INLINE bool takeSpan() noexcept {
+        tsr_cursor cursor = cursor_;
+        tsr_span span;
+        tsr_cell cells[TSR_MAX_TERMS];
+        const tsr_status status = tsr_cursor_next_span(&cursor, &span, cells);
+        cursor_ = cursor;
+        if (status != TSR_OK) {
+            return false;
+        }
+        const std::uint8_t* offsets = span.shape == TSR_SPAN_RUN ? runOffsets.at : span.offsets;
+        const std::size_t offsetCount = offsets != nullptr ? span.count : 0;
+        offsetsEnd_ = offsets + offsetCount;
+        offsetAt_ = -1 - static_cast<std::ptrdiff_t>(offsetCount);
+        first_ = span.first;
+        generations_ = span.generations;
+        listedAt_ = 0;
+        listedCount_ = span.count - offsetCount;
+        entities_ = span.entities;
+        rows_ = span.cells;
+        if (span.shape != TSR_SPAN_ROWS) {
+            ((arrays_[K] = span.cells[K].value), ...);
+        }
+        return true;
+    }
+
+    TESSERA_INLINE void readListed(std::size_t at) noexcept {
+        Entity listed;
+        if (TESSERA_LIKELY(entities_ == nullptr)) {
+            const tsr_cell* row = rows_ + at * width;
+            listed = Entity(row->entity);
+            ((values_[K] = row[1 + K].value), ...);
+        } else {
+            listed = Entity(entities_[at]);
+            ((values_[K] = advance<Values>(arrays_[K], at)), ...);
+        }
+        index_ = listed.index();
+        generation_ = listed.generation();
     }
 
     template <class Value>
@@ -136,11 +159,20 @@ private:
                    : static_cast<unsigned char*>(array) + by * sizeof(typename Value::Component);
     }
 
-    tsr_span span_{};
-    std::size_t at_ = 0;
-    /// The span's count if it is a run or a list, and else zero.
-    std::size_t offsetCount_ = 0;
-    tsr_entity entity_ = TSR_NULL_ENTITY;
+    // In a run or a list: the place in its offsets, counted from their end. Otherwise it is -1.
+    std::ptrdiff_t offsetAt_ = -1;
+    const std::uint8_t* offsetsEnd_ = nullptr;
+    const std::uint32_t* generations_ = nullptr;
+    std::uint32_t first_ = 0;
+    // In a span of rows or a dense one: the place of the next entity, and their number.
+    std::size_t listedAt_ = 0;
+    std::size_t listedCount_ = 0;
+    const tsr_cell* rows_ = nullptr;
+    const tsr_entity* entities_ = nullptr;
+    // Apart, so that a lookup of the entity need not take its handle apart again.
+    std::uint32_t index_ = 0;
+    std::uint32_t generation_ = 0;
+    bool isOver_ = true;
     void* arrays_[width] = {};
     void* values_[width] = {};
 };

@@ -44,17 +44,30 @@ TESSERA_INLINE bool hasTicket(const tsr_view_registry* view, std::size_t ticket)
     static_cast<decltype(+(first))>(                                                               \
         static_cast<const void*>(reinterpret_cast<const unsigned char*>(first) + (offset)))
 
+// The page of a block that has an entry, likewise.
+#define TESSERA_PAGE_OF(entries, number)                                                           \
+    static_cast<const tsr_view_page*>(                                                             \
+        static_cast<const void*>(TESSERA_VIEW_AT(entries, (entries)[number].offset)))
+
 /// The page in which `index` has a component, or null.
 TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
                                              std::size_t index) noexcept {
     if (TESSERA_LIKELY(index / pageSize < view->page_count)) {
-        const tsr_view_page* page =
-            TESSERA_VIEW_AT(view->pages, view->entries[index / pageSize].offset);
+        const tsr_view_page* page = TESSERA_PAGE_OF(view->entries, index / pageSize);
         if (TESSERA_LIKELY((page->live[index % pageSize / 64] >> index % 64 & 1) != 0)) {
             return page;
         }
     }
     return nullptr;
+}
+
+/// The value of a live index of a page that is not indexed.
+TESSERA_INLINE void* mappedValue(const tsr_view_page* page, const tsr_view_storage* view,
+                                 std::size_t offset, std::size_t size) noexcept {
+    const auto* ranks = reinterpret_cast<const unsigned char*>(page->slots + thinSlots);
+    const std::size_t slot = page->slots[page->thin ? ranks[offset] : offset];
+    return view->packed != nullptr ? view->packed + slot * size
+                                   : pooledValue(view->chunks, slot, size);
 }
 
 /// The entity's component in its page, or null.
@@ -65,13 +78,8 @@ TESSERA_INLINE void* valueIn(const tsr_view_page* page, const tsr_view_storage* 
                         page->generations[offset] == static_cast<std::uint32_t>(entity >> 32))) {
         return nullptr;
     }
-    if (TESSERA_LIKELY(page->values != nullptr)) {
-        return page->values + offset * size;
-    }
-    const auto* ranks = reinterpret_cast<const unsigned char*>(page->slots + thinSlots);
-    const std::size_t slot = page->slots[page->thin ? ranks[offset] : offset];
-    return view->packed != nullptr ? view->packed + slot * size
-                                   : pooledValue(view->chunks, slot, size);
+    return TESSERA_LIKELY(page->values != nullptr) ? page->values + offset * size
+                                                   : mappedValue(page, view, offset, size);
 }
 
 /// The block in which `index` is alive, or null.

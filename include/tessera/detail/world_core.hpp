@@ -120,6 +120,8 @@ protected:
     }
 
     TESSERA_LOCAL void attach(tsr_world* handle, bool owned) noexcept {
+        // No field has this type, and a debugger's printers look for it.
+        [[maybe_unused]] const tsr_view_page* const forDebuggers = nullptr;
         handle_ = handle;
         owned_ = owned;
         viewed_ = tsr_view_of_world(handle, viewVersion, &view_) == TSR_OK;

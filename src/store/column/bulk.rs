@@ -1,6 +1,6 @@
 //! Filling, copying and emptying a column a page at a time.
 
-use super::{Column, Flags, Layout};
+use super::{Column, Flags, Layout, PageRecord};
 use crate::base::{Mask, Move, PAGE, Result, ValueOps};
 use crate::store::{Entities, Page};
 
@@ -167,16 +167,16 @@ impl Column {
                 self.set_crowded(block, original.is_crowded());
                 continue;
             }
-            let (Page { values, slots, .. }, slab) =
+            let Page { values, slots, slab, .. } =
                 self.allocate_page(!original.values.is_null(), original.thin)?;
             let generations = entities.generations_address(block);
-            let mut page = Page { values, slots, generations, ..*original };
+            let mut page = Page { values, slots, slab, generations, ..*original };
             if values.is_null() {
                 page.copy_map(original);
             } else if self.flags.contains(Flags::SANITIZED) {
                 self.heap().unpoison(values, PAGE * self.size());
             }
-            self.pages.insert(block, page, slab);
+            self.pages.insert(block, PageRecord::new(page));
         }
         if keeps_slots && self.is_packed() {
             self.packed.copy_from(&source.packed)?;
@@ -220,7 +220,7 @@ impl Column {
                 let (start_to, start_from, len) = stretch;
                 let follows =
                     |start: &Page, page: &Page| start.values.wrapping_add(len) == page.values;
-                let slabs = [self, source].map(|it| it.pages.slab(block));
+                let slabs = [to.slab, from.slab];
                 if std::mem::replace(&mut last_slabs, slabs) != slabs
                     || !follows(start_to, to)
                     || !follows(start_from, from)

@@ -33,7 +33,7 @@ impl Page {
         values: ptr::null_mut(),
         generations: ptr::null(),
         slots: ptr::null_mut(),
-        stamp: 0,
+        slab: 0,
         occupied: 0,
         thin: false,
         extras: MAPPED,

@@ -1,12 +1,18 @@
 //! A column's pages, by block. Only open ones take room, so a rare type is small in a large world.
 
+use std::ptr::NonNull;
+use std::slice;
+
 use super::Claim;
-use crate::base::{BitSet, Buf, Heap, Mask, Result};
+use crate::base::{BitSet, Bytes, Heap, Mask, Result, array_layout};
 use crate::store::{Page, PageEntry};
 
-/// The offset of the record that every block without a page shares. Nothing writes to it.
-const CLOSED: u32 = 0;
+/// It leads to the record that every block without a page shares. Nothing writes to that.
+const CLOSED: PageEntry = PageEntry { offset: -(size_of::<PageRecord>() as i32), stamp: 0 };
 const FEW_RECORDS: usize = 8;
+/// Entries come in whole cache lines.
+const LINE: usize = align_of::<PageRecord>();
+const ENTRIES_PER_LINE: usize = LINE / size_of::<PageEntry>();
 
 /// A page, and in a cache line that reads never load, the slots that someone is working on.
 /// cbindgen:ignore
@@ -23,7 +29,7 @@ pub(in crate::store) struct PageRecord {
 impl PageRecord {
     pub(in crate::store) const CLOSED: Self = Self::new(Page::CLOSED);
 
-    const fn new(page: Page) -> Self {
+    pub(super) const fn new(page: Page) -> Self {
         Self { page, reserved: Mask::EMPTY, held: Mask::EMPTY }
     }
 
@@ -34,74 +40,62 @@ impl PageRecord {
     }
 }
 
-/// Invariant: every offset in `by_block` is that of one of `records`, in bytes.
+/// Entries and records share an allocation, so that a lookup needs one pointer. The records grow
+/// downwards from the first entry, starting with the closed one.
+///
+/// Invariant: `block_count` entries and `record_count` records are initialised, and each entry's
+/// offset is that of one of those records, in bytes from `entries`.
+/// cbindgen:ignore
+#[repr(C)]
 pub(super) struct PageTable {
-    by_block: Buf<PageEntry>,
-    records: Buf<PageRecord>,
-    /// Unused records are chained through their page's `stamp`.
-    first_unused: u32,
+    entries: NonNull<PageEntry>,
+    block_count: usize,
     open: BitSet,
+    record_count: usize,
+    record_room: usize,
+    /// Unused records are chained through their page's `slab`.
+    first_unused: i32,
+    memory: Option<Bytes>,
 }
 
 impl PageTable {
     pub(super) fn new(heap: &Heap) -> Self {
-        let (by_block, records) = (Buf::new(heap), Buf::new(heap));
-        Self { by_block, records, first_unused: CLOSED, open: BitSet::new(heap) }
-    }
-
-    /// The entries, the pages and the number of entries, for readers that look pages up themselves.
-    #[inline(always)]
-    pub(super) fn raw_parts(&self) -> (*const PageEntry, *const Page, usize) {
-        (self.by_block.start(), self.records.start().cast(), self.by_block.len())
-    }
-
-    /// In bytes.
-    #[inline(always)]
-    pub(super) fn offset(&self, block: usize) -> usize {
-        self.by_block[block].offset as usize
-    }
-
-    /// That of an open page.
-    pub(super) fn slab(&self, block: usize) -> u32 {
-        self.by_block[block].slab_or_stamp
-    }
-
-    pub(super) fn slab_mut(&mut self, block: usize) -> &mut u32 {
-        &mut self.by_block[block].slab_or_stamp
-    }
-
-    /// Of 64 blocks, those whose stamp passes a test. Closed pages count only `with_closed`.
-    #[inline(always)]
-    pub(super) fn stamped(
-        &self,
-        word: usize,
-        with_closed: bool,
-        test: impl Fn(u32) -> bool,
-    ) -> u64 {
-        let (open, entries) =
-            (self.open.word(word), self.by_block.get(word * 64..).unwrap_or_default());
-        let among = |entries: &[PageEntry], stamp: &dyn Fn(&PageEntry) -> u32| {
-            entries.iter().rev().fold(0, |bits, entry| bits * 2 + u64::from(test(stamp(entry))))
-        };
-        let mut found = 0;
-        if open != 0 {
-            let first = open.trailing_zeros() as usize;
-            // SAFETY: the invariant.
-            let of_page = |entry: &PageEntry| unsafe { self.record_at(entry.offset) }.page.stamp;
-            found = among(&entries[first..=open.ilog2() as usize], &of_page) << first & open;
+        Self {
+            entries: NonNull::dangling(),
+            block_count: 0,
+            open: BitSet::new(heap),
+            record_count: 0,
+            record_room: 0,
+            first_unused: CLOSED.offset,
+            memory: None,
         }
-        if with_closed {
-            found |= among(&entries[..entries.len().min(64)], &|entry| entry.slab_or_stamp) & !open;
-        }
-        found
     }
 
-    /// # Safety
-    /// The offset is an entry's.
+    /// The entries and their number, for readers that look pages up themselves. The second never
+    /// changes without the first.
     #[inline(always)]
-    unsafe fn record_at(&self, offset: u32) -> &PageRecord {
-        // SAFETY: the caller's promise, and the invariant.
-        unsafe { &*self.records.as_ptr().byte_add(offset as usize) }
+    pub(super) fn raw_parts(&self) -> (*const PageEntry, usize) {
+        (self.entries.as_ptr(), self.block_count)
+    }
+
+    #[inline(always)]
+    fn entries(&self) -> &[PageEntry] {
+        // SAFETY: the invariant.
+        unsafe { slice::from_raw_parts(self.entries.as_ptr(), self.block_count) }
+    }
+
+    #[inline(always)]
+    fn entries_mut(&mut self) -> &mut [PageEntry] {
+        // SAFETY: the invariant, and `self` is exclusive.
+        unsafe { slice::from_raw_parts_mut(self.entries.as_ptr(), self.block_count) }
+    }
+
+    /// Of 64 blocks, those whose stamp is one of the `count` from `first` on, wrapping around.
+    #[inline(always)]
+    pub(super) fn stamped(&self, word: usize, first: u32, count: u32) -> u64 {
+        let entries = self.entries().get(word * 64..).unwrap_or_default();
+        let (fours, _) = entries[..entries.len().min(64)].as_chunks();
+        fours.iter().rev().fold(0, |bits, four| bits << 4 | stamped_of_four(four, first, count))
     }
 
     #[inline(always)]
@@ -109,100 +103,185 @@ impl PageTable {
         &self.open
     }
 
+    /// Where the record of a block that has an entry is.
+    #[inline(always)]
+    pub(super) fn record_address(&self, block: usize) -> *mut PageRecord {
+        self.entries.as_ptr().wrapping_byte_offset(self.entries()[block].offset as isize).cast()
+    }
+
     /// A block's record, which may be the closed one. `None` says the same.
     #[inline(always)]
     pub(super) fn record(&self, block: usize) -> Option<&PageRecord> {
-        // SAFETY: it is an entry's.
-        self.by_block.get(block).map(|entry| unsafe { self.record_at(entry.offset) })
+        let entry = self.entries().get(block)?;
+        // SAFETY: the invariant.
+        Some(unsafe { self.entries.byte_offset(entry.offset as isize).cast().as_ref() })
     }
 
-    /// A block's record, unless it is closed.
+    /// A block's record and its stamp, unless it is closed.
     #[inline(always)]
-    pub(super) fn open_record(&mut self, block: usize) -> Option<&mut PageRecord> {
-        let entry = self.by_block.get(block).filter(|entry| entry.offset != CLOSED)?;
+    pub(super) fn open_record(&mut self, block: usize) -> Option<(&mut PageRecord, &mut u32)> {
+        let entries = self.entries;
+        let entry =
+            self.entries_mut().get_mut(block).filter(|entry| entry.offset != CLOSED.offset)?;
         // SAFETY: the invariant, and `self` is exclusive.
-        Some(unsafe { &mut *self.records.as_mut_ptr().byte_add(entry.offset as usize) })
+        Some((
+            unsafe { entries.byte_offset(entry.offset as isize).cast().as_mut() },
+            &mut entry.stamp,
+        ))
+    }
+
+    /// The same without the search.
+    ///
+    /// # Safety
+    /// `record` is the block's, which is open.
+    #[inline(always)]
+    pub(super) unsafe fn open_record_at(
+        &mut self,
+        record: *mut PageRecord,
+        block: usize,
+    ) -> (&mut PageRecord, &mut u32) {
+        // SAFETY: the caller's promise, so the block has an entry. `self` is exclusive.
+        unsafe { (&mut *record, &mut (*self.entries.as_ptr().add(block)).stamp) }
     }
 
     pub(super) fn page_mut(&mut self, block: usize) -> &mut Page {
-        &mut self.open_record(block).expect("the page is open").page
-    }
-
-    fn at(&mut self, offset: u32) -> &mut PageRecord {
-        &mut self.records[offset as usize / size_of::<PageRecord>()]
+        &mut self.open_record(block).expect("the page is open").0.page
     }
 
     /// Makes room to open `count` pages in blocks below `block_count`.
+    #[inline]
     pub(super) fn reserve(&mut self, count: usize, block_count: usize) -> Result {
-        let (needed, room) = (1 + self.open.len() + count, self.records.capacity());
-        if needed > room {
-            // Records are large. A first few take one allocation, and then they grow by a quarter.
-            let more = if room < 2 { 0 } else { FEW_RECORDS.max(room / 4) };
-            self.records.reserve_total(needed.max(room + more))?;
-        }
-        if self.records.is_empty() {
-            self.records.push_reserved(PageRecord::CLOSED);
-        }
+        let (records, room, blocks) =
+            (1 + self.open.len() + count, self.record_room, self.block_count);
         self.open.cover(block_count)?;
-        self.by_block.grow_to(block_count, || PageEntry { offset: CLOSED, slab_or_stamp: 0 })
+        if records <= room && block_count <= blocks {
+            return Ok(());
+        }
+        // Records are large. A first few take one allocation, and then they grow by a quarter.
+        let more = if room < 2 { 0 } else { FEW_RECORDS.max(room / 4) };
+        let room = if records > room { records.max(room + more) } else { room };
+        // With an entry for each spare record, a type that every block has moves no more often.
+        let spare = (room - records).max(if block_count > blocks { blocks / 2 } else { 0 });
+        self.relocate(room, blocks.max(block_count + spare))
+    }
+
+    #[cold]
+    fn relocate(&mut self, record_room: usize, block_count: usize) -> Result {
+        let entry_lines = block_count.div_ceil(ENTRIES_PER_LINE);
+        let lines = entry_lines + record_room * (size_of::<PageRecord>() / LINE);
+        let memory = Bytes::new(self.open.heap(), array_layout(LINE, LINE, lines)?)?;
+        let (kept, block_count) = (self.record_count, entry_lines * ENTRIES_PER_LINE);
+        // SAFETY: the new memory has no less room for either part, and has some for a record.
+        self.entries = unsafe {
+            let end = memory.as_ptr().cast::<PageRecord>().add(record_room);
+            if kept != 0 {
+                let bytes = kept * size_of::<PageRecord>() + size_of_val(self.entries());
+                let start = self.entries.cast::<PageRecord>().sub(kept).cast().as_ptr();
+                end.sub(kept).cast::<u8>().copy_from_nonoverlapping(start, bytes);
+            }
+            end.sub(1).write(PageRecord::CLOSED);
+            let entries = NonNull::new_unchecked(end).cast();
+            (self.block_count..block_count).for_each(|block| entries.add(block).write(CLOSED));
+            entries
+        };
+        (self.block_count, self.record_count, self.record_room) =
+            (block_count, kept.max(1), record_room);
+        self.memory = Some(memory);
+        Ok(())
     }
 
     /// Opens a page in room that was reserved.
-    pub(super) fn insert(&mut self, block: usize, page: Page, slab: u32) -> &mut PageRecord {
-        debug_assert!(self.by_block[block].offset == CLOSED);
-        let page = Page { stamp: self.by_block[block].slab_or_stamp, ..page };
-        let mut offset = self.first_unused;
-        if offset == CLOSED {
-            offset = size_of_val(&self.records[..]) as u32;
-            self.records.push_reserved(PageRecord::new(page));
-        } else {
-            self.first_unused = std::mem::replace(&mut self.at(offset).page, page).stamp;
+    pub(super) fn insert(&mut self, block: usize, record: PageRecord) {
+        let is_reused = self.first_unused != CLOSED.offset;
+        assert!(is_reused || self.record_count < self.record_room, "room was reserved");
+        let next = CLOSED.offset * (1 + self.record_count as i32);
+        let offset = if is_reused { self.first_unused } else { next };
+        assert!(std::mem::replace(&mut self.entries_mut()[block].offset, offset) == CLOSED.offset);
+        let place = self.record_address(block);
+        if is_reused {
+            // SAFETY: an unused record is one of those that are initialised.
+            self.first_unused = unsafe { (*place).page.slab }.cast_signed();
         }
-        self.by_block[block] = PageEntry { offset, slab_or_stamp: slab };
+        // SAFETY: it is inside the allocation, as checked above, and no other entry leads to it.
+        unsafe { place.write(record) };
+        self.record_count += usize::from(!is_reused);
         self.open.insert(block);
-        self.at(offset)
     }
 
-    /// Closes an open page that has no claims. Returns it, and its slab.
-    pub(super) fn remove(&mut self, block: usize) -> (Page, u32) {
-        let PageEntry { offset, slab_or_stamp: slab } = self.by_block[block];
-        assert!(offset != CLOSED);
+    /// Closes an open page that has no claims, and returns it.
+    pub(super) fn remove(&mut self, block: usize) -> Page {
+        let unused = Page { slab: self.first_unused.cast_unsigned(), ..Page::CLOSED };
+        let page = std::mem::replace(self.page_mut(block), unused);
+        self.first_unused = std::mem::replace(&mut self.entries_mut()[block].offset, CLOSED.offset);
         self.open.remove(block);
-        let next = std::mem::replace(&mut self.first_unused, offset);
-        let page =
-            std::mem::replace(&mut self.at(offset).page, Page { stamp: next, ..Page::CLOSED });
-        self.by_block[block] = PageEntry { offset: CLOSED, slab_or_stamp: page.stamp };
-        (page, slab)
+        page
     }
 
     /// The blocks from here up have no page.
     pub(super) fn end(&self) -> usize {
-        self.open.last_before(self.by_block.len()).map_or(0, |last| last + 1)
+        self.open.last_before(self.block_count).map_or(0, |last| last + 1)
     }
 
     /// Forgets every page, and keeps the memory.
     pub(super) fn clear(&mut self) {
         self.open.clear();
-        self.by_block.clear();
-        self.records.clear();
-        self.first_unused = CLOSED;
+        self.entries_mut().fill(CLOSED);
+        (self.record_count, self.first_unused) = (self.record_count.min(1), CLOSED.offset);
     }
 
     /// Gives back spare room, unless the smaller allocations cannot be had. The stamps are lost.
     pub(super) fn shrink(&mut self) {
-        let mut small = Self::new(self.records.heap());
-        if self.open.len() == 0 || small.reserve(self.open.len(), self.end()).is_ok() {
+        let (mut small, end) = (Self::new(self.open.heap()), self.end());
+        let mut make_room =
+            || small.open.cover(end).and_then(|()| small.relocate(1 + self.open.len(), end));
+        if self.open.len() == 0 || make_room().is_ok() {
             for block in self.open.members() {
-                let old = self.record(block).expect("the page is open");
-                *small.insert(block, old.page, self.by_block[block].slab_or_stamp) = *old;
+                small.insert(block, *self.record(block).expect("the page is open"));
             }
             *self = small;
         }
     }
 
     pub(super) fn allocated_bytes(&self) -> usize {
-        self.by_block.allocated_bytes()
-            + self.records.allocated_bytes()
-            + self.open.allocated_bytes()
+        self.memory.as_ref().map_or(0, Bytes::len) + self.open.allocated_bytes()
+    }
+}
+
+/// With a bit for each, as `PageTable::stamped`. Compilers do not vectorise this by themselves.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[inline(always)]
+fn stamped_of_four(entries: &[PageEntry; 4], first: u32, count: u32) -> u64 {
+    use std::arch::x86_64::*;
+    // SAFETY: the target has these instructions, and any bits are a vector.
+    unsafe {
+        let [low, high] = std::mem::transmute::<[PageEntry; 4], [__m128; 2]>(*entries);
+        let stamps = _mm_castps_si128(_mm_shuffle_ps::<0b11_01_11_01>(low, high));
+        // The only comparison is signed, so both sides are moved by half the range.
+        let [first, count] = [first, count].map(|it| _mm_set1_epi32(it.cast_signed() ^ i32::MIN));
+        _mm_movemask_ps(_mm_castsi128_ps(_mm_cmplt_epi32(_mm_sub_epi32(stamps, first), count)))
+            as u64
+    }
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+#[inline(always)]
+fn stamped_of_four(entries: &[PageEntry; 4], first: u32, count: u32) -> u64 {
+    let passes = |entry: &PageEntry| entry.stamp.wrapping_sub(first) < count;
+    entries.iter().rev().fold(0, |bits, entry| bits << 1 | u64::from(passes(entry)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stamps_are_found_on_both_sides_of_each_wrap() {
+        for first in [0, 5, (1 << 31) - 2, u32::MAX - 1] {
+            let at = |step: u32| PageEntry { offset: -128, stamp: first.wrapping_add(step) };
+            let entries = [at(u32::MAX), at(0), at(3), at(1 << 31)];
+            let found = [0, 1, 3, 4, (1 << 31) + 1, u32::MAX]
+                .map(|count| stamped_of_four(&entries, first, count));
+            assert_eq!(found, [0, 0b0010, 0b0010, 0b0110, 0b1110, 0b1110]);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Opening a column's pages, and making room in them.
 
 use super::page::THIN_SLOTS;
-use super::{Claim, Column, Layout, MAX_INDEXED_SIZE};
+use super::{Claim, Column, Layout, MAX_INDEXED_SIZE, PageRecord};
 use crate::base::{Mask, Move, PAGE, Piece, Result};
 use crate::store::validate::{Validity, invariant};
 use crate::store::{Entity, Page};
@@ -56,33 +56,35 @@ impl Column {
             Layout::Auto => self.prefers_indexed(expected, block_count),
             Layout::Pooled | Layout::Packed => false,
         };
-        let (page, slab) = self.allocate_page(indexed, !expected)?;
-        self.pages.insert(block, Page { generations, ..page }, slab);
+        let page = self.allocate_page(indexed, !expected)?;
+        self.pages.insert(block, PageRecord::new(Page { generations, ..page }));
         Ok(())
     }
 
-    /// Gives its slab too.
-    pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<(Page, u32)> {
+    pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<Page> {
         if self.layout == Layout::Tag {
             let shared = match &self.tag_page {
                 Some(shared) => shared,
                 None => self.tag_page.insert(self.ops.shape.allocate(self.heap(), PAGE)?),
             };
-            return Ok((Page::indexed(shared.as_ptr()), 0));
+            return Ok(Page::indexed(shared.as_ptr()));
         }
         if indexed {
-            return self.indexed_pages.take().map(|piece| (Page::indexed(piece.start), piece.slab));
+            return self
+                .indexed_pages
+                .take()
+                .map(|it| Page { slab: it.slab, ..Page::indexed(it.start) });
         }
         let (mut page, maps) =
             (Page::CLOSED, if thin { &mut self.thin_maps } else { &mut self.wide_maps });
         let piece = maps.take()?;
         // SAFETY: the piece was just cut from the slabs of that form.
         unsafe { page.attach_map(piece.start, thin) };
-        Ok((page, piece.slab))
+        Ok(Page { slab: piece.slab, ..page })
     }
 
     /// For a page that has just been taken out of the table.
-    fn free_page(&mut self, page: Page, slab: u32) {
+    fn free_page(&mut self, page @ Page { slab, .. }: Page) {
         if page.values.is_null() {
             let maps = if page.thin { &mut self.thin_maps } else { &mut self.wide_maps };
             // SAFETY: the page's own map, to which nothing leads any more.
@@ -95,9 +97,8 @@ impl Column {
 
     pub(in crate::store) fn close_page(&mut self, block: usize) {
         debug_assert!(self.occupied_in(block).is_empty());
-        let (page, slab) = self.pages.remove(block);
-        self.free_page(page, slab);
-        self.closed_at = self.changed_at;
+        let page = self.pages.remove(block);
+        self.free_page(page);
     }
 
     pub(in crate::store) fn set_crowded(&mut self, block: usize, crowded: bool) {
@@ -122,12 +123,11 @@ impl Column {
     #[cold]
     fn widen(&mut self, block: usize) -> Result {
         let thin = *self.pages.page_mut(block);
-        let (Page { slots, .. }, slab) = self.allocate_page(false, false)?;
-        let mut wide = Page { slots, thin: false, ..thin };
+        let Page { slots, slab, .. } = self.allocate_page(false, false)?;
+        let mut wide = Page { slots, slab, thin: false, ..thin };
         self.occupied_in(block).offsets().for_each(|offset| wide.map(offset, thin.slot(offset)));
         *self.pages.page_mut(block) = wide;
-        let old_slab = std::mem::replace(self.pages.slab_mut(block), slab);
-        self.free_page(thin, old_slab);
+        self.free_page(thin);
         Ok(())
     }
 
@@ -162,9 +162,7 @@ impl Column {
 
     pub(in crate::store) fn validate(&self) -> Validity {
         let (published, view) = (self.view, self.current_view());
-        let parts = |it: super::StorageView| {
-            (it.entries, it.pages, it.page_count, it.packed, it.is_tracked)
-        };
+        let parts = |it: super::StorageView| (it.entries, it.page_count, it.packed, it.is_tracked);
         invariant(parts(published) == parts(view), "a column's view is current")?;
         invariant(self.tickets.end() == 0 || published.chunks == view.chunks, "so are its chunks")?;
         let (mut live, mut pooled, mut indexed) = (0, 0, 0);

@@ -35,6 +35,7 @@ pub(in crate::store) struct Place<'a> {
     /// Whether `is_plain` has said yes.
     known_plain: bool,
     record: &'a mut PageRecord,
+    stamp: &'a mut u32,
     changed_at: &'a mut u64,
     edited_at: &'a mut u64,
     len: &'a mut usize,
@@ -57,17 +58,20 @@ impl Column {
         index: usize,
     ) -> Place<'_> {
         // SAFETY: the caller's promise, and `self` is exclusive.
-        unsafe { self.place_by(index, |_| Some(&mut *record)).unwrap_unchecked() }
+        unsafe {
+            self.place_by(index, |pages| Some(pages.open_record_at(record, index / PAGE)))
+                .unwrap_unchecked()
+        }
     }
 
     #[inline(always)]
     fn place_by<'a>(
         &'a mut self,
         index: usize,
-        find: impl FnOnce(&'a mut PageTable) -> Option<&'a mut PageRecord>,
+        find: impl FnOnce(&'a mut PageTable) -> Option<(&'a mut PageRecord, &'a mut u32)>,
     ) -> Option<Place<'a>> {
         let Self { flags, rank, ops, pages, size, changed_at, edited_at, len, tickets, .. } = self;
-        let record = find(pages)?;
+        let (record, stamp) = find(pages)?;
 
         Some(Place {
             index,
@@ -77,6 +81,7 @@ impl Column {
             size,
             known_plain: false,
             record,
+            stamp,
             changed_at,
             edited_at,
             len,
@@ -87,13 +92,7 @@ impl Column {
     /// Where a block's open page is, until the pages move.
     #[inline(always)]
     pub(in crate::store) fn record_address(&self, block: usize) -> *const PageRecord {
-        self.records_address().wrapping_byte_add(self.pages.offset(block))
-    }
-
-    /// It differs after the pages have moved.
-    #[inline(always)]
-    pub(in crate::store) fn records_address(&self) -> *const PageRecord {
-        self.pages.raw_parts().1.cast()
+        self.pages.record_address(block)
     }
 }
 
@@ -221,7 +220,7 @@ impl Place<'_> {
         debug_assert!(self.is_plain() && self.is_live() == is_live);
         let page = &mut self.record.page;
         Mask::unset_in(&mut page.live, self.index);
-        page.stamp = select_unpredictable(is_live, now as u32, page.stamp);
+        *self.stamp = select_unpredictable(is_live, now as u32, *self.stamp);
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
         *self.len -= usize::from(is_live);
         page.occupied -= u16::from(is_live);
@@ -231,7 +230,7 @@ impl Place<'_> {
     /// Records that a loop over the type would notice a change in this block.
     #[inline(always)]
     pub(in crate::store) fn touch(&mut self, now: u64, cause: Cause) {
-        (*self.changed_at, self.record.page.stamp) = (now, now as u32);
+        (*self.changed_at, *self.stamp) = (now, now as u32);
         if cause == Cause::Edit {
             *self.edited_at = now;
         }

@@ -2,8 +2,8 @@
 
 use bitflags::bitflags;
 
+use super::{Interest, ReaderId, Store, TypeId};
 use crate::base::{Error, Result, require};
-use crate::store::{Interest, ReaderId, Store, TypeId};
 
 pub(crate) const MAX_TERMS: usize = 32;
 
@@ -43,13 +43,13 @@ impl Term {
     /// Whether two lists are equal. It reads field by field, as the caller has just written them: a
     /// wider read would wait for those writes.
     #[inline(always)]
-    pub(super) fn are_same(a: &[Self], b: &[Self]) -> bool {
+    pub(crate) fn are_same(a: &[Self], b: &[Self]) -> bool {
         a.len() == b.len()
             && a.iter().zip(b).all(|(a, b)| (a.type_id ^ b.type_id) | (a.flags ^ b.flags) == 0)
     }
 
     #[inline(always)]
-    pub(super) fn flags(self) -> TermFlags {
+    pub(crate) fn flags(self) -> TermFlags {
         TermFlags::from_bits_retain(self.flags)
     }
 
@@ -64,7 +64,7 @@ impl Term {
 
     /// Whether it has no flag, other than one that asks for changes or adds.
     #[inline(always)]
-    pub(super) fn is_plain(self) -> bool {
+    pub(crate) fn is_plain(self) -> bool {
         (self.with_reader(0).flags() - (TermFlags::CHANGED | TermFlags::ADDED)).is_empty()
     }
 
@@ -103,7 +103,7 @@ impl Term {
     }
 
     #[inline(always)]
-    pub(super) fn is_optional(self) -> bool {
+    pub(crate) fn is_optional(self) -> bool {
         self.flags().contains(TermFlags::OPTIONAL)
     }
 
@@ -113,7 +113,7 @@ impl Term {
     }
 
     #[inline(always)]
-    pub(super) fn counts_disabled(self) -> bool {
+    pub(crate) fn counts_disabled(self) -> bool {
         self.flags().contains(TermFlags::INCLUDE_DISABLED)
     }
 }

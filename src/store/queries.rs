@@ -1,12 +1,11 @@
-//! The host's queries: terms that have been checked, and that know when their world has gone.
+//! The host's queries: terms that have been checked, with a view that the store keeps up to date.
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::Term;
+use super::{QueryView, ReaderId, Store, Subscription, Term, Validity, invariant};
 use crate::base::{Buf, Error, Heap, Result, Shared, Tracked};
-use crate::store::{QueryView, ReaderId, Store, Subscription};
 
 /// A reader of removals is one too, whose only term names it.
 /// cbindgen:ignore
@@ -41,30 +40,39 @@ impl Query {
     }
 }
 
-/// A world's queries.
-pub(crate) struct Queries(Tracked<Query>);
+pub(super) struct Queries(Tracked<Query>);
 
 impl Queries {
-    pub(crate) fn new(heap: &Heap) -> Self {
+    pub(super) fn new(heap: &Heap) -> Self {
         Self(Tracked::new(heap))
     }
 
-    pub(crate) fn add(
+    pub(super) fn shrink(&mut self) {
+        self.0.shrink();
+    }
+}
+
+impl Store {
+    pub(crate) fn add_query(
         &mut self,
-        store: &Store,
         terms: Buf<Term>,
         subscription: Option<Subscription>,
     ) -> Result<Shared<Query>> {
-        self.0.add(Query {
-            view: store.query_view(terms.iter().map(|term| term.type_id)).into(),
-            world: store.handle().into(),
-            terms,
-            subscription,
-        })
+        let (view, world) = (self.query_view(&terms).into(), self.handle.into());
+        self.queries.0.add(Query { view, world, terms, subscription })
     }
 
-    pub(crate) fn shrink(&mut self) {
-        self.0.shrink();
+    /// Renews the views of the chosen queries. What they point at grows by a part of its size, and
+    /// so seldom moves.
+    pub(super) fn publish_queries(&mut self, is_chosen: impl Fn(&[Term]) -> bool) {
+        for query in self.queries.0.all().iter().filter(|it| is_chosen(&it.terms)) {
+            query.view.set(self.query_view(&query.terms));
+        }
+    }
+
+    pub(super) fn validate_queries(&self) -> Validity {
+        let is_current = |query: &Shared<Query>| query.view.get() == self.query_view(&query.terms);
+        invariant(self.queries.0.all().iter().all(is_current), "a query's view is current")
     }
 }
 
