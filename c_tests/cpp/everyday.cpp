@@ -1,4 +1,5 @@
 // Setting and getting, queries as views, chosen handles, activity and observers of entities.
+#include <algorithm>
 #include <memory>
 #include <set>
 
@@ -140,6 +141,29 @@ TEST(a_query_works_as_a_view) {
         }
         CHECK(expected == 601 && view.empty());
         CHECK_THROWS(tessera::Error, view.template at<T>(all[1]));
+    });
+}
+
+TEST(a_view_follows_its_world_through_growth_a_shrink_and_a_restore) {
+    forEveryType([](World& world, auto named) {
+        using T = TYPE_OF(named);
+        auto view = world.query<T, tessera::Optional<Speed>>();
+        Entities all;
+        const auto agrees = [&] {
+            return std::all_of(all.begin(), all.end(), [&](Entity entity) {
+                return view.template get<T, Speed>(entity) == world.get<T, Speed>(entity);
+            });
+        };
+        for (int round = 0; round < 12; ++round) {
+            const Entities more = spawnMany<T>(world, 500);
+            all.insert(all.end(), more.begin(), more.end());
+            CHECK(world.emplace<Speed>(more[1], 1.0F) && world.destroy(more[0]) && agrees());
+        }
+        CHECK(world.emplace<Marker>(all[1]) && world.emplace<Score>(all[1], 1) && agrees());
+        const tessera::Snapshot snapshot = world.snapshot();
+        CHECK(world.destroy(all.data() + 300, all.size() - 300) != 0);
+        CHECK(world.shrink() && agrees() && !view.template get<T>(all.back()));
+        CHECK(world.restore(snapshot) && agrees() && view.template get<T>(all.back()));
     });
 }
 

@@ -50,20 +50,21 @@ constexpr std::size_t positionOf() noexcept {
 
 /// The `T` of an entity of the query's world, or null. The term at `Position` names `T`.
 template <class T, std::size_t Position>
-TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noexcept {
+TESSERA_INLINE void* findInQuery(const tsr_query* query, Entity entity) noexcept {
     if constexpr (Position < std::extent_v<decltype(tsr_view_query::terms)>) {
         const auto* view = reinterpret_cast<const tsr_view_query*>(query);
         if (TESSERA_LIKELY(query != nullptr && view->version == viewVersion)) {
             const tsr_view_term& term = view->terms[Position];
-            const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
-            const std::size_t offset = entity % pageSize;
+            const std::size_t index = entity.index();
+            const std::size_t number = index / pageSize;
+            const std::size_t offset = index % pageSize;
             if (!TESSERA_LIKELY(number < term.page_count)) {
                 return nullptr;
             }
             const tsr_view_page* page = TESSERA_PAGE_OF(term.entries, number);
             // With the block's generations, lookups of one entity share that test.
-            if (!TESSERA_LIKELY((page->live[offset / 64] >> entity % 64 & 1) != 0 &&
-                                view->blocks[number].generations[offset] == entity >> 32)) {
+            if (!TESSERA_LIKELY((page->live[offset / 64] >> index % 64 & 1) != 0 &&
+                                view->blocks[number].generations[offset] == entity.generation())) {
                 return nullptr;
             }
             constexpr std::size_t size = sizeof(T); // NOLINT(bugprone-sizeof-expression)
@@ -72,7 +73,7 @@ TESSERA_INLINE void* findInQuery(const tsr_query* query, tsr_entity entity) noex
                        : mappedValue(page, term.storage, offset, size);
         }
     }
-    return findInQuerySlowly(query, entity, &identityOf<T>);
+    return findInQuerySlowly(query, entity.bits(), &identityOf<T>);
 }
 
 } // namespace detail
@@ -125,8 +126,7 @@ public:
     TESSERA_INLINE auto* get(Entity entity) const noexcept {
         using Plain = std::remove_cv_t<T>;
         return static_cast<typename detail::Offered<T, Terms...>::Type*>(
-            detail::findInQuery<Plain, detail::positionOf<Plain, Terms...>()>(handle_,
-                                                                              entity.bits()));
+            detail::findInQuery<Plain, detail::positionOf<Plain, Terms...>()>(handle_, entity));
     }
     template <class A, class B, class... Others>
     TESSERA_INLINE auto get(Entity entity) const noexcept {
@@ -150,14 +150,14 @@ public:
     /// `for (Entity entity : query.entities())`. The range keeps a temporary query alive.
     TESSERA_INLINE auto entities() & noexcept {
         tsr_query_refresh(handle_);
-        return detail::EntityRange<const Query&, Consumer>(*this);
+        return detail::EntityRange<const Query&, Consumer<true>>(*this);
     }
     TESSERA_INLINE auto entities() const& noexcept {
-        return detail::EntityRange<const Query&, Peeker>(*this);
+        return detail::EntityRange<const Query&, Peeker<true>>(*this);
     }
     TESSERA_INLINE auto entities() && noexcept {
         tsr_query_refresh(handle_);
-        return detail::EntityRange<Query, Consumer>(std::move(*this));
+        return detail::EntityRange<Query, Consumer<true>>(std::move(*this));
     }
     void entities() const&& = delete;
 
@@ -215,9 +215,9 @@ public:
     /// `for (auto [entity, position, velocity] : query)`
     TESSERA_INLINE auto begin() noexcept {
         tsr_query_refresh(handle_);
-        return Consumer(handle_);
+        return Consumer<false>(handle_);
     }
-    TESSERA_INLINE auto begin() const noexcept { return Peeker(handle_); }
+    TESSERA_INLINE auto begin() const noexcept { return Peeker<false>(handle_); }
     detail::QueryEnd end() const noexcept { return {}; }
 
 protected:
@@ -226,10 +226,12 @@ protected:
 private:
     friend class World;
 
-    using Peeker = detail::MatchIterator<detail::ValueTerms<Terms...>>;
+    template <bool EntitiesOnly>
+    using Peeker = detail::MatchIterator<detail::ValueTerms<Terms...>, EntitiesOnly>;
+    template <bool EntitiesOnly>
     using Consumer =
         std::conditional_t<detail::readsChanges<Terms...>,
-                           detail::ConsumingIterator<detail::ValueTerms<Terms...>>, Peeker>;
+                           detail::ConsumingIterator<Peeker<EntitiesOnly>>, Peeker<EntitiesOnly>>;
 
     explicit Query(tsr_query* handle) noexcept : handle_(handle) {}
 

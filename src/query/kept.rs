@@ -5,11 +5,12 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::late_rows::LateRows;
 use super::runs::Run;
 use super::since::{Moment, Since};
 use super::splice::Splice;
 use super::{Cell, Matcher, Progress, Span};
-use crate::base::{Buf, Error, Heap, PAGE, Result, ones, require};
+use crate::base::{Buf, Error, Heap, PAGE, Result, require};
 
 /// The first `span_count` spans are written, and have the `used` cells.
 pub(super) struct Kept {
@@ -137,8 +138,8 @@ impl Matcher<'_> {
         since: Option<&Since>,
         splice: &mut Splice,
     ) -> Result {
-        let (write_block, block_count) =
-            (self.block_writer(progress), self.store.entities().block_count());
+        let (writer, late) = (self.block_writer(progress), &mut LateRows::new());
+        let block_count = self.store.entities().block_count();
         for word in since.map_or(0, |since| since.first.0)..block_count.div_ceil(64) {
             let mut changed = match since {
                 Some(since) if since.first.0 == word => since.first.1,
@@ -153,17 +154,20 @@ impl Matcher<'_> {
                 changed &= !stretch;
                 splice.keep_below(word * 64 + start)?;
                 splice.drop_below(word * 64 + 64 - stretch.leading_zeros() as usize);
-                for block in ones(stretch & candidates).map(|bit| word * 64 + bit) {
-                    while let Some(resume_at @ ..PAGE) =
-                        write_block.call(self, progress, &mut splice.out, block)
-                    {
-                        require(splice.widen(), Error::Full)?;
-                        splice.out.lacked = (false, false);
-                        progress.advance(block, resume_at);
-                    }
+                let mut blocks = stretch & candidates;
+                while blocks != 0
+                    && let Some(index) =
+                        writer.write(self, progress, (&mut splice.out, late), (word, blocks))
+                {
+                    writer.finish(self, late);
+                    require(splice.widen(), Error::Full)?;
+                    splice.out.lacked = (false, false);
+                    progress.advance(index);
+                    blocks &= u64::MAX << (index / PAGE % 64);
                 }
             }
         }
+        writer.finish(self, late);
         splice.keep_below(block_count)
     }
 }

@@ -46,11 +46,16 @@ impl<'a> Matcher<'a> {
             && required.all(|term| term.component().is_some())
     }
 
+    #[inline(always)]
+    pub(super) fn reader_of(&self, term: Term) -> Option<&'a Reader> {
+        Some(self.store.reader_for(term.reader(), term.type_id)?.1)
+    }
+
     /// Those of the terms that ask for changes.
     #[inline(always)]
     fn readers(&self) -> impl Iterator<Item = &'a Reader> {
         let terms = if self.reads_changes { self.terms } else { &[] };
-        terms.iter().filter_map(|term| Some(self.store.reader_for(term.reader(), term.type_id)?.1))
+        terms.iter().filter_map(|&term| self.reader_of(term))
     }
 
     /// Those of some indices of a block whose entities are not skipped as inactive.
@@ -61,15 +66,8 @@ impl<'a> Matcher<'a> {
 
     /// Those of some matches of a block that every reader has yet to see.
     #[inline(always)]
-    pub(super) fn unread_among(&self, block: usize, mut mask: Mask) -> Mask {
-        if self.reads_changes {
-            for term in self.terms {
-                if let Some((_, reader)) = self.store.reader_for(term.reader(), term.type_id) {
-                    mask = reader.unread_among(self.store, block, mask);
-                }
-            }
-        }
-        mask
+    fn unread_among(&self, block: usize, mask: Mask) -> Mask {
+        self.readers().fold(mask, |mask, reader| reader.unread_among(self.store, block, mask))
     }
 
     #[inline(always)]

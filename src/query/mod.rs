@@ -1,9 +1,11 @@
 //! Finding the entities that have some components and lack others. Nothing here changes a world.
 
 mod batch;
+mod blocks;
 mod cache;
 mod fill;
 mod kept;
+mod late_rows;
 mod matcher;
 mod offsets;
 mod progress;

@@ -84,11 +84,10 @@ impl Progress {
         mask
     }
 
-    /// Moves on to an offset of a block, and says whether that is the block's end.
+    /// Moves on to an index, unless it is past that.
     #[inline(always)]
-    pub(super) fn advance(&mut self, block: usize, offset: usize) -> bool {
-        self.position = self.position.max(block * PAGE + offset);
-        offset == PAGE
+    pub(super) fn advance(&mut self, index: usize) {
+        self.position = self.position.max(index);
     }
 
     /// Narrows what is left of the loop to one of `count` parts that do not overlap.

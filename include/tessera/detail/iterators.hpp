@@ -27,15 +27,17 @@ struct RunOffsets {
 };
 TESSERA_PER_MODULE inline constexpr RunOffsets runOffsets{};
 
-/// Gives a tuple of the entity and each term's value. The world may be changed between steps.
-template <class Values, class Indices = decltype(indicesOf(Values{}))>
+/// Gives a tuple of the entity and each term's value, or with `EntitiesOnly` the entity alone. The
+/// world may be changed between steps.
+template <class Values, bool EntitiesOnly, class Indices = decltype(indicesOf(Values{}))>
 class MatchIterator;
 
-template <class... Values, std::size_t... K>
-class MatchIterator<List<Values...>, std::index_sequence<K...>> {
+template <class... Values, bool EntitiesOnly, std::size_t... K>
+class MatchIterator<List<Values...>, EntitiesOnly, std::index_sequence<K...>> {
 public:
     using difference_type = std::ptrdiff_t;
-    using value_type = std::tuple<Entity, typename Values::Argument...>;
+    using value_type =
+        std::conditional_t<EntitiesOnly, Entity, std::tuple<Entity, typename Values::Argument...>>;
 
     /// It is at the end.
     MatchIterator() noexcept = default;
@@ -48,11 +50,15 @@ public:
     }
 
     TESSERA_INLINE value_type operator*() const noexcept {
-        return {entity(),
-                typename Values::Array{static_cast<typename Values::Pointer>(values_[K])}[0]...};
+        if constexpr (EntitiesOnly) {
+            return entity_;
+        } else {
+            return {entity_, typename Values::Array{
+                                 static_cast<typename Values::Pointer>(values_[K])}[0]...};
+        }
     }
 
-    TESSERA_INLINE Entity entity() const noexcept { return {index_, generation_}; }
+    TESSERA_INLINE Entity entity() const noexcept { return entity_; }
 
     TESSERA_INLINE MatchIterator& operator++() noexcept {
         if (!TESSERA_LIKELY(cursor_.changes->count == cursor_.seen)) {
@@ -104,11 +110,22 @@ private:
                 return;
             }
         }
-        const std::size_t offset = offsetsEnd_[offsetAt_];
-        index_ = first_ + static_cast<uint32_t>(offset);
-        generation_ = generations_[offset];
-        ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
+        if constexpr (EntitiesOnly) {
+            // All that the body looks up waits for its entity, so that is read a step ahead.
+            entity_ = upcoming_;
+            index_ = entity_.index();
+            upcoming_ = entityAt(offsetsEnd_[offsetAt_]);
+        } else {
+            const std::uint32_t offset = offsetsEnd_[offsetAt_];
+            entity_ = entityAt(offset);
+            index_ = first_ + offset;
+            ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
+        }
         isOver_ = false;
+    }
+
+    TESSERA_INLINE Entity entityAt(std::uint32_t offset) const noexcept {
+        return {first_ + offset, generations_[offset]};
     }
 
     TESSERA_INLINE bool takeSpan() noexcept {
@@ -123,11 +140,14 @@ private:
         const std::uint8_t* offsets = span.shape == TSR_SPAN_RUN ? runOffsets.at : span.offsets;
         const std::size_t offsetCount = offsets != nullptr ? span.count : 0;
         offsetsEnd_ = offsets + offsetCount;
-        offsetAt_ = -1 - static_cast<std::ptrdiff_t>(offsetCount);
+        // Reading ahead takes the first offset here, and leaves the last entity to `readListed`.
+        const std::size_t steps = offsetCount - (EntitiesOnly && offsets != nullptr);
+        offsetAt_ = -1 - static_cast<std::ptrdiff_t>(steps);
         first_ = span.first;
         generations_ = span.generations;
+        upcoming_ = offsets != nullptr ? entityAt(offsets[0]) : Entity();
         listedAt_ = 0;
-        listedCount_ = span.count - offsetCount;
+        listedCount_ = span.count - steps;
         entities_ = span.entities;
         rows_ = span.cells;
         if (span.shape != TSR_SPAN_ROWS) {
@@ -137,17 +157,17 @@ private:
     }
 
     TESSERA_INLINE void readListed(std::size_t at) noexcept {
-        Entity listed;
-        if (TESSERA_LIKELY(entities_ == nullptr)) {
+        if (EntitiesOnly && upcoming_) {
+            entity_ = upcoming_;
+        } else if (TESSERA_LIKELY(entities_ == nullptr)) {
             const tsr_cell* row = rows_ + at * width;
-            listed = Entity(row->entity);
+            entity_ = Entity(row->entity);
             ((values_[K] = row[1 + K].value), ...);
         } else {
-            listed = Entity(entities_[at]);
+            entity_ = Entity(entities_[at]);
             ((values_[K] = advance<Values>(arrays_[K], at)), ...);
         }
-        index_ = listed.index();
-        generation_ = listed.generation();
+        index_ = entity_.index();
     }
 
     template <class Value>
@@ -169,9 +189,10 @@ private:
     std::size_t listedCount_ = 0;
     const tsr_cell* rows_ = nullptr;
     const tsr_entity* entities_ = nullptr;
-    // Apart, so that a lookup of the entity need not take its handle apart again.
+    Entity entity_;
+    Entity upcoming_;
+    // That of `entity_`. Apart, so that a body which wants no entity loads no generation.
     std::uint32_t index_ = 0;
-    std::uint32_t generation_ = 0;
     bool isOver_ = true;
     void* arrays_[width] = {};
     void* values_[width] = {};
@@ -179,10 +200,8 @@ private:
 
 /// A `MatchIterator` that consumes the changes of each entity that it has given, when it moves on
 /// or ends. An exception leaves the last unread. It must not outlive its query.
-template <class Values>
-class ConsumingIterator : public MatchIterator<Values> {
-    using Base = MatchIterator<Values>;
-
+template <class Base>
+class ConsumingIterator : public Base {
 public:
     ConsumingIterator() noexcept = default;
     TESSERA_LOCAL explicit ConsumingIterator(const tsr_query* query) noexcept
@@ -231,7 +250,7 @@ private:
     mutable bool hasGiven_ = false;
 };
 
-/// Gives only the entities of `Matches`. The default is the end, as the standard's algorithms want.
+/// Gives the entities of `Matches`. The default is the end, as the standard's algorithms want.
 template <class Matches>
 class EntityIterator {
 public:
@@ -247,7 +266,7 @@ public:
     TESSERA_LOCAL EntityIterator& operator=(const EntityIterator&) = default;
     TESSERA_LOCAL ~EntityIterator() = default;
 
-    TESSERA_INLINE Entity operator*() const noexcept { return std::get<0>(*matches_); }
+    TESSERA_INLINE Entity operator*() const noexcept { return *matches_; }
 
     TESSERA_INLINE EntityIterator& operator++() {
         ++matches_;

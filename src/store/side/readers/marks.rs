@@ -36,12 +36,20 @@ struct Block {
     visited: SharedMask,
 }
 
-/// With a bit for each of 64 blocks: those that have anything unread, and those that may have
-/// anything in their other masks.
+/// Of 64 blocks, with a bit for each.
 #[derive(Default)]
 struct Summary {
-    unread: u64,
+    /// For each word of a mask, the blocks that have anything unread in it.
+    unread: [u64; 4],
+    /// Those that may have anything in their other masks.
     touched: AtomicU64,
+}
+
+impl Summary {
+    #[inline(always)]
+    fn any_unread(&self) -> u64 {
+        self.unread.iter().fold(0, |all, word| all | word)
+    }
 }
 
 /// Where the bits of one index are.
@@ -60,17 +68,16 @@ impl Place<'_> {
     #[inline(always)]
     pub(super) fn mark(&mut self) {
         self.block.unread.set(self.index);
-        self.summary.unread |= self.block_bit();
+        self.summary.unread[self.index / 64 % 4] |= self.block_bit();
     }
 
     #[inline(always)]
     pub(super) fn unmark(&mut self) {
         self.block.unread.unset(self.index);
         self.block.deferred.unset(self.index);
-        // In an order that rules out one wide load, which would wait for the store just made.
-        let word = |step: usize| self.block.unread.0[(self.index / 64 + step) % 4];
-        let is_read = word(0) | word(1) | word(2) | word(3) == 0;
-        self.summary.unread &= !(u64::from(is_read) * self.block_bit());
+        let word = self.index / 64 % 4;
+        let is_read = self.block.unread.0[word] == 0;
+        self.summary.unread[word] &= !(u64::from(is_read) << (self.index / PAGE % 64));
     }
 
     #[inline(always)]
@@ -80,6 +87,7 @@ impl Place<'_> {
     }
 }
 
+/// Invariant: every block has its summary.
 pub(super) struct Marks {
     blocks: Buf<Block>,
     summaries: Buf<Summary>,
@@ -109,7 +117,9 @@ impl Marks {
     #[inline(always)]
     pub(super) fn at(&mut self, index: usize) -> Option<Place<'_>> {
         let block = self.blocks.get_mut(index / PAGE)?;
-        Some(Place { block, summary: self.summaries.get_mut(index / PAGE / 64)?, index })
+        // SAFETY: the invariant.
+        let summary = unsafe { self.summaries.get_unchecked_mut(index / PAGE / 64) };
+        Some(Place { block, summary, index })
     }
 
     pub(super) fn mark(&mut self, index: usize) {
@@ -123,7 +133,9 @@ impl Marks {
 
     pub(super) fn mark_all(&mut self, block: usize, indices: Mask) {
         self.blocks[block].unread = self.blocks[block].unread | indices;
-        self.summaries[block / 64].unread |= u64::from(!indices.is_empty()) << (block % 64);
+        for (summary, word) in self.summaries[block / 64].unread.iter_mut().zip(indices.0) {
+            *summary |= u64::from(word != 0) << (block % 64);
+        }
     }
 
     pub(super) fn forget(&mut self, index: usize) {
@@ -174,7 +186,7 @@ impl Marks {
     /// Of 64 blocks, those that may have anything unread.
     #[inline(always)]
     pub(super) fn candidates(&self, word: usize) -> u64 {
-        self.summaries.get(word).map_or(0, |it| it.unread | it.touched.load(Relaxed))
+        self.summaries.get(word).map_or(0, |it| it.any_unread() | it.touched.load(Relaxed))
     }
 
     #[inline(always)]
@@ -189,8 +201,9 @@ impl Marks {
     /// The lowest unread index that is at least `start`.
     pub(super) fn next_unread(&self, start: usize) -> Option<usize> {
         let words = start / PAGE / 64..self.summaries.len();
-        let blocks = words
-            .flat_map(|word| ones(self.summaries[word].unread).map(move |bit| word * 64 + bit));
+        let blocks = words.flat_map(|word| {
+            ones(self.summaries[word].any_unread()).map(move |bit| word * 64 + bit)
+        });
         blocks.filter(|&block| block >= start / PAGE).find_map(|block| {
             let ahead = Mask::starting_at(start.saturating_sub(block * PAGE));
             Some(block * PAGE + (self.blocks[block].unread & ahead).first()?)

@@ -1,0 +1,284 @@
+//! Writing the matches of whole blocks, each in the shape that suits it.
+
+#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
+
+use std::mem::MaybeUninit;
+
+use super::batch::Writer;
+use super::late_rows::LateRows;
+use super::offsets::expand;
+use super::{Cell, Matcher, Progress, Term};
+use crate::base::{Mask, PAGE, ones};
+use crate::store::{Column, Entity};
+
+/// So few matches in a block are better added to a span of rows, unless they are one run.
+const FEW: usize = 12;
+
+/// The number of 64 blocks, and a bit for each that is meant.
+type Blocks = (usize, u64);
+
+type Out<'a> = (&'a mut Writer, &'a mut LateRows);
+
+/// The code for one matcher. It may need processor features that this one has.
+#[derive(Clone, Copy)]
+pub(super) struct BlockWriter {
+    write: unsafe fn(&Matcher, &Progress, Out, Blocks) -> Option<usize>,
+    finish: unsafe fn(&Matcher, &mut LateRows),
+}
+
+impl BlockWriter {
+    /// `N` is the number of terms if they are all plain, and else zero.
+    #[inline(always)]
+    fn for_this_processor<const N: usize>() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
+            fn write<const N: usize>(
+                this: &Matcher,
+                progress: &Progress,
+                out: Out,
+                blocks: Blocks,
+            ) -> Option<usize> {
+                this.write_blocks::<N>(progress, out, blocks, |this, late| finish::<N>(this, late))
+            }
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
+            #[inline(never)]
+            fn finish<const N: usize>(this: &Matcher, late: &mut LateRows) {
+                this.write_late_rows::<N>(late)
+            }
+            let is_wide = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt")
+                && is_x86_feature_detected!("lzcnt");
+            // Few processors lack those, so they are not worth a second set of unrolled copies.
+            if is_wide {
+                Self { write: write::<N>, finish: finish::<N> }
+            } else {
+                Self::portable::<0>()
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        Self::portable::<N>()
+    }
+
+    fn portable<const N: usize>() -> Self {
+        Self {
+            write: |this, progress, out, blocks| {
+                this.write_blocks::<N>(progress, out, blocks, |this, late| {
+                    this.write_late_rows::<N>(late)
+                })
+            },
+            finish: |this, late| this.write_late_rows::<N>(late),
+        }
+    }
+
+    /// Writes the matches of some of the matcher's candidates. If not all fit, it gives the index to go
+    /// on from. `finish` must follow before the cells are read or moved.
+    #[inline(always)]
+    pub(super) fn write(
+        self,
+        matcher: &Matcher,
+        progress: &Progress,
+        out: Out,
+        blocks: Blocks,
+    ) -> Option<usize> {
+        // SAFETY: the processor has the features that the function was chosen for.
+        unsafe { (self.write)(matcher, progress, out, blocks) }
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(self, matcher: &Matcher, late: &mut LateRows) {
+        if !late.is_empty() {
+            // SAFETY: as in `write`.
+            unsafe { (self.finish)(matcher, late) }
+        }
+    }
+}
+
+impl<'a> Matcher<'a> {
+    /// Most loops are a few plain terms. With their number known, the work on them unrolls.
+    pub(super) fn block_writer(&self, progress: &Progress) -> BlockWriter {
+        let is_plain = |term: &Term| {
+            term.is_plain() && term.component().is_some_and(|id| !self.store.has_disabled(id))
+        };
+        let are_plain =
+            self.store.spawn_ticks().now() == progress.began_at && self.terms.iter().all(is_plain);
+        match self.terms.len() {
+            1 if are_plain => BlockWriter::for_this_processor::<1>(),
+            2 if are_plain => BlockWriter::for_this_processor::<2>(),
+            3 if are_plain => BlockWriter::for_this_processor::<3>(),
+            _ => BlockWriter::for_this_processor::<0>(),
+        }
+    }
+
+    #[inline(always)]
+    fn plain_columns<const N: usize>(&self) -> [&'a Column; N] {
+        std::array::from_fn(|position| self.store.column(self.terms[position].type_id))
+    }
+
+    #[inline(always)]
+    fn write_blocks<const N: usize>(
+        &self,
+        progress: &Progress,
+        (out, late): Out,
+        (word, blocks): Blocks,
+        finish: impl Fn(&Self, &mut LateRows),
+    ) -> Option<usize> {
+        let columns = self.plain_columns::<N>();
+        let readers: [_; N] = std::array::from_fn(|position| self.reader_of(self.terms[position]));
+        for block in ones(blocks).map(|bit| word * 64 + bit) {
+            let resume_at = if N == 0 {
+                self.write_any_block(progress, out, block)
+            } else {
+                let live = |mask, column: &&Column| mask & column.live_in(block);
+                let mut mask = progress.clip(block, columns.iter().fold(Mask::FULL, live));
+                mask = self.active_among(block, mask);
+                for reader in readers.into_iter().flatten() {
+                    mask = reader.unread_among(self.store, block, mask);
+                }
+                if late.is_full() {
+                    finish(self, late);
+                }
+                Self::write_plain_block(columns, (out, late), block, mask)
+            };
+            if resume_at != PAGE {
+                return Some(block * PAGE + resume_at);
+            }
+        }
+        None
+    }
+
+    /// Writes as many of a block's matches as fit, and gives the offset to go on from.
+    #[inline(always)]
+    fn write_plain_block<const N: usize>(
+        columns: [&Column; N],
+        (out, late): Out,
+        block: usize,
+        mask: Mask,
+    ) -> usize {
+        let count = mask.count();
+        if count == 0 {
+            return PAGE;
+        }
+        let pages = columns.map(|column| column.page(block).expect("the page is open"));
+        let is_indexed = pages.iter().fold(true, |all, page| all & !page.values().is_null());
+        let generations = pages[0].generations();
+        // Nearly the same as to be one run, and much quicker to find out.
+        let folded = mask.0.iter().fold(0, |all, word| all | word);
+        let is_run = (folded >> folded.trailing_zeros()).trailing_ones() as usize == count;
+        if is_indexed & ((count > FEW) | (count > 1) & is_run) {
+            return out.arrays(
+                block,
+                mask,
+                generations,
+                N,
+                #[inline(always)]
+                |out, offset| {
+                    for (page, column) in pages.iter().zip(columns) {
+                        out.cell(Cell {
+                            value: page.values().wrapping_add(offset * column.size()).cast(),
+                        });
+                    }
+                },
+            );
+        }
+        if count <= FEW && out.has_room(1, count * (1 + N)) {
+            // SAFETY: the cells of those rows, which nothing reads or moves before `finish`.
+            unsafe {
+                late.push((block, mask), out.rows(count, count * (1 + N)).as_mut_ptr(), 1 + N)
+            };
+            return PAGE;
+        }
+        let values: [_; N] = std::array::from_fn(|term| columns[term].values_in(pages[term]));
+        out.block_rows(
+            block,
+            expand(mask, &mut [MaybeUninit::uninit(); _]),
+            generations,
+            N,
+            #[inline(always)]
+            |index, cells| {
+                for term in 0..N {
+                    cells[term].write(Cell { value: values[term](index).cast() });
+                }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn write_late_rows<const N: usize>(&self, late: &mut LateRows) {
+        let columns = self.plain_columns::<N>();
+        late.write(
+            1 + N,
+            #[inline(always)]
+            |index, row| {
+                for (position, column) in columns.iter().enumerate() {
+                    let page = column.page(index / PAGE).expect("the page is open");
+                    row[1 + position].write(Cell { value: column.value_in(page, index).cast() });
+                    if position == 0 {
+                        // SAFETY: a block with matches has its 256 generations.
+                        let generation = unsafe { *page.generations().add(index % PAGE) };
+                        row[0].write(Cell { entity: Entity::new(index, generation).0 });
+                    }
+                }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn write_any_block(&self, progress: &Progress, out: &mut Writer, block: usize) -> usize {
+        let mask = self.matches_in(block, progress);
+        let mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
+        if mask.is_empty() {
+            return PAGE;
+        }
+        let generations = self.store.entities().generations_address(block);
+        if self.is_arrayed(block, mask) {
+            let starts =
+                |out: &mut Writer, offset| self.write_array_starts(out, block, mask, offset);
+            out.arrays(block, mask, generations, self.value_count, starts)
+        } else {
+            let mut room = [MaybeUninit::uninit(); _];
+            out.block_rows(
+                block,
+                expand(mask, &mut room),
+                generations,
+                self.value_count,
+                |index, cells| self.write_values(index, cells),
+            )
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn write_values(&self, index: usize, cells: &mut [MaybeUninit<Cell>]) {
+        for (cell, value) in cells.iter_mut().zip(self.values_at(index)) {
+            cell.write(Cell { value: value.cast() });
+        }
+    }
+
+    /// Whether every term's values for these matches lie in one indexed page, or are all absent.
+    #[inline(always)]
+    pub(super) fn is_arrayed(&self, block: usize, mask: Mask) -> bool {
+        self.value_terms().all(|term| {
+            let page = self.column(term).and_then(|column| column.page(block));
+            let indexed = page.is_some_and(|page| !page.values().is_null());
+            if term.is_required() {
+                return indexed;
+            }
+            let found = self.found_in(term, block) & mask;
+            found.is_empty() || indexed && found == mask
+        })
+    }
+
+    /// For an arrayed block: each term's array from `offset` on.
+    #[inline(always)]
+    fn write_array_starts(&self, out: &mut Writer, block: usize, mask: Mask, offset: usize) {
+        for term in self.value_terms() {
+            let found = term.is_required() || !(self.found_in(term, block) & mask).is_empty();
+            let start = self.column(term).filter(|_| found).and_then(|column| {
+                Some(column.page(block)?.values().wrapping_add(offset * column.size()))
+            });
+            out.cell(Cell { value: start.unwrap_or_default().cast() });
+        }
+    }
+}
