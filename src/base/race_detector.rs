@@ -36,6 +36,12 @@ fn annotate<T>(annotation: Annotation, object: &T) {
     }
 }
 
+/// Whether there is anyone to tell.
+#[inline(always)]
+pub(crate) fn has_race_detector() -> bool {
+    weak::ANNOTATIONS[0].is_some()
+}
+
 /// What follows comes after each earlier `note_release` of the object.
 #[inline(always)]
 pub(crate) fn note_acquire<T>(object: &T) {

@@ -150,8 +150,37 @@ pub(super) unsafe fn begin(cursor: *mut tsr_cursor, state: &State, terms: &[Term
 #[inline(always)]
 pub(super) unsafe fn begin_walk(state: &State, terms: &[Term], keep: Keep) -> Result<Walk> {
     // SAFETY: the caller's promise.
-    let is_frozen = || unsafe { &*state.handle().cast::<tsr_world>() }.cell().is_frozen();
-    Walk::begin(state, state.cache(), terms, || if is_frozen() { Keep::Never } else { keep })
+    let is_frozen = unsafe { &*state.handle().cast::<tsr_world>() }.cell().is_frozen();
+    let loan = state.cache().lend(state, terms, if is_frozen { Keep::Never } else { keep })?;
+    Ok(Walk::begin(state, loan))
+}
+
+/// As `first_batch`, if that only hands out kept matches. It makes no call, and so needs no frame.
+///
+/// # Safety
+/// As for that, and for `inspect`. Terms that are null or misaligned are refused.
+#[inline(always)]
+pub(super) unsafe fn first_batch_at_once(
+    cursor: *mut tsr_cursor,
+    world: *const tsr_world,
+    (terms, term_count): (*const Term, usize),
+    batch: *mut tsr_batch,
+) -> Option<()> {
+    let are_aligned = (cursor.addr() | world.addr() | batch.addr()) % 8 | terms.addr() % 4 == 0;
+    let any_null = cursor.is_null() || world.is_null() || batch.is_null() || terms.is_null();
+    if any_null || !are_aligned || !(1..=MAX_TERMS).contains(&term_count) {
+        std::hint::cold_path();
+        return None;
+    }
+    // SAFETY: the caller's promise, less the cases just refused.
+    unsafe {
+        let state: &State = (*world).cell().read().ok()?;
+        let terms = std::slice::from_raw_parts(terms, term_count);
+        let mut walk = Walk::begin(state, state.cache().lend_at_once(state, terms)?);
+        ((*batch).spans, (*batch).span_count) = walk.take_kept()?;
+        begin(cursor, state, terms, walk);
+    }
+    Some(())
 }
 
 /// Starts a loop, and takes its first step. It answers `Done` if that is also the last.
@@ -170,13 +199,7 @@ pub(super) unsafe fn first_batch(
     check_pointer(batch)?;
     // SAFETY: the caller's promise. A `Batch` fits in `scratch`, and is written without being read.
     unsafe {
-        let mut walk = begin_walk(state, terms, keep)?;
-        if let Some(spans) = walk.take_kept() {
-            ((*batch).spans, (*batch).span_count) = spans;
-            begin(cursor, state, terms, walk);
-            return Err(Error::Done);
-        }
-        begin(cursor, state, terms, walk);
+        begin(cursor, state, terms, begin_walk(state, terms, keep)?);
         let walk = &mut (*(&raw mut (*cursor).state).cast::<Private>()).walk;
         ((*batch).spans, (*batch).span_count) =
             walk.next_batch(state, terms, (&raw mut (*batch).scratch).cast())?;
@@ -296,8 +319,30 @@ pub unsafe extern "C" fn tsr_cursor_first_batch(
     keep: bool,
     batch: *mut tsr_batch,
 ) -> tsr_status {
-    let keep = if keep { Keep::IfRepeated } else { Keep::Never };
     // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        match first_batch_at_once(cursor, world, (terms, term_count), batch) {
+            Some(()) => TSR_DONE,
+            None => first_batch_in_full(cursor, world, terms, term_count, keep, batch),
+        }
+    }
+}
+
+/// As a C function it cannot unwind, so it can be jumped to.
+///
+/// # Safety
+/// As for `tsr_cursor_first_batch`.
+#[inline(never)]
+unsafe extern "C" fn first_batch_in_full(
+    cursor: *mut tsr_cursor,
+    world: *const tsr_world,
+    terms: *const Term,
+    term_count: usize,
+    keep: bool,
+    batch: *mut tsr_batch,
+) -> tsr_status {
+    let keep = if keep { Keep::IfRepeated } else { Keep::Never };
+    // SAFETY: the caller's promise.
     unsafe {
         let status = inspect(world, |state| {
             first_batch(cursor, state, array(terms, term_count, MAX_TERMS)?, keep, batch)

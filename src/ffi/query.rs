@@ -1,9 +1,11 @@
 //! Reusable queries.
 
 use super::boundary::{change, contained, inspect, returning};
-use super::cursor::{begin, begin_walk, first_batch, reset, unless_refused};
+use super::cursor::{begin, begin_walk, first_batch, first_batch_at_once, reset, unless_refused};
 use super::pointers::{array, borrow, check_pointer};
-use super::{change_world, status_of, tsr_batch, tsr_cursor, tsr_entity, tsr_status, tsr_world};
+use super::{
+    TSR_DONE, change_world, status_of, tsr_batch, tsr_cursor, tsr_entity, tsr_status, tsr_world,
+};
 use crate::base::{Result, Shared};
 use crate::edit::State;
 use crate::query::{Keep, MAX_TERMS, Matcher, Progress, Query, Term};
@@ -139,7 +141,13 @@ pub unsafe extern "C" fn tsr_query_first_batch(
     let keep = if keep { Keep::Always } else { Keep::Never };
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        let status = on_world(query, |state, terms| first_batch(cursor, state, terms, keep, batch));
+        let status = with_query(query.cast(), |query, world| {
+            let terms = query.terms();
+            match first_batch_at_once(cursor, world, (terms.as_ptr(), terms.len()), batch) {
+                Some(()) => TSR_DONE,
+                None => inspect(world, |state| first_batch(cursor, state, terms, keep, batch)),
+            }
+        });
         unless_refused(status, cursor, batch)
     }
 }

@@ -18,11 +18,11 @@ use super::since::Since;
 use super::tree::Trees;
 use super::{Matcher, Rows, Span, Term};
 use crate::base::{
-    Boxed, Buf, Error, HASH_FACTOR, Heap, Result, note_acquire, note_release, require,
+    Boxed, Buf, Error, Heap, Result, has_race_detector, note_acquire, note_release, require,
 };
 use crate::store::Store;
 
-const BUCKET_BITS: u32 = 6;
+const BUCKETS: usize = 64;
 /// Kept matches take at most this much, and `BYTES_PER_ENTITY` for each living entity.
 const BASE_BYTES: usize = 1 << 18;
 const BYTES_PER_ENTITY: usize = 192;
@@ -99,18 +99,23 @@ impl Loan {
 impl Matches {
     #[inline(always)]
     fn is_current(&self, store: &Store) -> bool {
+        self.is_current_by(store, &self.terms)
+    }
+
+    /// The same for a caller that has its terms at hand.
+    #[inline(always)]
+    fn is_current_by(&self, store: &Store, terms: &[Term]) -> bool {
         let stale_from = self.stale_from.load(Ordering::Acquire);
         let holds = |term: &Term| {
             store.find_column(term.type_id).is_none_or(|it| it.changed_at() < stale_from)
         };
-        stale_from > store.changes() || self.terms.iter().all(holds)
+        stale_from > store.changes() || terms.iter().rev().all(holds)
     }
 
     /// # Safety
     /// The matches are current.
     #[inline(always)]
     unsafe fn lend(&self) -> Loan {
-        note_acquire(self);
         // SAFETY: current matches are not written.
         let (spans, span_count) = unsafe { &*self.kept.get() }.spans();
         let version = self.version.load(Ordering::Relaxed) & !PINS;
@@ -170,7 +175,7 @@ fn limit_for(store: &Store) -> usize {
 
 pub(crate) struct Cache {
     /// Lists that only grow, at the front, until `clear`.
-    buckets: [AtomicPtr<Matches>; 1 << BUCKET_BITS],
+    buckets: [AtomicPtr<Matches>; BUCKETS],
     is_locked: AtomicBool,
     usage: UnsafeCell<Usage>,
 }
@@ -198,10 +203,12 @@ impl Cache {
     #[inline(always)]
     fn bucket(&self, terms: &[Term]) -> &AtomicPtr<Matches> {
         // The ends tell most lists apart, and take no loop.
-        let bits = |term: Option<&Term>| term.map_or(0, |term| u64::from(term.type_id));
-        let hash =
-            (bits(terms.first()) ^ bits(terms.last()).rotate_left(16)).wrapping_mul(HASH_FACTOR);
-        &self.buckets[(hash >> (64 - BUCKET_BITS)) as usize]
+        let (first, last) = match terms {
+            [] => (0, 0),
+            [first, ..] => (first.type_id, terms[terms.len() - 1].type_id),
+        };
+        // A small loop waits for this, and ids are dense enough to need no scattering.
+        &self.buckets[first.wrapping_add(last.wrapping_mul(8)) as usize % BUCKETS]
     }
 
     #[inline(always)]
@@ -216,22 +223,27 @@ impl Cache {
         Self::entries(self.bucket(terms)).find(|entry| Term::are_same(&entry.terms, terms))
     }
 
+    /// The matches of any terms, if they are current and first in their bucket. It makes no call.
+    #[inline(always)]
+    pub(crate) fn lend_at_once(&self, store: &Store, terms: &[Term]) -> Option<Loan> {
+        let entry = Self::entries(self.bucket(terms)).next()?;
+        if has_race_detector()
+            || !Term::are_same(&entry.terms, terms)
+            || !entry.is_current_by(store, terms)
+        {
+            std::hint::cold_path();
+            return None;
+        }
+        // SAFETY: they are current.
+        Some(unsafe { entry.lend() })
+    }
+
     /// The matches of any terms, after an update if one is due and `keep` allows it. A loop works as
     /// well without. It writes nothing if they are current, and else checks the terms.
     #[inline(always)]
-    pub(crate) fn lend(
-        &self,
-        store: &Store,
-        terms: &[Term],
-        keep: impl FnOnce() -> Keep,
-    ) -> Result<Loan> {
-        let entry = match self.find(terms) {
-            Some(entry) if entry.is_current(store) => Some(entry),
-            // SAFETY: it respects every pin.
-            stale => unsafe { self.refresh(store, terms, stale, keep(), PINS) }?,
-        };
-        // SAFETY: they are current.
-        Ok(entry.map_or(Loan::NONE, |entry| unsafe { entry.lend() }))
+    pub(crate) fn lend(&self, store: &Store, terms: &[Term], keep: Keep) -> Result<Loan> {
+        // SAFETY: it respects every pin, and gives only an entry that is current.
+        unsafe { Ok(self.current(store, terms, keep, PINS)?.map_or(Loan::NONE, |it| it.lend())) }
     }
 
     /// As `lend`, for a system's pass, which goes on after a change without asking.
@@ -239,19 +251,32 @@ impl Cache {
     /// # Safety
     /// No pass is running.
     pub(crate) unsafe fn lend_to_pass(&self, store: &Store, terms: &[Term]) -> Loan {
-        // A lookup shared with `lend`, even an inlined one, makes tiny loops a third slower.
-        let entry = match self.find(terms) {
-            Some(entry) if entry.is_current(store) => Some(entry),
-            // SAFETY: the caller's promise.
-            stale => unsafe { self.refresh(store, terms, stale, Keep::IfRepeated, BY_LOOP) }
-                .unwrap_or(None),
-        };
-        entry.map_or(Loan::NONE, |entry| {
+        // SAFETY: the caller's promise.
+        let entry = unsafe { self.current(store, terms, Keep::IfRepeated, BY_LOOP) };
+        entry.unwrap_or(None).map_or(Loan::NONE, |entry| {
             // SAFETY: they are current.
             let loan = unsafe { entry.lend() };
             entry.pin(loan.version, BY_PASS);
             loan
         })
+    }
+
+    /// # Safety
+    /// No pin but `pins` is in use.
+    #[inline(always)]
+    unsafe fn current(
+        &self,
+        store: &Store,
+        terms: &[Term],
+        keep: Keep,
+        pins: u64,
+    ) -> Result<Option<&Matches>> {
+        let entry = match self.find(terms) {
+            Some(entry) if entry.is_current(store) => Some(entry),
+            // SAFETY: the caller's promise.
+            stale => unsafe { self.refresh(store, terms, stale, keep, pins) }?,
+        };
+        Ok(entry.inspect(|&entry| note_acquire(entry)))
     }
 
     /// Checks the terms, and gives their entry if it could make that current.

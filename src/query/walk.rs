@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
-use super::{Batch, Cache, Cell, Keep, Loan, Matcher, Progress, Span, Term};
+use super::{Batch, Cell, Loan, Matcher, Progress, Span, Term};
 use super::{SPAN_DENSE, SPAN_LIST, SPAN_RUN};
 use crate::base::{Error, Result, require};
 use crate::store::{Entity, Store};
@@ -26,14 +26,8 @@ impl Walk {
 
     /// The start of a loop in index order.
     #[inline(always)]
-    pub(crate) fn begin(
-        store: &Store,
-        cache: &Cache,
-        terms: &[Term],
-        keep: impl FnOnce() -> Keep,
-    ) -> Result<Self> {
-        let loan = cache.lend(store, terms, keep)?;
-        Ok(Self { loan, ..Self::new(Progress::by_index(store)) })
+    pub(crate) fn begin(store: &Store, loan: Loan) -> Self {
+        Self { loan, ..Self::new(Progress::by_index(store)) }
     }
 
     /// For any use but to go on with its kept matches.

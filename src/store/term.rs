@@ -44,8 +44,8 @@ impl Term {
     /// wider read would wait for those writes.
     #[inline(always)]
     pub(crate) fn are_same(a: &[Self], b: &[Self]) -> bool {
-        a.len() == b.len()
-            && a.iter().zip(b).all(|(a, b)| (a.type_id ^ b.type_id) | (a.flags ^ b.flags) == 0)
+        let is_same = |(a, b): (&Self, &Self)| (a.type_id ^ b.type_id) | (a.flags ^ b.flags) == 0;
+        a.len() == b.len() && a.iter().zip(b).rev().all(is_same)
     }
 
     #[inline(always)]
