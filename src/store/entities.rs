@@ -21,6 +21,8 @@ pub(crate) const MAX_ENTITIES: usize = 1 << 31;
 /// Another kind may take over a block that has fallen to this many entities.
 const ADOPTABLE_AT: u32 = PAGE as u32 / 4;
 const UNOWNED: u32 = u32::MAX;
+/// No world has its block.
+const NO_NEWEST: Entity = Entity(u64::MAX);
 
 #[derive(Clone, Copy)]
 struct Block {
@@ -58,6 +60,8 @@ pub(crate) struct Entities {
     unowned: BitSet,
     adoptable: BitSet,
     alive: usize,
+    /// The entity that was created last, unless any has ended since.
+    newest: Entity,
     first_generation: u32,
     chosen: Chosen,
 }
@@ -73,6 +77,7 @@ impl Entities {
             unowned: BitSet::new(heap),
             adoptable: BitSet::new(heap),
             alive: 0,
+            newest: NO_NEWEST,
             first_generation: first_generation.max(1),
             chosen: Chosen::new(heap),
         })
@@ -110,6 +115,12 @@ impl Entities {
     #[inline(always)]
     pub(crate) fn is_alive(&self, entity: Entity) -> bool {
         self.at(entity.index()).is_some_and(|found| found.generation() == entity.generation())
+    }
+
+    /// As `is_alive` for any entity whose block exists, and quicker for one that is being set up.
+    #[inline(always)]
+    pub(super) fn is_newest_or_alive(&self, entity: Entity) -> bool {
+        self.newest == entity || self.is_alive(entity)
     }
 
     #[inline(always)]
@@ -206,7 +217,7 @@ impl Entities {
         let view = &mut self.views[index / PAGE];
         assert!(Mask::is_set(&view.alive, index));
         Mask::unset_in(&mut view.alive, index);
-        self.alive -= 1;
+        (self.alive, self.newest) = (self.alive - 1, NO_NEWEST);
         // SAFETY: a block with a living entity has its 256 generations, and `self` is exclusive.
         let generation = unsafe { &mut *view.generations.add(index % PAGE) };
         *generation = generation.wrapping_add(1);

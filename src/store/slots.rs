@@ -216,7 +216,7 @@ impl Store {
     ) -> Option<*mut u8> {
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
         let cleanup = if claim.is_none() { Flags::CLEANUP } else { Flags::empty() };
-        if !self.is_idle() || !self.entities.is_alive(entity) {
+        if !self.is_idle() || !self.entities.is_newest_or_alive(entity) {
             return None;
         }
         let mut slot = self.find_slot(id, entity.index())?;

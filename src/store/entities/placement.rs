@@ -7,7 +7,7 @@ use std::num::NonZeroU64;
 use std::ptr;
 
 use super::kinds::MAX_IN_SHARED_BLOCKS;
-use super::{ADOPTABLE_AT, BARE, Block, Entities, KindId, MAX_ENTITIES, UNOWNED};
+use super::{ADOPTABLE_AT, BARE, Block, Entities, KindId, MAX_ENTITIES, NO_NEWEST, UNOWNED};
 use crate::base::{Error, Mask, PAGE, Result, require};
 use crate::store::{BlockView, Entity, TypeId};
 
@@ -215,7 +215,7 @@ impl Entities {
         block.free(index);
         block.cleanup.unset(index);
         block.in_use -= 1;
-        self.alive -= 1;
+        (self.alive, self.newest) = (self.alive - 1, NO_NEWEST);
         if !vacancy.is_among_its_kind() {
             self.kinds.all[kind].in_shared_blocks.pop();
         }
@@ -275,6 +275,7 @@ impl Entities {
         self.alive += 1;
         // SAFETY: a block that has an owner has its 256 generations.
         let made = Entity::new(index, unsafe { *view.generations.add(index % PAGE) });
+        self.newest = made;
         if is_due {
             std::hint::cold_path();
             self.withdraw(number);

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{ADOPTABLE_AT, BARE, Entities, PAGE, UNOWNED};
+use super::{ADOPTABLE_AT, BARE, Entities, NO_NEWEST, PAGE, UNOWNED};
 use crate::base::{Buf, Mask, Piece, Result};
 use crate::store::validate::{Validity, invariant};
 
@@ -50,6 +50,7 @@ impl Entities {
 
     /// Becomes a copy of `source`, reusing buffers. After a failure it is fit only for another try.
     pub(in crate::store) fn copy_from(&mut self, source: &Self) -> Result {
+        self.newest = NO_NEWEST;
         self.generations.reset();
         self.views.assign(&source.views[..source.started])?;
         self.views.iter_mut().for_each(|view| view.generations = ptr::null_mut());
@@ -86,6 +87,7 @@ impl Entities {
         let blocks = || self.blocks.iter().zip(self.views.iter()).enumerate();
         invariant(self.blocks.len() == self.views.len(), "each block has a view")?;
         let alive: usize = self.views.iter().map(|view| Mask(view.alive).count()).sum();
+        invariant(self.newest == NO_NEWEST || self.is_alive(self.newest), "the newest is alive")?;
         invariant(alive == self.alive, "the count of entities is that of their bits")?;
         for (number, (block, view)) in blocks() {
             let (alive, has_room) = (Mask(view.alive), block.taken != Mask::FULL);
