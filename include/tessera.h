@@ -2559,12 +2559,14 @@ TSR_API tsr_status tsr_cursor_next_batch(struct tsr_cursor *cursor, struct tsr_b
 
 /**
  * Gets the next span, or returns `TSR_DONE`. It needs no batch: the span is one that the world has
- * kept, or else a run or a dense one, whose arrays go to `cells`. That has room for each term.
+ * kept, or else is no list and has its cells at `cells`. There must be more of those than terms, and
+ * about a hundred make scattered matches fast.
  */
 TSR_API
 tsr_status tsr_cursor_next_span(struct tsr_cursor *cursor,
                                 struct tsr_span *span,
-                                union tsr_cell *cells);
+                                union tsr_cell *cells,
+                                size_t cell_count);
 
 /**
  * After the visit of `last` has changed the world, returns `TSR_OK` if the rest of what the last

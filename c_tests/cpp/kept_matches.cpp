@@ -35,6 +35,7 @@ Entities ranged(const World& world, Query& query) {
         CHECK(&b == world.get<std::decay_t<decltype(b)>>(entity));
         seen.push_back(entity);
     }
+    CHECK(Entities(query.entities().begin(), query.entities().end()) == seen);
     return seen;
 }
 
@@ -51,9 +52,9 @@ Entities visited(AnyWorld& world) {
 void addShapes(const tsr_query* query, std::set<uint32_t>& shapes) {
     tsr_cursor cursor;
     tsr_span span;
-    tsr_cell cells[2];
+    tsr_cell cells[3];
     CHECK(tsr_query_begin(query, &cursor) == TSR_OK);
-    while (tsr_cursor_next_span(&cursor, &span, cells) == TSR_OK) {
+    while (tsr_cursor_next_span(&cursor, &span, cells, 3) == TSR_OK) {
         shapes.insert(span.shape);
     }
 }
@@ -80,6 +81,19 @@ TEST(range_for_reads_every_shape_of_span) {
         });
     }
     CHECK(shapes == std::set<uint32_t>{TSR_SPAN_RUN, TSR_SPAN_DENSE, TSR_SPAN_LIST, TSR_SPAN_ROWS});
+}
+
+TEST(a_span_needs_more_cells_than_there_are_terms) {
+    World world;
+    const Entities matches = populate<Lead, Other>(world, 2);
+    const auto query = world.query<Lead, Other>();
+    tsr_cursor cursor;
+    tsr_span span;
+    tsr_cell cells[3];
+    CHECK(tsr_query_begin(query.native(), &cursor) == TSR_OK);
+    CHECK(tsr_cursor_next_span(&cursor, &span, cells, 2) == TSR_ERR_INVALID_ARGUMENT);
+    CHECK(tsr_cursor_next_span(&cursor, &span, cells, 3) == TSR_OK && span.cells == cells);
+    CHECK(span.shape == TSR_SPAN_ROWS && span.count == 1 && cells[0].entity == matches[0].bits());
 }
 
 TEST(range_for_gives_null_for_a_missing_optional_value) {

@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::boundary::{Handle, inspect, leaf_or, returning};
 use super::changes::consume;
-use super::pointers::{array, borrow_mut, check_pointer};
+use super::pointers::{array, borrow_mut, check_array, check_pointer};
 use super::{
     TSR_DONE, TSR_NO_TYPE, TSR_OK, status_of, tsr_entity, tsr_status, tsr_type, tsr_world,
 };
@@ -60,6 +60,7 @@ const _: () = {
     assert!(TSR_SPAN_RUN == query::SPAN_RUN && TSR_SPAN_DENSE == query::SPAN_DENSE);
     assert!(TSR_SPAN_LIST == query::SPAN_LIST && TSR_SPAN_ROWS == query::SPAN_ROWS);
     assert!(size_of::<Private>() <= size_of::<[u64; 12]>());
+    assert!(align_of::<tsr_world>() <= 8 && align_of::<tsr_cursor>() <= 8);
     assert!(size_of::<Batch>() <= size_of::<[u64; 1408]>());
 };
 
@@ -166,7 +167,8 @@ pub(super) unsafe fn first_batch_at_once(
     (terms, term_count): (*const Term, usize),
     batch: *mut tsr_batch,
 ) -> Option<()> {
-    let are_aligned = (cursor.addr() | world.addr() | batch.addr()) % 8 | terms.addr() % 4 == 0;
+    let addresses = cursor.addr() | world.addr() | batch.addr();
+    let are_aligned = addresses.is_multiple_of(8) && terms.is_aligned();
     let any_null = cursor.is_null() || world.is_null() || batch.is_null() || terms.is_null();
     if any_null || !are_aligned || !(1..=MAX_TERMS).contains(&term_count) {
         std::hint::cold_path();
@@ -396,17 +398,21 @@ pub unsafe extern "C" fn tsr_cursor_next_batch(
 }
 
 /// Gets the next span, or returns `TSR_DONE`. It needs no batch: the span is one that the world has
-/// kept, or else a run or a dense one, whose arrays go to `cells`. That has room for each term.
+/// kept, or else is no list and has its cells at `cells`. There must be more of those than terms, and
+/// about a hundred make scattered matches fast.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_cursor_next_span(
     cursor: *mut tsr_cursor,
     span: *mut Span,
     cells: *mut Cell,
+    cell_count: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe {
         step(cursor, |state, terms, walk| {
             check_pointer(span).and(check_pointer(cells))?;
+            check_array(cells, cell_count, usize::MAX)?;
+            let cells = std::slice::from_raw_parts_mut(cells.cast(), cell_count);
             walk.next_span(state, terms, cells).map(|next| span.write(next))
         })
     }

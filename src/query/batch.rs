@@ -9,7 +9,6 @@ use std::ptr;
 use super::offsets::{OffsetRoom, expand};
 use super::runs::Run;
 use crate::base::{Mask, PAGE};
-use crate::store::Entity;
 
 pub(crate) const SPAN_RUN: u32 = 0;
 pub(crate) const SPAN_DENSE: u32 = 1;
@@ -17,7 +16,7 @@ pub(crate) const SPAN_LIST: u32 = 2;
 pub(crate) const SPAN_ROWS: u32 = 3;
 
 const SPANS: usize = 64;
-pub(super) const CELLS: usize = 1024;
+const CELLS: usize = 1024;
 /// Runs beat a list of offsets from this average length up.
 const WORTHWHILE_RUN: usize = 24;
 const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
@@ -91,6 +90,8 @@ pub(super) struct Writer {
     pub(super) cell_room: usize,
     pub(super) span_count: usize,
     pub(super) cell_count: usize,
+    /// Whether a span may be a list, which points at more than its cells.
+    pub(super) takes_lists: bool,
     /// Whether the last span is of rows, and so can take more.
     rows_open: bool,
     /// Whether something was left out for want of spans, and of cells.
@@ -121,9 +122,22 @@ impl Writer {
             cell_room,
             span_count: 0,
             cell_count: 0,
+            takes_lists: true,
             rows_open: false,
             lacked,
         }
+    }
+
+    /// Leaves it the room of so many spans, whatever their shape.
+    pub(super) fn limit(&mut self, spans: usize, value_count: usize) {
+        self.span_room = self.span_room.min(spans);
+        self.cell_room = self.cell_room.min(spans * (LIST_CELLS + value_count));
+    }
+
+    /// As `has_room`, for cells that join the open rows or start a span.
+    #[inline(always)]
+    pub(super) fn has_room_for_rows(&mut self, cells: usize) -> bool {
+        self.has_room(usize::from(!self.rows_open), cells)
     }
 
     #[inline(always)]
@@ -183,44 +197,45 @@ impl Writer {
         fits
     }
 
-    /// Writes a block as runs or as a list, and returns `PAGE`; or 0, if it does not fit. `starts`
-    /// writes the `value_count` arrays from an offset on.
+    /// Writes as much of a block as fits, as runs or as a list, and gives the offset to go on from. It
+    /// gives nothing for a list that it does not take. `starts` writes the `value_count` arrays from an
+    /// offset on.
     #[inline(always)]
     pub(super) fn arrays(
         &mut self,
-        block: usize,
-        mask: Mask,
+        (block, mask): (usize, Mask),
         generations: *const u32,
         value_count: usize,
         starts: impl Fn(&mut Self, usize),
-    ) -> usize {
+    ) -> Option<usize> {
         if (!mask).is_empty() && self.has_room(1, value_count) {
             self.span(Span { generations, ..Span::new(SPAN_RUN, block * PAGE, PAGE) });
             starts(self, 0);
-            return PAGE;
+            return Some(PAGE);
         }
         let (count, edges) = (mask.count(), mask.edges());
         let runs = edges.count().div_ceil(2);
         if runs == 1 || count >= runs * WORTHWHILE_RUN {
-            if !self.has_room(runs, runs * value_count) {
-                return 0;
-            }
             let mut edges = edges.offsets();
             while let Some(start) = edges.next() {
+                if !self.has_room(1, value_count) {
+                    return Some(start);
+                }
                 let count = edges.next().unwrap_or(PAGE) - start;
                 let generations = generations.wrapping_add(start);
                 self.span(Span { generations, ..Span::new(SPAN_RUN, block * PAGE + start, count) });
                 starts(self, start);
             }
-        } else {
-            if !self.has_room(1, LIST_CELLS + value_count) {
-                return 0;
-            }
+        } else if !self.takes_lists {
+            return None;
+        } else if self.has_room(1, LIST_CELLS + value_count) {
             let offsets = self.offsets(mask, count);
             self.span(Span { generations, offsets, ..Span::new(SPAN_LIST, block * PAGE, count) });
             starts(self, 0);
+        } else {
+            return Some(0);
         }
-        PAGE
+        Some(PAGE)
     }
 
     /// Adds `count` rows to the open span of them, or starts one, and returns their `cells`, unwritten.
@@ -250,36 +265,23 @@ impl Writer {
         start.cast()
     }
 
-    /// Writes as many of a block's rows as fit, and returns the offset to go on from. `values`
-    /// fills in the `value_count` cells of an index.
+    /// Adds as many of a block's rows as fit, unwritten. Gives those rows and their offsets, and the
+    /// offset to go on from.
     #[inline(always)]
-    pub(super) fn block_rows(
+    pub(super) fn block_rows<'a>(
         &mut self,
-        block: usize,
-        mut offsets: &[u8],
-        generations: *const u32,
-        value_count: usize,
-        values: impl Fn(usize, &mut [MaybeUninit<Cell>]),
-    ) -> usize {
-        let (width, mut resume_at) = (1 + value_count, PAGE);
-        if !self.has_room(1, offsets.len() * width) {
-            let fitting =
-                if self.has_room(1, 0) { (self.cell_room - self.cell_count) / width } else { 0 };
-            resume_at = offsets[fitting].into();
-            offsets = &offsets[..fitting];
+        mut offsets: &'a [u8],
+        width: usize,
+    ) -> (&mut [MaybeUninit<Cell>], &'a [u8], usize) {
+        let mut resume_at = PAGE;
+        if !self.has_room_for_rows(offsets.len() * width) {
+            let spare =
+                if self.has_room_for_rows(0) { self.cell_room - self.cell_count } else { 0 };
+            (resume_at, offsets) = (offsets[spare / width].into(), &offsets[..spare / width]);
         }
         if offsets.is_empty() {
-            return resume_at;
+            return (&mut [], offsets, resume_at);
         }
-        let mut rows = self.rows(offsets.len(), offsets.len() * width);
-        for &offset in offsets {
-            let (row, index);
-            ((row, rows), index) = (rows.split_at_mut(width), block * PAGE + usize::from(offset));
-            // SAFETY: a block with matches has its 256 generations.
-            let generation = unsafe { *generations.add(offset.into()) };
-            row[0].write(Cell { entity: Entity::new(index, generation).0 });
-            values(index, &mut row[1..]);
-        }
-        resume_at
+        (self.rows(offsets.len(), offsets.len() * width), offsets, resume_at)
     }
 }

@@ -2,7 +2,10 @@
 
 #![allow(unsafe_code, reason = "batches hold raw pointers to values")]
 
+use std::array::from_fn;
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
+use std::ptr;
 
 use super::batch::Writer;
 use super::late_rows::LateRows;
@@ -13,6 +16,8 @@ use crate::store::{Column, Entity};
 
 /// So few matches in a block are better added to a span of rows, unless they are one run.
 const FEW: usize = 12;
+/// Up to so many rows are quicker to write late.
+const FEW_ROWS: usize = 20;
 
 /// The number of 64 blocks, and a bit for each that is meant.
 type Blocks = (usize, u64);
@@ -98,12 +103,11 @@ impl BlockWriter {
 
 impl<'a> Matcher<'a> {
     /// Most loops are a few plain terms. With their number known, the work on them unrolls.
-    pub(super) fn block_writer(&self, progress: &Progress) -> BlockWriter {
+    pub(super) fn block_writer(&self) -> BlockWriter {
         let is_plain = |term: &Term| {
             term.is_plain() && term.component().is_some_and(|id| !self.store.has_disabled(id))
         };
-        let are_plain =
-            self.store.spawn_ticks().now() == progress.began_at && self.terms.iter().all(is_plain);
+        let are_plain = self.terms.iter().all(is_plain);
         match self.terms.len() {
             1 if are_plain => BlockWriter::for_this_processor::<1>(),
             2 if are_plain => BlockWriter::for_this_processor::<2>(),
@@ -114,7 +118,7 @@ impl<'a> Matcher<'a> {
 
     #[inline(always)]
     fn plain_columns<const N: usize>(&self) -> [&'a Column; N] {
-        std::array::from_fn(|position| self.store.column(self.terms[position].type_id))
+        from_fn(|position| self.store.column(self.terms[position].type_id))
     }
 
     #[inline(always)]
@@ -126,22 +130,27 @@ impl<'a> Matcher<'a> {
         finish: impl Fn(&Self, &mut LateRows),
     ) -> Option<usize> {
         let columns = self.plain_columns::<N>();
-        let readers: [_; N] = std::array::from_fn(|position| self.reader_of(self.terms[position]));
+        let readers: [_; N] = from_fn(|position| self.reader_of(self.terms[position]));
         for block in ones(blocks).map(|bit| word * 64 + bit) {
-            let resume_at = if N == 0 {
-                self.write_any_block(progress, out, block)
+            if !out.has_room_for_rows(0) {
+                return Some(block * PAGE);
+            }
+            let mut mask;
+            if N == 0 {
+                mask = self.matches_in(block, progress);
             } else {
                 let live = |mask, column: &&Column| mask & column.live_in(block);
-                let mut mask = progress.clip(block, columns.iter().fold(Mask::FULL, live));
+                mask = progress.clip(block, columns.iter().fold(Mask::FULL, live));
                 mask = self.active_among(block, mask);
                 for reader in readers.into_iter().flatten() {
                     mask = reader.unread_among(self.store, block, mask);
                 }
-                if late.is_full() {
-                    finish(self, late);
-                }
-                Self::write_plain_block(columns, (out, late), block, mask)
-            };
+            }
+            mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
+            if late.is_full() {
+                finish(self, late);
+            }
+            let resume_at = self.write_block(columns, (out, late), block, mask);
             if resume_at != PAGE {
                 return Some(block * PAGE + resume_at);
             }
@@ -151,102 +160,130 @@ impl<'a> Matcher<'a> {
 
     /// Writes as many of a block's matches as fit, and gives the offset to go on from.
     #[inline(always)]
-    fn write_plain_block<const N: usize>(
+    fn write_block<const N: usize>(
+        &self,
         columns: [&Column; N],
         (out, late): Out,
         block: usize,
         mask: Mask,
     ) -> usize {
-        let count = mask.count();
+        let (count, width) = (mask.count(), self.row_width::<N>());
         if count == 0 {
             return PAGE;
         }
         let pages = columns.map(|column| column.page(block).expect("the page is open"));
-        let is_indexed = pages.iter().fold(true, |all, page| all & !page.values().is_null());
-        let generations = pages[0].generations();
+        let generations = || match pages.first() {
+            Some(page) => page.generations(),
+            None => self.store.entities().generations_address(block),
+        };
+        let is_arrayed = || match N {
+            0 => self.is_arrayed(block, mask),
+            _ => pages.iter().all(|page| !page.values().is_null()),
+        };
         // Nearly the same as to be one run, and much quicker to find out.
         let folded = mask.0.iter().fold(0, |all, word| all | word);
         let is_run = (folded >> folded.trailing_zeros()).trailing_ones() as usize == count;
-        if is_indexed & ((count > FEW) | (count > 1) & is_run) {
-            return out.arrays(
-                block,
-                mask,
-                generations,
-                N,
+        if (count > FEW) | (count > 1) & is_run
+            && is_arrayed()
+            && let Some(resume_at) = out.arrays(
+                (block, mask),
+                generations(),
+                width - 1,
                 #[inline(always)]
                 |out, offset| {
-                    for (page, column) in pages.iter().zip(columns) {
-                        out.cell(Cell {
-                            value: page.values().wrapping_add(offset * column.size()).cast(),
-                        });
+                    if N == 0 {
+                        self.write_array_starts(out, block, mask, offset);
+                    }
+                    for term in 0..N {
+                        let start =
+                            pages[term].values().wrapping_add(offset * columns[term].size());
+                        out.cell(Cell { value: start.cast() });
                     }
                 },
-            );
+            )
+        {
+            return resume_at;
         }
-        if count <= FEW && out.has_room(1, count * (1 + N)) {
+        if count <= FEW_ROWS && out.has_room_for_rows(count * width) {
             // SAFETY: the cells of those rows, which nothing reads or moves before `finish`.
-            unsafe {
-                late.push((block, mask), out.rows(count, count * (1 + N)).as_mut_ptr(), 1 + N)
-            };
+            unsafe { late.push((block, mask), out.rows(count, count * width).as_mut_ptr(), width) };
             return PAGE;
         }
-        let values: [_; N] = std::array::from_fn(|term| columns[term].values_in(pages[term]));
-        out.block_rows(
-            block,
-            expand(mask, &mut [MaybeUninit::uninit(); _]),
-            generations,
-            N,
-            #[inline(always)]
-            |index, cells| {
-                for term in 0..N {
-                    cells[term].write(Cell { value: values[term](index).cast() });
-                }
-            },
-        )
+        let room = &mut [MaybeUninit::uninit(); _];
+        let (rows, offsets, resume_at) = out.block_rows(expand(mask, room), width);
+        let (generations, values) =
+            (generations(), from_fn::<_, N, _>(|term| columns[term].values_in(pages[term])));
+        for (row, &offset) in rows.chunks_exact_mut(width).zip(offsets) {
+            // SAFETY: a block with matches has its 256 generations.
+            let generation = unsafe { *generations.add(offset.into()) };
+            row[0].write(Cell {
+                entity: Entity::new(block * PAGE + usize::from(offset), generation).0,
+            });
+            for term in 0..N {
+                row[1 + term].write(Cell { value: values[term](offset.into()).cast() });
+            }
+        }
+        if N == 0 {
+            self.write_value_columns(block, offsets, rows);
+        }
+        resume_at
+    }
+
+    #[inline(always)]
+    fn row_width<const N: usize>(&self) -> usize {
+        1 + if N == 0 { self.value_count } else { N }
+    }
+
+    /// Fills in the values of a block's rows, a term at a time.
+    #[inline(never)]
+    fn write_value_columns(&self, block: usize, offsets: &[u8], rows: &mut [MaybeUninit<Cell>]) {
+        let cell = |value: *mut u8| Cell { value: value.cast() };
+        for (position, term) in (1..).zip(self.value_terms()) {
+            let (rows, found) = ((&mut *rows, 1 + self.value_count), self.found_in(term, block));
+            let Some(column) = self.column(term).filter(|_| !found.is_empty()) else {
+                write_column(rows, position, offsets, |_| cell(ptr::null_mut()));
+                continue;
+            };
+            let page = column.page(block).expect("the page is open");
+            let (values, size, value) = (page.values(), column.size(), column.values_in(page));
+            let indexed = |offset: usize| values.wrapping_add(offset * size);
+            match (values.is_null(), term.is_required()) {
+                (false, true) => write_column(rows, position, offsets, |at| cell(indexed(at))),
+                (true, true) => write_column(rows, position, offsets, |at| cell(value(at))),
+                (false, false) => write_column(rows, position, offsets, |at| {
+                    cell(select_unpredictable(found.has(at), indexed(at), ptr::null_mut()))
+                }),
+                (true, false) => write_column(rows, position, offsets, |at| {
+                    cell(if found.has(at) { value(at) } else { ptr::null_mut() })
+                }),
+            }
+        }
     }
 
     #[inline(always)]
     fn write_late_rows<const N: usize>(&self, late: &mut LateRows) {
         let columns = self.plain_columns::<N>();
         late.write(
-            1 + N,
+            self.row_width::<N>(),
             #[inline(always)]
             |index, row| {
-                for (position, column) in columns.iter().enumerate() {
-                    let page = column.page(index / PAGE).expect("the page is open");
-                    row[1 + position].write(Cell { value: column.value_in(page, index).cast() });
-                    if position == 0 {
-                        // SAFETY: a block with matches has its 256 generations.
-                        let generation = unsafe { *page.generations().add(index % PAGE) };
-                        row[0].write(Cell { entity: Entity::new(index, generation).0 });
-                    }
+                let pages = columns.map(|it| it.page(index / PAGE).expect("the page is open"));
+                let generations = match pages.first() {
+                    Some(page) => page.generations(),
+                    None => self.store.entities().generations_address(index / PAGE),
+                };
+                // SAFETY: a block with matches has its 256 generations.
+                let generation = unsafe { *generations.add(index % PAGE) };
+                row[0].write(Cell { entity: Entity::new(index, generation).0 });
+                if N == 0 {
+                    self.write_values(index, &mut row[1..]);
+                }
+                for term in 0..N {
+                    let value = columns[term].value_in(pages[term], index);
+                    row[1 + term].write(Cell { value: value.cast() });
                 }
             },
         )
-    }
-
-    #[inline(always)]
-    fn write_any_block(&self, progress: &Progress, out: &mut Writer, block: usize) -> usize {
-        let mask = self.matches_in(block, progress);
-        let mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
-        if mask.is_empty() {
-            return PAGE;
-        }
-        let generations = self.store.entities().generations_address(block);
-        if self.is_arrayed(block, mask) {
-            let starts =
-                |out: &mut Writer, offset| self.write_array_starts(out, block, mask, offset);
-            out.arrays(block, mask, generations, self.value_count, starts)
-        } else {
-            let mut room = [MaybeUninit::uninit(); _];
-            out.block_rows(
-                block,
-                expand(mask, &mut room),
-                generations,
-                self.value_count,
-                |index, cells| self.write_values(index, cells),
-            )
-        }
     }
 
     #[inline(always)]
@@ -280,5 +317,20 @@ impl<'a> Matcher<'a> {
             });
             out.cell(Cell { value: start.unwrap_or_default().cast() });
         }
+    }
+}
+
+/// Writes one cell of each row, of which there is one for each offset.
+#[inline(always)]
+fn write_column(
+    (rows, width): (&mut [MaybeUninit<Cell>], usize),
+    position: usize,
+    offsets: &[u8],
+    cell: impl Fn(usize) -> Cell,
+) {
+    assert!(position < width && rows.len() == offsets.len() * width);
+    for (row, &offset) in offsets.iter().enumerate() {
+        // SAFETY: inside the rows, as just checked.
+        unsafe { rows.get_unchecked_mut(row * width + position) }.write(cell(offset.into()));
     }
 }

@@ -1,57 +1,36 @@
 //! Matching many entities at once, into a batch.
 
-#![allow(unsafe_code, reason = "batches hold raw pointers to values")]
-
-use super::batch::{CELLS, Writer};
+use super::batch::Writer;
 use super::late_rows::LateRows;
-use super::runs::SHORT_BATCHES;
-use super::{Batch, Cell, Matcher, Progress};
-use crate::base::{Error, PAGE, Result};
-
-/// The rows of an ordered batch that stand for one page of an unordered one.
-const ROWS_PER_PAGE: usize = 32;
+use super::{Cell, Matcher, Progress};
+use crate::base::{Error, PAGE, Result, require};
 
 impl Matcher<'_> {
-    /// Fills `batch` and returns its number of spans, which is at least one.
-    ///
-    /// # Safety
-    /// `batch` is valid for writes.
-    pub(crate) unsafe fn next_batch(
-        &self,
-        progress: &mut Progress,
-        batch: *mut Batch,
-    ) -> Result<usize> {
-        // SAFETY: the caller's promise.
-        let mut out = unsafe { Writer::new(batch) };
-        if progress.is_over(self.store) {
-            return Err(Error::Done);
-        }
-        if progress.batches_since_change < SHORT_BATCHES || self.leading_entries(progress).is_some()
-        {
+    /// Writes the next spans, of which there is at least one. `out` is empty, and has room for a span
+    /// of any shape that it takes.
+    pub(super) fn fill(&self, progress: &mut Progress, out: &mut Writer) -> Result {
+        require(!progress.is_over(self.store), Error::Done)?;
+        if self.leading_entries(progress).is_some() {
             let run = self.next_run(progress, usize::MAX)?;
             out.run(&run);
             out.values(self.values_at(run.entity(0).index()));
-            return Ok(1);
+            return Ok(());
         }
-        let pages = 1 << (progress.batches_since_change - SHORT_BATCHES).min(20);
+        // While the world keeps changing, more would be matched only to be thrown away.
+        out.limit(1 << (2 * progress.batches_since_change.min(3)), self.value_count);
         progress.batches_since_change = progress.batches_since_change.saturating_add(1);
         if progress.follows_array() {
-            self.fill_in_array_order(progress, &mut out, pages * ROWS_PER_PAGE)?;
+            self.fill_in_array_order(progress, out)?;
         } else {
-            self.fill_in_index_order(progress, &mut out, pages);
+            self.fill_in_index_order(progress, out);
         }
-        if out.span_count == 0 { Err(Error::Done) } else { Ok(out.span_count) }
+        require(out.span_count != 0, Error::Done)
     }
 
-    fn fill_in_array_order(
-        &self,
-        progress: &mut Progress,
-        out: &mut Writer,
-        most: usize,
-    ) -> Result {
+    fn fill_in_array_order(&self, progress: &mut Progress, out: &mut Writer) -> Result {
         let followed = self.followed(progress)?;
         let width = 1 + self.value_count;
-        for _ in 0..most.min(CELLS / width) {
+        for _ in 0..out.cell_room / width {
             let next = (progress.position..followed.len()).find(|&at| self.matches(followed[at]));
             let Some(position) = next else {
                 progress.position = progress.end;
@@ -65,31 +44,16 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    /// Covers the first `pages` blocks from one that has a match, or more if that is above 64.
-    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, pages: usize) {
+    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer) {
         let below = |count: usize| !u64::MAX.unbounded_shl(count.min(64) as u32);
-        let (writer, late) = (self.block_writer(progress), &mut LateRows::new());
-        let end = self.end_of(progress).div_ceil(PAGE);
-        let mut fill = || {
-            for word in progress.position / PAGE / 64..end.div_ceil(64) {
-                let behind = below((progress.position / PAGE).saturating_sub(word * 64));
-                let mut blocks = self.candidates(word) & !behind & below(end - word * 64);
-                while blocks != 0 {
-                    let stop = (blocks.trailing_zeros() as usize + pages).min(64);
-                    let chosen = (word, blocks & below(stop));
-                    if let Some(index) = writer.write(self, progress, (out, late), chosen) {
-                        return index;
-                    }
-                    if pages <= 64 && out.span_count != 0 {
-                        return (word * 64 + stop) * PAGE;
-                    }
-                    blocks &= !below(stop);
-                }
-            }
-            progress.end
-        };
-        let index = fill();
-        progress.advance(index);
+        let (writer, late) = (self.block_writer(), &mut LateRows::new());
+        let (start, end) = (progress.position / PAGE, self.end_of(progress).div_ceil(PAGE));
+        let left_at = (start / 64..end.div_ceil(64)).find_map(|word| {
+            let ahead = below(end - word * 64) & !below(start.saturating_sub(word * 64));
+            let blocks = Some(self.candidates(word) & ahead).filter(|&blocks| blocks != 0)?;
+            writer.write(self, progress, (out, late), (word, blocks))
+        });
+        progress.advance(left_at.unwrap_or(progress.end));
         writer.finish(self, late);
     }
 }

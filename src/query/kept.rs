@@ -138,7 +138,7 @@ impl Matcher<'_> {
         since: Option<&Since>,
         splice: &mut Splice,
     ) -> Result {
-        let (writer, late) = (self.block_writer(progress), &mut LateRows::new());
+        let (writer, late) = (self.block_writer(), &mut LateRows::new());
         let block_count = self.store.entities().block_count();
         for word in since.map_or(0, |since| since.first.0)..block_count.div_ceil(64) {
             let mut changed = match since {

@@ -8,7 +8,7 @@ use crate::store::Entity;
 
 /// While the world keeps changing, longer runs would be matched only to be thrown away.
 const SHORT_RUN: usize = 16;
-pub(super) const SHORT_BATCHES: u32 = 3;
+const SHORT_BATCHES: u32 = 3;
 
 /// The entities of a run.
 pub(crate) enum Run<'a> {

@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
+use std::mem::MaybeUninit;
+
+use super::batch::Writer;
 use super::{Batch, Cell, Loan, Matcher, Progress, Span, Term};
 use super::{SPAN_DENSE, SPAN_LIST, SPAN_RUN};
 use crate::base::{Error, Result, require};
@@ -98,45 +101,38 @@ impl Walk {
             return Ok(spans);
         }
         // SAFETY: the caller's promise.
-        Ok((Batch::spans(scratch), unsafe { self.match_batch(store, terms, scratch) }?))
-    }
-
-    /// # Safety
-    /// `scratch` is valid for writes.
-    #[inline(never)]
-    unsafe fn match_batch(
-        &mut self,
-        store: &Store,
-        terms: &[Term],
-        scratch: *mut Batch,
-    ) -> Result<usize> {
-        self.only_reader = Term::only_reader(terms);
-        // SAFETY: the caller's promise.
-        match unsafe { Matcher::new(store, terms)?.next_batch(&mut self.progress, scratch) } {
-            Err(Error::Done) => Ok(0),
-            outcome => outcome,
+        let out = &mut unsafe { Writer::new(scratch) };
+        match self.fill(store, terms, out) {
+            Ok(()) | Err(Error::Done) => Ok((Batch::spans(scratch), out.span_count)),
+            Err(error) => Err(error),
         }
     }
 
-    /// The next span. If that is not a kept one it is a run, whose values go to `cells`.
+    #[inline(never)]
+    fn fill(&mut self, store: &Store, terms: &[Term], out: &mut Writer) -> Result {
+        self.only_reader = Term::only_reader(terms);
+        Matcher::new(store, terms)?.fill(&mut self.progress, out)
+    }
+
+    /// The next span. If that is not a kept one it is no list, and `cells` are its own.
     ///
     /// # Safety
-    /// `cells` has room for each term, and the world has not changed since the last step.
+    /// The world has not changed since the last step.
     pub(crate) unsafe fn next_span(
         &mut self,
         store: &Store,
         terms: &[Term],
-        cells: *mut Cell,
+        cells: &mut [MaybeUninit<Cell>],
     ) -> Result<Span> {
+        require(cells.len() > terms.len(), Error::InvalidArgument)?;
         if !self.loan.is_some() {
-            self.only_reader = Term::only_reader(terms);
-            let matcher = Matcher::new(store, terms)?;
-            let run = matcher.next_run(&mut self.progress, usize::MAX)?;
-            for (at, value) in matcher.values_at(run.entity(0).index()).enumerate() {
-                // SAFETY: the caller's promise.
-                unsafe { cells.add(at).write(Cell { value: value.cast() }) };
+            let mut span = [MaybeUninit::uninit()];
+            // SAFETY: both outlive the writer, and the span is written if it has any.
+            unsafe {
+                let mut out = Writer::over(&raw mut span, cells);
+                out.takes_lists = false;
+                return self.fill(store, terms, &mut out).map(|()| span[0].assume_init());
             }
-            return Ok(Span { cells, ..run.span() });
         }
         require(self.loan.span_count != 0, Error::Done)?;
         let width = 1 + terms.iter().filter(|term| term.has_value()).count();

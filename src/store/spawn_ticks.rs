@@ -17,6 +17,24 @@ impl BlockTicks {
             |half: &Option<Boxed<[u32; PAGE]>>| half.as_ref().map_or(0, |it| it[offset % PAGE]);
         u64::from(half(&self.upper)) << 32 | u64::from(half(&self.lower))
     }
+
+    /// The offsets whose tick is later than `time`.
+    #[inline(never)]
+    fn after(&self, time: u64) -> Mask {
+        // In this form, a compiler compares several at once.
+        let bits_of = |ticks: &[u32; 32], time: u32| {
+            (0..32).fold(0u32, |bits, at| bits | u32::from(ticks[at] > time) << at)
+        };
+        let mut mask = Mask::EMPTY;
+        if let (Some(lower), None, Ok(time)) = (&self.lower, &self.upper, u32::try_from(time)) {
+            for (half, ticks) in lower.as_chunks().0.iter().enumerate() {
+                mask.0[half / 2] |= u64::from(bits_of(ticks, time)) << (half % 2 * 32);
+            }
+        } else {
+            (0..PAGE).filter(|&offset| self.at(offset) > time).for_each(|offset| mask.set(offset));
+        }
+        mask
+    }
 }
 
 /// The clock never goes back, so a tick left from before a load or a restore is just old.
@@ -101,7 +119,7 @@ impl SpawnTicks {
         if self.clock != time
             && let Some(ticks) = self.ticks_if_newer(block, time)
         {
-            mask.offsets().filter(|&offset| ticks.at(offset) > time).for_each(|it| mask.unset(it));
+            mask = mask & !ticks.after(time);
         }
         mask
     }
@@ -137,6 +155,10 @@ mod tests {
         for (first, &time) in times.iter().enumerate() {
             let newer: Vec<_> = (0..PAGE).filter(|&index| ticks.is_newer(index, time)).collect();
             assert_eq!(newer, Vec::from_iter(first..times.len()));
+            assert_eq!(
+                Vec::from_iter((!ticks.without_newer(0, Mask::FULL, time)).offsets()),
+                newer
+            );
         }
         // A block that was prepared long ago is prepared again.
         ticks.blocks[0].upper = None;

@@ -288,7 +288,8 @@ impl Run<'_> {
         let (valued, keep) = (valued(terms), self.luck.percent(80));
         let mut room = MaybeUninit::<tsr_batch>::uninit();
         let (batch, mut cursor): (_, tsr_cursor) = (room.as_mut_ptr(), c!(std::mem::zeroed()));
-        let (mut span, mut cells): (tsr_span, [tsr_cell; 3]) = c!(std::mem::zeroed());
+        let (mut span, mut cells): (tsr_span, [tsr_cell; 128]) = c!(std::mem::zeroed());
+        let cell_count = terms.len() + 1 + [0, 7, 100][self.luck.below(3)];
         let (start, count, way) = (terms.as_ptr(), terms.len(), self.luck.below(3));
         let by_span = way == 2;
         let status = self.short_of_memory(|| match way {
@@ -339,7 +340,9 @@ impl Run<'_> {
             }
             let status = match (has_more, by_span) {
                 (false, _) => TSR_DONE,
-                (_, true) => c!(tsr_cursor_next_span(&mut cursor, &mut span, cells.as_mut_ptr())),
+                (_, true) => {
+                    c!(tsr_cursor_next_span(&mut cursor, &mut span, cells.as_mut_ptr(), cell_count))
+                }
                 (_, false) => c!(tsr_cursor_next_batch(&mut cursor, batch)),
             };
             if status == TSR_DONE {

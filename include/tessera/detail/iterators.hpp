@@ -27,6 +27,12 @@ struct RunOffsets {
 };
 TESSERA_PER_MODULE inline constexpr RunOffsets runOffsets{};
 
+/// Room for rows that the world does not keep.
+struct OwnCells {
+    static constexpr std::size_t count = 96;
+    tsr_cell at[count];
+};
+
 /// Gives a tuple of the entity and each term's value, or with `EntitiesOnly` the entity alone. The
 /// world may be changed between steps.
 template <class Values, bool EntitiesOnly, class Indices = decltype(indicesOf(Values{}))>
@@ -131,8 +137,8 @@ private:
     TESSERA_INLINE bool takeSpan() noexcept {
         tsr_cursor cursor = cursor_;
         tsr_span span;
-        tsr_cell cells[TSR_MAX_TERMS];
-        const tsr_status status = tsr_cursor_next_span(&cursor, &span, cells);
+        OwnCells own;
+        const tsr_status status = tsr_cursor_next_span(&cursor, &span, own.at, OwnCells::count);
         cursor_ = cursor;
         if (status != TSR_OK) {
             return false;
@@ -152,6 +158,9 @@ private:
         rows_ = span.cells;
         if (span.shape != TSR_SPAN_ROWS) {
             ((arrays_[K] = span.cells[K].value), ...);
+        } else if (span.cells == own.at) {
+            own_ = own;
+            rows_ = nullptr;
         }
         return true;
     }
@@ -159,6 +168,15 @@ private:
     TESSERA_INLINE void readListed(std::size_t at) noexcept {
         if (EntitiesOnly && upcoming_) {
             entity_ = upcoming_;
+        } else if (!TESSERA_LIKELY(rows_ != nullptr)) {
+#ifdef __clang__
+            // Clang keeps the whole iterator in memory if any member is read at a variable place.
+            const OwnCells own = own_;
+#else
+            const OwnCells& own = own_;
+#endif
+            entity_ = Entity(own.at[at * width].entity);
+            ((values_[K] = own.at[at * width + 1 + K].value), ...);
         } else if (TESSERA_LIKELY(entities_ == nullptr)) {
             const tsr_cell* row = rows_ + at * width;
             entity_ = Entity(row->entity);
@@ -196,6 +214,7 @@ private:
     bool isOver_ = true;
     void* arrays_[width] = {};
     void* values_[width] = {};
+    OwnCells own_;
 };
 
 /// A `MatchIterator` that consumes the changes of each entity that it has given, when it moves on

@@ -87,7 +87,6 @@ impl Entities {
         let blocks = || self.blocks.iter().zip(self.views.iter()).enumerate();
         invariant(self.blocks.len() == self.views.len(), "each block has a view")?;
         let alive: usize = self.views.iter().map(|view| Mask(view.alive).count()).sum();
-        invariant(self.newest == NO_NEWEST || self.is_alive(self.newest), "the newest is alive")?;
         invariant(alive == self.alive, "the count of entities is that of their bits")?;
         for (number, (block, view)) in blocks() {
             let (alive, has_room) = (Mask(view.alive), block.taken != Mask::FULL);
@@ -147,6 +146,7 @@ impl Entities {
             })
         };
         invariant(self.next_generations().all(is_back), "only an old handle skips generations")?;
+        invariant(self.newest == NO_NEWEST || self.is_alive(self.newest), "the newest is alive")?;
         let owned = self.blocks.iter().filter(|block| block.owner != UNOWNED).count();
         let counted: usize = self.kinds.all.iter().map(|kind| kind.block_count).sum();
         invariant(owned == counted, "the kinds count their blocks")
