@@ -1863,7 +1863,7 @@ typedef struct tsr_view_world {
      */
     const struct tsr_view_storage *links;
     /**
-     * The first type's components, or none. Keys and queries say how far from there their types' are.
+     * The first type's components, or none. Keys say how far from there their types' are.
      */
     const struct tsr_view_storage *storages;
 } tsr_view_world;

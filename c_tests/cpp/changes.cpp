@@ -297,6 +297,38 @@ TEST(a_mark_behind_the_loop_is_seen_the_next_time) {
     CHECK(read(changed) == Entities{all[0]} && changed.empty());
 }
 
+TEST(which_marks_ahead_a_loop_sees_does_not_depend_on_the_layout) {
+    const auto visits = [](auto value, std::size_t stride, bool isRange) {
+        using T = decltype(value);
+        World world;
+        const Entities all = spawnMany<T>(world, 6000);
+        auto changed = world.query<Changed<T>>();
+        changed.each([](T& /*value*/) {});
+        for (std::size_t at = 0; at < all.size(); at += at < 20 ? 1 : stride) {
+            CHECK(world.markChanged<T>(all[at]));
+        }
+        Entities seen;
+        const auto visit = [&](Entity entity, T& /*value*/) {
+            seen.push_back(entity);
+            CHECK(seen.size() % 8 != 1 || world.markChanged<T>(all[(entity.index() + 701) % 6000]));
+        };
+        if (isRange) {
+            for (auto [entity, found] : changed) {
+                visit(entity, found);
+            }
+        } else {
+            changed.each(visit);
+        }
+        return seen;
+    };
+    for (const std::size_t stride : {2U, 4U, 500U}) {
+        for (const bool isRange : {false, true}) {
+            CHECK(visits(Plain<Layout::Indexed>{}, stride, isRange) ==
+                  visits(Plain<Layout::Pooled>{}, stride, isRange));
+        }
+    }
+}
+
 TEST(a_change_waits_until_its_entity_matches) {
     World world;
     const Entities all = spawnMany<Score>(world, 3);

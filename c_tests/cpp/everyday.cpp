@@ -123,6 +123,21 @@ TEST(clearing_a_type_heeds_no_veto_and_spares_new_entities) {
     });
 }
 
+TEST(a_loop_notices_that_its_body_has_cleared_a_type) {
+    forEveryType([](World& world, auto named) {
+        using T = TYPE_OF(named);
+        const Entities all = spawnMany<T>(world, 700);
+        for (int round = 0; round < 3; ++round) {
+            int visits = 0;
+            world.each<T>(
+                [&](T& /*value*/) { CHECK(++visits < 300 || round < 2 || world.clear<T>()); });
+            CHECK(visits == (round < 2 ? 700 : 300));
+        }
+        CHECK(world.count<T>() == 0 && tsr_world_validate(world.native(), nullptr) == TSR_OK);
+        CHECK(world.emplace<T>(all[5], 1) && world.query<T>().first() == all[5]);
+    });
+}
+
 TEST(a_query_works_as_a_view) {
     forEveryType([](World& world, auto named) {
         using T = TYPE_OF(named);

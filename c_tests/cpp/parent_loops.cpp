@@ -224,6 +224,29 @@ TEST(kept_rows_and_parent_follow_every_change) {
     CHECK(agreesAfter(world.clear()) && agreesAfter(world.shrink()) && scene.visits().empty());
 }
 
+TEST(lone_entities_come_and_go_beside_kept_trees) {
+    Scene scene;
+    World& world = scene.world;
+    const auto agreesAfter = [&](bool changed) {
+        return changed && scene.visits() == scene.expected();
+    };
+    std::vector<Entity> lone;
+    CHECK(agreesAfter(true));
+    for (int number = 7; number < 40; ++number) {
+        lone.push_back(world.create());
+        CHECK(agreesAfter(world.emplace<Node>(lone.back(), number) != nullptr));
+    }
+    for (const Entity entity : lone) {
+        CHECK(agreesAfter(world.destroy(entity)));
+    }
+    CHECK(scene.visits() == untouched());
+
+    // The newest entity gets its link first, and then its component.
+    const Entity late = world.create();
+    CHECK(agreesAfter(world.setParent(late, scene.at[3])));
+    CHECK(agreesAfter(world.emplace<Node>(late, 9) != nullptr) && scene.visits().size() == 7);
+}
+
 TEST(children_are_ordered_and_go_with_their_parent) {
     World world;
     const Entity leaf = world.create(), b = world.create(), a = world.create();

@@ -95,6 +95,11 @@ impl<T> Shared<T> {
         is_unique
     }
 
+    /// Nothing while it has another share.
+    pub(crate) fn get_mut(&mut self) -> Option<&mut T> {
+        self.is_unique().then(|| &mut self.0.value)
+    }
+
     pub(crate) fn into_raw(self) -> *mut T {
         ManuallyDrop::new(self).0.as_ptr().cast()
     }

@@ -1,7 +1,7 @@
 //! The one erase. A removal, a destruction and a clear all end their components here.
 
 use super::Editor;
-use crate::base::{Error, Result, require};
+use crate::base::{Error, PAGE, Result, require};
 use crate::store::{Claim, Entity, Erased, Flags, Reach, TypeId};
 
 impl Editor<'_> {
@@ -60,6 +60,14 @@ impl Editor<'_> {
         self.checked_column(id)?;
         let (began_at, mut start, mut outcome) = (self.spawn_ticks().now(), 0, Ok(()));
         while let Some(index) = self.column(id).next_live(start) {
+            // A whole page may go unless part of it is behind, or may be of new entities.
+            if self.spawn_ticks().now() == began_at
+                && start <= index / PAGE * PAGE
+                && self.store().remove_page_at_once(id, index / PAGE)
+            {
+                start = (index / PAGE + 1) * PAGE;
+                continue;
+            }
             let entity = self.entities().at(index).expect("a component's entity is alive");
             if !self.spawn_ticks().is_newer(index, began_at) {
                 // One that is busy is being removed already.

@@ -287,23 +287,23 @@ impl Editor<'_> {
     #[inline(always)]
     pub(crate) unsafe fn commit_one(&mut self, entity: Entity, id: TypeId) -> (*mut u8, Result) {
         // SAFETY: the caller's promise.
-        unsafe {
+        let committed = unsafe {
             match self.store.commit_at_once(entity, id, Reach::Usual) {
-                Some(value) => (value, Ok(())),
+                Some(value) => Ok(value),
                 None => self.reborrow().check_and_commit(entity, id),
             }
-        }
+        };
+        let mut value = committed.unwrap_or_default();
+        let outcome = committed.and_then(|_| self.announce_add(entity, id, &mut value));
+        (value, outcome)
     }
 
     /// # Safety
     /// As for `commit`.
     #[inline(never)]
-    unsafe fn check_and_commit(mut self, entity: Entity, id: TypeId) -> (*mut u8, Result) {
+    unsafe fn check_and_commit(mut self, entity: Entity, id: TypeId) -> Result<*mut u8> {
         // SAFETY: the caller's promise.
-        let committed = unsafe { self.commit(Target::Existing(entity), entity, &[id]) };
-        let mut value = committed.unwrap_or_default();
-        let outcome = committed.and_then(|_| self.announce_add(entity, id, &mut value));
-        (value, outcome)
+        unsafe { self.commit(Target::Existing(entity), entity, &[id]) }
     }
 
     /// Gives up the caller's reserved slots, in which nothing is built.

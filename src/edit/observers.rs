@@ -95,6 +95,22 @@ impl Observers {
             .find_map(|(id, list)| Some((id, list.deferred.as_ref()?.0)))
     }
 
+    #[inline(always)]
+    fn at(&mut self, id: TypeId, position: usize) -> Option<&mut Observer> {
+        self.lists.get_mut(id as usize)?.all.get_mut(position)
+    }
+
+    /// Where those that follow an observer are. Callbacks seldom move it from where it `was`.
+    #[inline(always)]
+    fn position_after(&self, observer: u64, was: usize) -> usize {
+        let all = self.lists.get(type_of(observer) as usize).map_or(&[][..], |list| &list.all);
+        if all.get(was).is_some_and(|it| it.id == observer) {
+            was + 1
+        } else {
+            all.partition_point(|it| it.id <= observer)
+        }
+    }
+
     /// The type's first attached observer whose id is above `after`.
     fn next(&mut self, id: TypeId, after: u64) -> Option<&mut Observer> {
         let all = &mut self.lists.get_mut(id as usize)?.all;
@@ -274,27 +290,48 @@ impl Editor<'_> {
         applies: impl Fn(&State) -> bool,
     ) -> Result {
         let newest = (self.observers.last_serial + 1) << TYPE_BITS;
-        let (mut after, mut outcome) = (0, Ok(()));
-        while applies(self)
-            && let Some(observer) = self.observers.next(id, after).filter(|it| it.id < newest)
-        {
-            after = observer.id;
-            let Some(hook) = observer.spec.hooks[event as usize] else { continue };
-            if *observer.is_abandoned.get_mut() {
-                self.unobserve(after).expect("the observer is attached");
+        let (mut position, mut outcome) = (0, Ok(()));
+        while let Some(observer) = self.observers.at(id, position).filter(|it| it.id < newest) {
+            let (this, hook) = (observer.id, observer.spec.hooks[event as usize]);
+            let Some(hook) = hook.filter(|_| !observer.detached) else {
+                position += 1;
                 continue;
+            };
+            let is_abandoned = *observer.is_abandoned.get_mut();
+            if !applies(self) {
+                break;
+            } else if is_abandoned {
+                self.unobserve(this).expect("the observer is attached");
+            } else {
+                outcome = outcome.and(self.call_observer((id, position), hook, entity));
             }
-            observer.running += 1;
-            outcome = outcome.and(callback_result(match id {
-                ENTITIES => self.store().call_entity_hook(hook, entity),
-                _ => self.store().call_hook(hook, entity, id),
-            }));
-            let list = &mut self.observers.lists[id as usize];
-            let position = list.position(after).expect("a running observer is kept");
-            list.all[position].running -= 1;
-            self.release_if_idle(id, position);
+            position = self.observers.position_after(this, position);
         }
         outcome
+    }
+
+    #[inline(always)]
+    fn call_observer(
+        &mut self,
+        (id, position): (TypeId, usize),
+        hook: Callback<HookFn>,
+        entity: Entity,
+    ) -> Result {
+        let observer = &mut self.observers.lists[id as usize].all[position];
+        let this = observer.id;
+        observer.running += 1;
+        let status = match id {
+            ENTITIES => self.store().call_entity_hook(hook, entity),
+            _ => self.store().call_hook(hook, entity, id),
+        };
+        // A running observer is kept in its list.
+        let position = self.observers.position_after(this, position) - 1;
+        let observer = &mut self.observers.lists[id as usize].all[position];
+        observer.running -= 1;
+        if observer.detached {
+            self.release_if_idle(id, position);
+        }
+        callback_result(status)
     }
 
     /// Runs the add hooks of those of `types` that the entity still has at their turn.

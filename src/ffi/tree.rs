@@ -62,7 +62,8 @@ pub unsafe extern "C" fn tsr_tree_loop_begin(
             let matcher = Matcher::new(state, array(terms, term_count, MAX_TERMS)?)?;
             let rows = state.cache().tree_rows(&matcher, keep && !(*world).cell().is_frozen())?;
             ((*tree).changes, (*tree).seen) = (state.changes_address().cast(), state.changes());
-            ((*tree).rows, (*tree).count) = (rows.start(), rows.len() / matcher.tree_width());
+            ((*tree).rows, (*tree).count) =
+                (rows.start().cast(), rows.len() / matcher.tree_width());
             let (epoch, rows) = (state.epoch(), MaybeUninit::new(ManuallyDrop::new(rows)));
             (&raw mut (*tree).state).cast::<Private>().write(Private {
                 world,

@@ -134,6 +134,14 @@ impl Writer {
         self.cell_room = self.cell_room.min(spans * (LIST_CELLS + value_count));
     }
 
+    /// The cells that are left, if there is room for a block of any shape and a span after it.
+    #[inline(always)]
+    pub(super) fn spare_for_any_shape(&self, value_count: usize) -> Option<usize> {
+        let cells = self.cell_room - self.cell_count;
+        let has_spans = self.span_room - self.span_count > PAGE / WORTHWHILE_RUN;
+        (has_spans && cells >= LIST_CELLS + value_count).then_some(cells)
+    }
+
     /// As `has_room`, for cells that join the open rows or start a span.
     #[inline(always)]
     pub(super) fn has_room_for_rows(&mut self, cells: usize) -> bool {

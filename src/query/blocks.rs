@@ -14,7 +14,7 @@ use super::{Cell, Matcher, Progress, Term};
 use crate::base::{Mask, PAGE, ones};
 use crate::store::{Column, Entity};
 
-/// So few matches in a block are better added to a span of rows, unless they are one run.
+/// So few matches in a block are better added to a span of rows, unless they are one run in a word.
 const FEW: usize = 12;
 /// Up to so many rows are quicker to write late.
 const FEW_ROWS: usize = 20;
@@ -183,7 +183,13 @@ impl<'a> Matcher<'a> {
         // Nearly the same as to be one run, and much quicker to find out.
         let folded = mask.0.iter().fold(0, |all, word| all | word);
         let is_run = (folded >> folded.trailing_zeros()).trailing_ones() as usize == count;
+        // A loop sees a mark that is made past its batch. For runs to repeat, where a batch of changes
+        // ends must not depend on layouts, so its arrays take as much room as rows would.
+        let room_left =
+            |out: &Writer| out.spare_for_any_shape(width - 1)?.checked_sub(count * width);
         if (count > FEW) | (count > 1) & is_run
+            && let room_left = self.reads_changes.then(|| room_left(out))
+            && room_left != Some(None)
             && is_arrayed()
             && let Some(resume_at) = out.arrays(
                 (block, mask),
@@ -202,6 +208,9 @@ impl<'a> Matcher<'a> {
                 },
             )
         {
+            if let Some(Some(cells)) = room_left {
+                out.cell_room = out.cell_count + cells;
+            }
             return resume_at;
         }
         if count <= FEW_ROWS && out.has_room_for_rows(count * width) {
@@ -224,7 +233,7 @@ impl<'a> Matcher<'a> {
             }
         }
         if N == 0 {
-            self.write_value_columns(block, offsets, rows);
+            self.write_value_columns(block, offsets, (rows, 1));
         }
         resume_at
     }
@@ -234,12 +243,18 @@ impl<'a> Matcher<'a> {
         1 + if N == 0 { self.value_count } else { N }
     }
 
-    /// Fills in the values of a block's rows, a term at a time.
+    /// Fills in the values of a block's rows, a term at a time. They start at cell `first` of each.
     #[inline(never)]
-    fn write_value_columns(&self, block: usize, offsets: &[u8], rows: &mut [MaybeUninit<Cell>]) {
+    pub(super) fn write_value_columns(
+        &self,
+        block: usize,
+        offsets: &[u8],
+        (rows, first): (&mut [MaybeUninit<Cell>], usize),
+    ) {
         let cell = |value: *mut u8| Cell { value: value.cast() };
-        for (position, term) in (1..).zip(self.value_terms()) {
-            let (rows, found) = ((&mut *rows, 1 + self.value_count), self.found_in(term, block));
+        for (position, term) in (first..).zip(self.value_terms()) {
+            let (rows, found) =
+                ((&mut *rows, first + self.value_count), self.found_in(term, block));
             let Some(column) = self.column(term).filter(|_| !found.is_empty()) else {
                 write_column(rows, position, offsets, |_| cell(ptr::null_mut()));
                 continue;

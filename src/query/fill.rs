@@ -17,12 +17,13 @@ impl Matcher<'_> {
             return Ok(());
         }
         // While the world keeps changing, more would be matched only to be thrown away.
-        out.limit(1 << (2 * progress.batches_since_change.min(3)), self.value_count);
+        let most = 1 << (2 * progress.batches_since_change.min(3));
+        out.limit(most, self.value_count);
         progress.batches_since_change = progress.batches_since_change.saturating_add(1);
         if progress.follows_array() {
             self.fill_in_array_order(progress, out)?;
         } else {
-            self.fill_in_index_order(progress, out);
+            self.fill_in_index_order(progress, out, most);
         }
         require(out.span_count != 0, Error::Done)
     }
@@ -44,14 +45,24 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer) {
+    /// Unless `most` is 64, it takes so many blocks at a time, until those have a match.
+    fn fill_in_index_order(&self, progress: &mut Progress, out: &mut Writer, most: usize) {
         let below = |count: usize| !u64::MAX.unbounded_shl(count.min(64) as u32);
         let (writer, late) = (self.block_writer(), &mut LateRows::new());
         let (start, end) = (progress.position / PAGE, self.end_of(progress).div_ceil(PAGE));
         let left_at = (start / 64..end.div_ceil(64)).find_map(|word| {
             let ahead = below(end - word * 64) & !below(start.saturating_sub(word * 64));
-            let blocks = Some(self.candidates(word) & ahead).filter(|&blocks| blocks != 0)?;
-            writer.write(self, progress, (out, late), (word, blocks))
+            let mut blocks = self.candidates(word) & ahead;
+            while blocks != 0 {
+                let stop = 64.min(blocks.trailing_zeros() as usize + most);
+                let left_at =
+                    writer.write(self, progress, (out, late), (word, blocks & below(stop)));
+                if left_at.is_some() || most < 64 && out.span_count != 0 {
+                    return left_at.or(Some((word * 64 + stop) * PAGE));
+                }
+                blocks &= !below(stop);
+            }
+            None
         });
         progress.advance(left_at.unwrap_or(progress.end));
         writer.finish(self, late);

@@ -100,16 +100,24 @@ impl<'a> Matcher<'a> {
     /// The component that the term finds at an index, or null.
     #[inline(always)]
     pub(super) fn value_at(&self, term: Term, index: usize) -> *mut u8 {
-        let Some(column) = self.column(term) else { return ptr::null_mut() };
-        match column.page(index / PAGE) {
-            Some(page)
-                if page.is_live(index)
-                    && !(self.skips_some(term)
-                        && self.store.disabled_in(term.type_id, index / PAGE).has(index)) =>
-            {
-                column.value_in(page, index)
+        self.values_of(term)(index)
+    }
+
+    /// The same, with all that it needs at hand for a loop.
+    #[inline(always)]
+    pub(super) fn values_of(&self, term: Term) -> impl Fn(usize) -> *mut u8 {
+        let (column, store) = (self.column(term), self.store);
+        let skips_some = column.is_some() && self.skips_some(term);
+        #[inline(always)]
+        move |index| {
+            let Some(column) = column else { return ptr::null_mut() };
+            let is_skipped = || store.disabled_in(term.type_id, index / PAGE).has(index);
+            match column.page(index / PAGE) {
+                Some(page) if page.is_live(index) && !(skips_some && is_skipped()) => {
+                    column.value_in(page, index)
+                }
+                _ => ptr::null_mut(),
             }
-            _ => ptr::null_mut(),
         }
     }
 

@@ -4,27 +4,36 @@
 
 #![allow(unsafe_code, reason = "rows are made of unions")]
 
+use std::mem::MaybeUninit;
+
+use super::offsets::expand;
 use super::{Cell, Matcher, Progress, Term};
-use crate::base::{Buf, Error, Heap, PAGE, Result, Shared, require};
+use crate::base::{Buf, Error, Heap, Mask, PAGE, Result, Shared, require};
 use crate::store::{Entity, Store};
 
 /// The most lists of terms whose rows are kept.
 const MAX_KEPT: usize = 16;
+/// The rows of linked entities that are written together, a column at a time.
+const CHUNK: usize = 128;
 
-/// For each match: the entity, its parent's value or null, and its own values.
-pub(crate) type Rows = Shared<Buf<Cell>>;
+/// For each match: the entity, its parent's value or null, and its own values. All are written.
+pub(crate) type Rows = Shared<Buf<MaybeUninit<Cell>>>;
 
-/// An entity that has a link, and its parent's index.
-#[derive(Clone, Copy)]
+/// An entity that has a link, and its parent's index, which for a root is past every block.
+#[derive(Clone, Copy, Default)]
 struct Link {
     index: u32,
-    parent: Option<u32>,
+    parent: u32,
 }
 
 struct KeptRows {
     terms: Buf<Term>,
     rows: Rows,
+    /// The last so many are of linked entities.
+    linked: usize,
     matched_at: u64,
+    /// Whether the newest entity had a link then. What it has got since counts as no edit.
+    was_newest_linked: bool,
     links_version: (u64, u64),
 }
 
@@ -55,10 +64,8 @@ impl Trees {
     fn update_order(&mut self, store: &Store) -> Result {
         if self.links_version.take() != Some(store.links_version()) {
             self.order.clear();
-            store.forest().try_for_each(|entity| {
-                let parent = store.parent_of(entity).map(|parent| parent.index() as u32);
-                self.order.push(Link { index: entity.index() as u32, parent })
-            })?;
+            self.order.reserve(store.linked_count())?;
+            store.each_link(|index, parent| self.order.push_reserved(Link { index, parent }));
         }
         self.links_version = Some(store.links_version());
         Ok(())
@@ -76,14 +83,26 @@ impl Trees {
             Some(kept) => kept,
             None => {
                 self.update_order(store)?;
-                let mut cells = Buf::new(heap);
-                cells.reserve_total(last.map_or(0, |it| it.rows.len()))?;
-                matcher.write_tree(&self.order, &mut cells)?;
-                let (terms, rows) = (Buf::from_slice(heap, terms)?, Shared::new(heap, cells)?);
+                let last = last.filter(|it| it.rows.is_unique());
+                let holds = |it: &&KeptRows| {
+                    it.links_version == store.links_version()
+                        && !it.was_newest_linked
+                        && matcher.is_unedited_since(it.matched_at)
+                };
+                let holding = last.as_ref().filter(holds).map(|it| it.linked);
+                let (terms, mut rows) = match last {
+                    Some(last) => (last.terms, last.rows),
+                    None => (Buf::from_slice(heap, terms)?, Shared::new(heap, Buf::new(heap))?),
+                };
+                let cells = rows.get_mut().expect("no loop has these");
+                let linked = matcher.write_tree(&self.order, cells, holding)?;
+                let newest = store.latest_changes().newest();
                 KeptRows {
                     terms,
                     rows,
+                    linked,
                     matched_at: store.changes(),
+                    was_newest_linked: store.linked_in(newest / PAGE).has(newest),
                     links_version: store.links_version(),
                 }
             }
@@ -119,47 +138,107 @@ impl Matcher<'_> {
             .all(|column| column.changed_at() <= count)
     }
 
-    /// Gives `put` each cell of a matching entity's row.
-    #[inline(always)]
-    fn tree_row(&self, entity: Entity, parent: Option<usize>, mut put: impl FnMut(Cell)) {
-        put(Cell { entity: entity.0 });
-        put(Cell {
-            value: parent
-                .map_or(std::ptr::null_mut(), |parent| self.value_at(self.terms[0], parent))
-                .cast(),
-        });
-        self.values_at(entity.index()).for_each(|value| put(Cell { value: value.cast() }));
+    /// Whether entities have only come and gone, none of them halfway.
+    fn is_unedited_since(&self, count: u64) -> bool {
+        let mut columns = self.terms.iter().filter_map(|&term| self.column(term));
+        self.store.is_idle() && columns.all(|column| column.edited_at() <= count)
     }
 
-    fn write_tree(&self, order: &[Link], cells: &mut Buf<Cell>) -> Result {
-        let (entities, mut progress) = (self.store.entities(), Progress::by_index(self.store));
-        let mut add = |entity: Entity, parent| {
-            cells
-                .reserve(self.tree_width())
-                .map(|()| self.tree_row(entity, parent, |cell| cells.push_reserved(cell)))
-        };
+    /// Gives the number of rows that are of linked entities. With `holding`, the cells end in those.
+    fn write_tree(
+        &self,
+        order: &[Link],
+        cells: &mut Buf<MaybeUninit<Cell>>,
+        holding: Option<usize>,
+    ) -> Result<usize> {
+        let (mut progress, width) = (Progress::by_index(self.store), self.tree_width());
+        let (mut masks, mut count, mut linked) = (Buf::new(self.store.heap()), 0, 0);
         while let Some((block, mask)) = self.next_block(&progress) {
-            let unlinked = (mask & !self.store.linked_in(block)).indices(block);
-            unlinked
-                .filter_map(|index| entities.at(index))
-                .try_for_each(|entity| add(entity, None))?;
-            progress.position = (block + 1) * PAGE;
+            masks.grow_to(block + 1, Mask::default)?;
+            (masks[block], progress.position) = (mask, (block + 1) * PAGE);
+            count += mask.count();
+            linked += (mask & self.store.linked_in(block)).count();
         }
-        order.iter().try_for_each(|&Link { index, parent }| match entities.at(index as usize) {
-            Some(entity) if self.matches(entity) => {
-                add(entity, parent.map(|parent| parent as usize))
+        let (old_len, len) = (cells.len(), count * width);
+        if len > cells.capacity() {
+            // Room to spare, so that a few more entities do not move it again.
+            cells.reserve_total(len + old_len / 16)?;
+        }
+        cells.grow_to(len, MaybeUninit::uninit)?;
+        let held = holding.map_or(0, |rows| rows * width);
+        assert!(holding.is_none_or(|rows| rows == linked), "the same linked entities match");
+        if old_len != len {
+            cells.copy_within(old_len - held..old_len, len - held);
+        }
+        cells.truncate(len);
+        let mut rest = &mut cells[..len - held];
+        let mut take = |rows: usize| rest.split_off_mut(..rows * width).expect("they were counted");
+        for (block, &mask) in masks.iter().enumerate() {
+            let unlinked = mask & !self.store.linked_in(block);
+            if !unlinked.is_empty() {
+                self.write_unlinked(block, unlinked, take(unlinked.count()));
             }
-            _ => Ok(()),
-        })
+        }
+        for links in order.chunks(CHUNK).take_while(|_| holding.is_none()) {
+            let (mut chosen, mut len) = ([Link::default(); CHUNK], 0);
+            for &link in links {
+                let index = link.index as usize;
+                chosen[len % CHUNK] = link;
+                len += usize::from(masks.get(index / PAGE).is_some_and(|mask| mask.has(index)));
+            }
+            self.write_linked(&chosen[..len], take(len));
+        }
+        assert!(rest.is_empty(), "each match is linked or not");
+        Ok(linked)
+    }
+
+    fn write_unlinked(&self, block: usize, mask: Mask, rows: &mut [MaybeUninit<Cell>]) {
+        let (room, entities) = (&mut [MaybeUninit::uninit(); _], self.store.entities());
+        let (offsets, generations) = (expand(mask, room), entities.generations_address(block));
+        for (row, offset) in rows.chunks_exact_mut(self.tree_width()).zip(offsets) {
+            // SAFETY: a block with matches has its 256 generations.
+            let generation = unsafe { *generations.add((*offset).into()) };
+            row[0].write(Cell {
+                entity: Entity::new(block * PAGE + usize::from(*offset), generation).0,
+            });
+            row[1].write(Cell { value: std::ptr::null_mut() });
+        }
+        self.write_value_columns(block, offsets, (rows, 2));
+    }
+
+    fn write_linked(&self, links: &[Link], rows: &mut [MaybeUninit<Cell>]) {
+        let width = self.tree_width();
+        for (row, link) in rows.chunks_exact_mut(width).zip(links) {
+            let entity = self.store.entities().at(link.index as usize).expect("a match is alive");
+            row[0].write(Cell { entity: entity.0 });
+        }
+        for (position, term) in
+            (1..width).zip([self.terms[0]].into_iter().chain(self.value_terms()))
+        {
+            let value_at = self.values_of(term);
+            for (row, link) in rows.chunks_exact_mut(width).zip(links) {
+                let index = if position == 1 { link.parent } else { link.index };
+                row[position].write(Cell { value: value_at(index as usize).cast() });
+            }
+        }
     }
 
     /// Gives `put` each cell of one of `rows` as it is now, unless its entity no longer matches.
-    pub(crate) fn tree_row_now(&self, rows: &[Cell], row: usize, put: impl FnMut(Cell)) -> Result {
+    pub(crate) fn tree_row_now(
+        &self,
+        rows: &Rows,
+        row: usize,
+        mut put: impl FnMut(Cell),
+    ) -> Result {
         let first = rows.get(row.saturating_mul(self.tree_width())).ok_or(Error::OutOfRange)?;
-        // SAFETY: every bit pattern is a handle, and a row starts with one.
-        let entity = Entity(unsafe { first.entity });
+        // SAFETY: the rows are written, and each starts with its entity.
+        let entity = Entity(unsafe { first.assume_init().entity });
         require(self.matches(entity), Error::Absent)?;
-        self.tree_row(entity, self.store.parent_of(entity).map(Entity::index), put);
+        let parent =
+            self.store.parent_of(entity).map(|it| self.value_at(self.terms[0], it.index()));
+        put(Cell { entity: entity.0 });
+        put(Cell { value: parent.unwrap_or_default().cast() });
+        self.values_at(entity.index()).for_each(|value| put(Cell { value: value.cast() }));
         Ok(())
     }
 }

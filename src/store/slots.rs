@@ -234,7 +234,7 @@ impl Store {
     }
 
     /// Attaches the value in the caller's reserved slot if that is all there is to it: nothing else
-    /// is pending, and the type is of the usual sort, without add hooks.
+    /// is pending, and the type is of the usual sort. For a leaf it has no add hooks.
     ///
     /// # Safety
     /// If the slot is reserved, its value is built.
@@ -251,7 +251,7 @@ impl Store {
             return None;
         }
         let mut slot = self.find_slot(id, entity.index())?;
-        if !slot.is_within(reach, Flags::UNUSUAL | Flags::ADD_HOOKS, Flags::empty()) {
+        if !slot.is_within(reach, Flags::UNUSUAL, Flags::ADD_HOOKS) {
             return None;
         }
         slot.unclaim(Claim::Reserved);
@@ -355,6 +355,21 @@ impl Store {
             self.close_page(id, index / PAGE);
         }
         self.detach_side_data(id, index, was_seen);
+    }
+
+    /// Detaches and vacates all of a type's components in a block, if that takes only their bits. Says
+    /// whether it did.
+    pub(crate) fn remove_page_at_once(&mut self, id: TypeId, block: usize) -> bool {
+        let is_idle = self.is_idle();
+        let Some(mut slot) = self.find_slot(id, block * PAGE) else { return false };
+        let can_remove =
+            is_idle && slot.is_within(Reach::Leaf, Flags::SPECIAL_ERASE, Flags::DESTRUCTOR);
+        if can_remove {
+            slot.place.vacate_page();
+            slot.place.touch(slot.changes.note(), Cause::Edit);
+            self.close_page(id, block);
+        }
+        can_remove
     }
 
     /// Gives living entities of one block a component each, with nothing built. It is for a store

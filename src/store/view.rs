@@ -142,7 +142,7 @@ pub struct WorldView {
     pub(super) block_count: usize,
     /// Null, or five indices for each entity with a link. The first is its parent's, or all ones.
     pub(super) links: *const StorageView,
-    /// The first type's components, or none. Keys and queries say how far from there their types' are.
+    /// The first type's components, or none. Keys say how far from there their types' are.
     pub(super) storages: *const StorageView,
 }
 

@@ -214,7 +214,10 @@ impl Run<'_> {
                 c!(tsr_world_create_many(world, new.as_mut_ptr(), new.len()))
             }
             67..77 => {
-                let (_, new) = try_get!(tsr_world_create(world));
+                let new = match is_linked() {
+                    true => c!(tsr_world_create_or_null(world)),
+                    false => try_get!(tsr_world_create(world)).1,
+                };
                 add(world, new, 1 + value % 3, value);
                 add(world, new, id, value)
             }

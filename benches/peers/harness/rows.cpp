@@ -27,6 +27,7 @@ std::vector<Row> engineRows() {
         at({256, 4'000}, {"engine", "engine-destroy", "Engine: destroy, random order", "entity", {{bestPeer, 1.2}}}),
         at({256, 4'000}, {"engine", "engine-in-loop", "Engine: add and remove from inside loops", "pair", {{bestPeer, 1}}}),
         at({16, 256, 4'000}, {"engine", "engine-propagate", "Engine: pass transforms down trees", "entity", {{bestPeer, 2}}}),
+        at({16, 256, 4'000}, {"engine", "engine-propagate-live", "Engine: pass transforms down trees, after a change", "entity", {{bestPeer, 1}}}),
         at({16, 256, 4'000}, {"engine", "engine-large", "Engine: loop over a large type that 25% have", "visit", {{bestPeer, 0.42}}}),
         at({256, 4'000}, {"engine", "engine-rare", "Engine: loop over a type that 3% have", "visit", {{bestPeer, 0.42}}}),
         at({256, 4'000}, {"engine", "memory-engine", "Engine: memory, after four frames", "entity", {{"EnTT", 1}}, 0, Metric::HeapBytes}),

@@ -119,8 +119,9 @@ public:
     }
 };
 
-// Trees of 16, each four levels deep below its root.
-template <class World>
+// Trees of 16, each four levels deep below its root. In a live world, an entity with the same
+// types and no links comes and goes before each pass. That is timed too.
+template <class World, bool isLive>
 class PropagateTrial : public Trial {
 public:
     explicit PropagateTrial(std::size_t size) : town(size), passes(repeatsFor(100'000, size)) {
@@ -137,6 +138,12 @@ public:
     void prepare() override { town.world.propagate(); }
     void run() override {
         for (std::size_t i = 0; i < passes; ++i) {
+            if constexpr (isLive) {
+                const auto lone = town.world.create();
+                town.world.emplace(lone, Local{});
+                town.world.emplace(lone, Global{});
+                town.world.destroy(lone);
+            }
             town.world.propagate();
             clobberMemory();
         }
@@ -163,7 +170,8 @@ void enterAll(Contestant who) {
     enter<MemoryTrial<World>>("memory-engine", who);
     enter<DestroyTrial<Town<World>, &Town<World>::build>>("engine-destroy", who);
     enter<InLoopTrial<World>>("engine-in-loop", who);
-    enter<PropagateTrial<World>>("engine-propagate", who);
+    enter<PropagateTrial<World, false>>("engine-propagate", who);
+    enter<PropagateTrial<World, true>>("engine-propagate-live", who);
     enter<LoopTrial<World, Skeleton, &Town<World>::animate>>("engine-large", who);
     enter<LoopTrial<World, Speaker, &Town<World>::listen>>("engine-rare", who);
 }

@@ -227,6 +227,16 @@ impl Place<'_> {
         page.occupied == 0
     }
 
+    /// As `set_live` and `vacate` for every index of a plain page that has no claims.
+    #[inline(always)]
+    pub(in crate::store) fn vacate_page(&mut self) {
+        debug_assert!(
+            self.is_plain() && self.page().live().count() == self.page().occupied as usize
+        );
+        *self.len -= usize::from(std::mem::take(&mut self.record.page.occupied));
+        self.record.page.live = [0; 4];
+    }
+
     /// Records that a loop over the type would notice a change in this block.
     #[inline(always)]
     pub(in crate::store) fn touch(&mut self, now: u64, cause: Cause) {

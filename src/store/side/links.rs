@@ -57,7 +57,7 @@ impl Links {
         Some(column.value_in(page, index).cast())
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&self, index: usize) -> Record {
         // SAFETY: a live value of the column, written when it was added.
         self.address(index).map_or(UNLINKED, |record| unsafe { record.read() })
@@ -128,8 +128,8 @@ impl Links {
     }
 
     /// `root` and its descendants, each before its children.
-    fn subtree(&self, root: usize) -> impl Iterator<Item = usize> {
-        successors(Some(root), move |&current| self.next_in_subtree(root, current, true))
+    fn subtree(&self, root: usize) -> impl Iterator<Item = (usize, Record)> {
+        successors(Some((root, self.record(root))), move |&at| self.step(root, at, true))
     }
 
     /// What follows `current` there. Unless it `descends`, that is none of its descendants.
@@ -140,16 +140,27 @@ impl Links {
         current: usize,
         descends: bool,
     ) -> Option<usize> {
-        let (mut at, mut next) =
-            (current, if descends { self.record(current).first_child } else { NONE });
-        while next == NONE && at != root {
-            let record = self.record(at);
-            (at, next) = (record.parent as usize, record.next);
-        }
-        (next != NONE).then_some(next as usize)
+        self.step(root, (current, self.record(current)), descends).map(|(index, _)| index)
     }
 
-    fn forest(&self) -> impl Iterator<Item = usize> {
+    #[inline(always)]
+    fn step(
+        &self,
+        root: usize,
+        (mut at, mut record): (usize, Record),
+        descends: bool,
+    ) -> Option<(usize, Record)> {
+        let mut next = if descends { record.first_child } else { NONE };
+        while next == NONE && at != root {
+            (at, next) = (record.parent as usize, record.next);
+            if next == NONE && at != root {
+                record = self.record(at);
+            }
+        }
+        (next != NONE).then(|| (next as usize, self.record(next as usize)))
+    }
+
+    fn forest(&self) -> impl Iterator<Item = (usize, Record)> {
         self.roots().flat_map(|root| self.subtree(root))
     }
 }
@@ -178,7 +189,7 @@ impl SideTable for Links {
         let Section::Entities = section else { return Ok(()) };
         let linked = self.records.as_ref().map_or(0, |column| column.len());
         out(&((linked - self.roots().count()) as u32).to_le_bytes())?;
-        self.forest().try_for_each(|child| match self.record(child).parent {
+        self.forest().try_for_each(|(child, record)| match record.parent {
             NONE => Ok(()),
             parent => out([child as u32, parent].map(u32::to_le_bytes).as_flattened()),
         })
@@ -250,12 +261,28 @@ impl Store {
 
     /// `root` and its descendants, each before its children.
     pub(crate) fn subtree(&self, root: Entity) -> impl Iterator<Item = Entity> {
-        self.side.links.subtree(root.index()).filter_map(|index| self.entities.at(index))
+        self.side.links.subtree(root.index()).filter_map(|(index, _)| self.entities.at(index))
     }
 
     /// Every entity that has a parent or a child, each before its children.
     pub(crate) fn forest(&self) -> impl Iterator<Item = Entity> {
-        self.side.links.forest().filter_map(|index| self.entities.at(index))
+        self.side.links.forest().filter_map(|(index, _)| self.entities.at(index))
+    }
+
+    /// The indices of `forest`, each with its parent's. That of a root is past every block.
+    pub(crate) fn each_link(&self, mut visit: impl FnMut(u32, u32)) {
+        let links = &self.side.links;
+        links.roots().for_each(|root| {
+            let mut next = Some((root, links.record(root)));
+            while let Some(at @ (index, record)) = next {
+                visit(index as u32, record.parent);
+                next = links.step(root, at, true);
+            }
+        });
+    }
+
+    pub(crate) fn linked_count(&self) -> usize {
+        self.side.links.records.as_ref().map_or(0, |column| column.len())
     }
 
     /// Makes `child` a child of `parent`, ahead of its child `before` or else last. That makes no

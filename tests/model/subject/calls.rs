@@ -7,13 +7,23 @@ use tessera::ffi::*;
 
 use super::Subject;
 use crate::catalog::{Temporary, Value, kind};
+use crate::library::is_linked;
 use crate::script::{Call, Reply, Source};
 
 fn types_of(values: &[(tsr_type, Value)]) -> Vec<tsr_type> {
     values.iter().map(|&(id, _)| id).collect()
 }
 
+fn parts_of(slot: tsr_slot) -> (tsr_status, *mut c_void) {
+    (slot.status as tsr_status, slot.value)
+}
+
 impl Subject {
+    /// Whether to use the form of a call that returns its result. No release has those.
+    fn takes_short_form(&self) -> bool {
+        is_linked() && self.holdings.borrow().known.len() % 2 == 1
+    }
+
     pub(super) fn note_births(&self, entities: &[tsr_entity]) {
         let mut holdings = self.holdings.borrow_mut();
         for &entity in entities {
@@ -107,14 +117,20 @@ impl Subject {
                 self.found(id, self.with_source(id, source, add), reply)
             }
             Call::AddUnset(entity, id, value) => {
-                let added = try_get!(tsr_world_add_unset(world, entity, id));
+                let added = match self.takes_short_form() {
+                    true => parts_of(c!(tsr_world_add_unset_slot(world, entity, id))),
+                    false => try_get!(tsr_world_add_unset(world, entity, id)),
+                };
                 if added.0 == TSR_OK {
                     kind(id).write(added.1, value);
                 }
                 self.found(id, added, reply)
             }
             Call::Reserve(entity, id) => {
-                let (status, slot) = try_get!(tsr_world_reserve(world, entity, id));
+                let (status, slot) = match self.takes_short_form() {
+                    true => parts_of(c!(tsr_world_reserve_slot(world, entity, id))),
+                    false => try_get!(tsr_world_reserve(world, entity, id)),
+                };
                 if status == TSR_OK {
                     self.holdings.borrow_mut().slots.insert((entity, id), slot);
                 }
