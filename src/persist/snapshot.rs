@@ -7,7 +7,7 @@ use std::ptr;
 use super::load::Arrivals;
 use super::transfer::type_in;
 use super::{check_at_rest, check_replaceable, is_lasting, lasting_types};
-use crate::base::{Buf, Error, Heap, ReentrancyCell, Result, Shared, Tracked, Why, require};
+use crate::base::{Boxed, Buf, Error, Heap, ReentrancyCell, Result, Shared, Tracked, Why, require};
 use crate::edit::{State, WeakList};
 use crate::schedule::{Scheduler, Simulation, SystemStates};
 use crate::store::{Store, TypeId};
@@ -20,12 +20,10 @@ struct WorldData {
 }
 
 impl WorldData {
-    fn new(heap: &Heap) -> Result<Self> {
-        Ok(Self {
-            store: Store::empty(heap)?,
-            weak: Buf::new(heap),
-            systems: SystemStates::new(heap),
-        })
+    /// Boxed, so that a world which is never copied has no room for one.
+    fn new(heap: &Heap) -> Result<Boxed<Self>> {
+        let (weak, systems) = (Buf::new(heap), SystemStates::new(heap));
+        Boxed::new(heap, Self { store: Store::empty(heap)?, weak, systems })
     }
 
     /// Copies the world, or else an `earlier` copy of it, less what is transient.
@@ -48,7 +46,7 @@ pub(crate) struct Snapshot {
     /// Null once the world is gone.
     world: Cell<*mut c_void>,
     /// Borrowed while callbacks run, which refuses them its use. Nothing until it is first taken.
-    data: RefCell<Option<WorldData>>,
+    data: RefCell<Option<Boxed<WorldData>>>,
 }
 
 impl Snapshot {
@@ -56,7 +54,7 @@ impl Snapshot {
         self.world.get()
     }
 
-    fn data(&self) -> Result<RefMut<'_, Option<WorldData>>> {
+    fn data(&self) -> Result<RefMut<'_, Option<Boxed<WorldData>>>> {
         self.data.try_borrow_mut().map_err(|_| Error::Busy)
     }
 
@@ -68,7 +66,7 @@ impl Snapshot {
     fn taken(&self, state: &State, why: &mut Why) -> Result<Ref<'_, WorldData>> {
         self.check_owner(state, why)?;
         let held = self.data.try_borrow().map_err(|_| Error::Busy)?;
-        Ref::filter_map(held, Option::as_ref).map_err(|_| {
+        Ref::filter_map(held, Option::as_deref).map_err(|_| {
             why.because(Error::InvalidArgument, format_args!("the snapshot has never been taken"))
         })
     }
@@ -93,7 +91,7 @@ impl Snapshot {
         let bytes = |it: &WorldData| {
             it.store.allocated_bytes() + it.weak.allocated_bytes() + it.systems.allocated_bytes()
         };
-        Ok(self.data.try_borrow().map_err(|_| Error::Busy)?.as_ref().map_or(0, bytes))
+        Ok(self.data.try_borrow().map_err(|_| Error::Busy)?.as_deref().map_or(0, bytes))
     }
 }
 
@@ -101,9 +99,9 @@ impl Snapshot {
 #[derive(Default)]
 pub(crate) struct Spare {
     /// Holds values only during a call.
-    data: Option<WorldData>,
+    data: Option<Boxed<WorldData>>,
     /// What a world shows while the values that it had are destroyed.
-    vacant: Option<Store>,
+    vacant: Option<Boxed<Store>>,
 }
 
 impl Spare {
@@ -112,7 +110,7 @@ impl Spare {
         &mut self,
         heap: &Heap,
         work: impl FnOnce(&mut WorldData) -> Result,
-    ) -> Result<WorldData> {
+    ) -> Result<Boxed<WorldData>> {
         let mut data = self.data.take().map_or_else(|| WorldData::new(heap), Ok)?;
         work(&mut data).map(|()| data)
     }
@@ -133,7 +131,7 @@ impl Spare {
                 data.systems.capture(world).and_then(|()| data.copy(world, None))
             })?;
             self.data = held.replace(new);
-            self.data.iter_mut().for_each(WorldData::destroy_values);
+            self.data.iter_mut().for_each(|data| data.destroy_values());
             Ok(())
         })
     }
@@ -210,7 +208,8 @@ impl Spare {
     ) -> Result {
         let mut editor = world.editor();
         let mut prepare = || {
-            let mut vacant = self.vacant.take().map_or_else(|| Store::empty(editor.heap()), Ok)?;
+            let empty = || Boxed::new(editor.heap(), Store::empty(editor.heap())?);
+            let (mut vacant, new) = (self.vacant.take().map_or_else(empty, Ok)?, &mut *new);
             editor.prepare_replacement(&mut new.store, &mut vacant, (&new.weak, is_own_past))?;
             let (store, mut children) = (&new.store, Buf::new(editor.heap()));
             if runs_hooks && editor.may_observe_reparenting() {
@@ -225,7 +224,8 @@ impl Spare {
         let (mut vacant, arrivals, children) =
             prepare().inspect_err(|_| editor.call_out_frozen(|| new.destroy_values()))?;
         let removed = if runs_hooks { editor.announce_replacement() } else { Ok(()) };
-        editor.replace_data(&mut new.store, &mut vacant, &mut new.weak);
+        let WorldData { store, weak, .. } = &mut *new;
+        editor.replace_data(store, &mut vacant, weak);
         if is_own_past {
             world.restore_systems(&new.systems)
         } else {
@@ -243,7 +243,7 @@ impl Spare {
 /// Data that is ready to take a world's place. It must be given to `Spare::replace`.
 #[must_use]
 pub(crate) struct Replacement {
-    data: WorldData,
+    data: Boxed<WorldData>,
     is_own_past: bool,
 }
 
@@ -299,7 +299,7 @@ impl Snapshots {
         let holds = |data: &WorldData| data.store.types_with_values().any(&chosen);
         self.all()
             .iter()
-            .any(|it| it.data.try_borrow().map_or(true, |data| data.as_ref().is_some_and(holds)))
+            .any(|it| it.data.try_borrow().map_or(true, |data| data.as_deref().is_some_and(holds)))
     }
 
     pub(crate) fn forget_last(&mut self) {
