@@ -60,16 +60,6 @@ impl Slot<'_> {
         !had
     }
 
-    /// As `rule_out`. For a leaf, it rules out `more` too, and any page that is not plain.
-    #[must_use]
-    #[inline(always)]
-    pub(super) fn is_within(&mut self, reach: Reach, flags: Flags, more: Flags) -> bool {
-        match reach {
-            Reach::Leaf => self.rule_out(flags | more) && self.is_plain(),
-            Reach::Usual => self.rule_out(flags),
-        }
-    }
-
     /// As `rule_out`, for a type that is known to be of the usual sort. Gives its callbacks too.
     #[inline(always)]
     pub(super) fn known_usual(mut self) -> (Self, ValueDesc) {
@@ -178,6 +168,21 @@ impl Store {
         Some(Slot { place, changes, pending, entities, directory })
     }
 
+    /// As `find_slot`, with `flags` ruled out. For a leaf so are `more`, and any page that is not plain.
+    #[inline(always)]
+    pub(super) fn slot_within(
+        &mut self,
+        (id, index): (TypeId, usize),
+        reach: Reach,
+        (flags, more): (Flags, Flags),
+    ) -> Option<Slot<'_>> {
+        let flags = if reach == Reach::Leaf { flags | more } else { flags };
+        // First, so that a type which is refused spends nothing on finding its page.
+        self.find_column(id).filter(|column| !column.flags.intersects(flags))?;
+        let mut slot = self.find_slot(id, index)?;
+        (slot.rule_out(flags) && (reach == Reach::Usual || slot.is_plain())).then_some(slot)
+    }
+
     /// As `slot`, without the search.
     ///
     /// # Safety
@@ -219,11 +224,9 @@ impl Store {
         if !self.is_idle() || !self.entities.is_newest_or_alive(entity) {
             return None;
         }
-        let mut slot = self.find_slot(id, entity.index())?;
-        let can_occupy = slot.is_within(reach, Flags::UNUSUAL | refused, cleanup)
-            && !slot.is_live()
-            && slot.has_room();
-        if !can_occupy {
+        let ruled_out = (Flags::UNUSUAL | refused, cleanup);
+        let mut slot = self.slot_within((id, entity.index()), reach, ruled_out)?;
+        if slot.is_live() || !slot.has_room() {
             return None;
         }
         let value = slot.occupy(claim);
@@ -250,10 +253,8 @@ impl Store {
         if self.pending != 1 || (owner, reserved) != (entity, id) {
             return None;
         }
-        let mut slot = self.find_slot(id, entity.index())?;
-        if !slot.is_within(reach, Flags::UNUSUAL, Flags::ADD_HOOKS) {
-            return None;
-        }
+        let ruled_out = (Flags::UNUSUAL, Flags::ADD_HOOKS);
+        let mut slot = self.slot_within((id, entity.index()), reach, ruled_out)?;
         slot.unclaim(Claim::Reserved);
         slot.attach();
         self.reservation.id = 0;
@@ -360,16 +361,13 @@ impl Store {
     /// Detaches and vacates all of a type's components in a block, if that takes only their bits. Says
     /// whether it did.
     pub(crate) fn remove_page_at_once(&mut self, id: TypeId, block: usize) -> bool {
-        let is_idle = self.is_idle();
-        let Some(mut slot) = self.find_slot(id, block * PAGE) else { return false };
-        let can_remove =
-            is_idle && slot.is_within(Reach::Leaf, Flags::SPECIAL_ERASE, Flags::DESTRUCTOR);
-        if can_remove {
-            slot.place.vacate_page();
-            slot.place.touch(slot.changes.note(), Cause::Edit);
-            self.close_page(id, block);
-        }
-        can_remove
+        let (is_idle, ruled_out) = (self.is_idle(), (Flags::SPECIAL_ERASE, Flags::DESTRUCTOR));
+        let found = self.slot_within((id, block * PAGE), Reach::Leaf, ruled_out);
+        let Some(mut slot) = found.filter(|_| is_idle) else { return false };
+        slot.place.vacate_page();
+        slot.place.touch(slot.changes.note(), Cause::Edit);
+        self.close_page(id, block);
+        true
     }
 
     /// Gives living entities of one block a component each, with nothing built. It is for a store

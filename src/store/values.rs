@@ -283,11 +283,9 @@ impl StoreAccess<'_> {
     #[inline(always)]
     pub(crate) fn erase_at_once(&mut self, entity: Entity, id: TypeId, reach: Reach) -> bool {
         let (index, is_idle) = (entity.index(), self.is_idle());
-        let Some(mut slot) = self.find_slot(id, index).filter(|_| is_idle) else { return false };
-        let can_erase = slot.is_within(reach, Flags::SPECIAL_ERASE, Flags::DESTRUCTOR)
-            && (reach == Reach::Usual || slot.page().occupied > 1)
-            && slot.holds(entity);
-        if !can_erase {
+        let found = self.slot_within((id, index), reach, (Flags::SPECIAL_ERASE, Flags::DESTRUCTOR));
+        let Some(mut slot) = found.filter(|_| is_idle) else { return false };
+        if reach == Reach::Leaf && slot.page().occupied <= 1 || !slot.holds(entity) {
             return false;
         }
         if slot.flags.contains(Flags::DESTRUCTOR) {
