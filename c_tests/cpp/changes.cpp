@@ -329,6 +329,47 @@ TEST(which_marks_ahead_a_loop_sees_does_not_depend_on_the_layout) {
     }
 }
 
+TEST(clearing_a_type_in_a_loop_over_changes_does_not_show_its_layout) {
+    const auto visits = [](auto value, std::size_t holders) {
+        using T = decltype(value);
+        World world;
+        const Entities all = spawnMany<Score>(world, 8);
+        for (std::size_t at = 0; at < holders; ++at) {
+            CHECK(world.emplace<T>(all[at]));
+        }
+        auto changed = world.query<Changed<Score>, tessera::Optional<T>>();
+        changed.each([](Score& /*score*/, T* /*value*/) {});
+        CHECK(world.markChanged<Score>(all[0]) && world.markChanged<Score>(all[5]));
+        Entities seen;
+        changed.each([&](Entity entity, Score& /*score*/, T* /*value*/) {
+            seen.push_back(entity);
+            CHECK(entity != all[0] || (world.markChanged<Score>(all[2]) && world.clear<T>()));
+        });
+        return seen;
+    };
+    for (const std::size_t holders : {1U, 2U}) {
+        CHECK(visits(Plain<Layout::Indexed>{}, holders) ==
+              visits(Plain<Layout::Pooled>{}, holders));
+    }
+}
+
+TEST(neighbours_that_changed_come_in_long_runs) {
+    using T = Plain<Layout::Indexed>;
+    World world;
+    const Entities all = spawnMany<T>(world, 6000);
+    std::size_t runs = 0;
+    Entities seen;
+    // Rows of three cells, of which a batch does not hold a whole number of blocks.
+    auto changed = world.query<Changed<T>, tessera::Optional<Score>>();
+    changed.eachRun([&](tessera::EntityRun run, T* /*values*/, Score* /*scores*/) {
+        ++runs;
+        for (std::size_t at = 0; at < run.size(); ++at) {
+            seen.push_back(run[at]);
+        }
+    });
+    CHECK(seen == all && runs < all.size() / 20);
+}
+
 TEST(a_change_waits_until_its_entity_matches) {
     World world;
     const Entities all = spawnMany<Score>(world, 3);

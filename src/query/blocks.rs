@@ -24,6 +24,13 @@ type Blocks = (usize, u64);
 
 type Out<'a> = (&'a mut Writer, &'a mut LateRows);
 
+/// The matches of a block that come before the offset `end`, and the room that they must leave.
+struct Share {
+    mask: Mask,
+    end: usize,
+    cells_left: Option<usize>,
+}
+
 /// The code for one matcher. It may need processor features that this one has.
 #[derive(Clone, Copy)]
 pub(super) struct BlockWriter {
@@ -183,16 +190,11 @@ impl<'a> Matcher<'a> {
         // Nearly the same as to be one run, and much quicker to find out.
         let folded = mask.0.iter().fold(0, |all, word| all | word);
         let is_run = (folded >> folded.trailing_zeros()).trailing_ones() as usize == count;
-        // A loop sees a mark that is made past its batch. For runs to repeat, where a batch of changes
-        // ends must not depend on layouts, so its arrays take as much room as rows would.
-        let room_left =
-            |out: &Writer| out.spare_for_any_shape(width - 1)?.checked_sub(count * width);
         if (count > FEW) | (count > 1) & is_run
-            && let room_left = self.reads_changes.then(|| room_left(out))
-            && room_left != Some(None)
+            && let Some(share) = self.share_of_batch(out, mask, width)
             && is_arrayed()
             && let Some(resume_at) = out.arrays(
-                (block, mask),
+                (block, share.mask),
                 generations(),
                 width - 1,
                 #[inline(always)]
@@ -208,10 +210,10 @@ impl<'a> Matcher<'a> {
                 },
             )
         {
-            if let Some(Some(cells)) = room_left {
+            if let Some(cells) = share.cells_left {
                 out.cell_room = out.cell_count + cells;
             }
-            return resume_at;
+            return resume_at.min(share.end);
         }
         if count <= FEW_ROWS && out.has_room_for_rows(count * width) {
             // SAFETY: the cells of those rows, which nothing reads or moves before `finish`.
@@ -236,6 +238,23 @@ impl<'a> Matcher<'a> {
             self.write_value_columns(block, offsets, (rows, 1));
         }
         resume_at
+    }
+
+    /// What of a block's matches may be written as arrays.
+    ///
+    /// A loop sees a mark that is made past its batch. For runs to repeat, where a batch of changes
+    /// ends must not depend on layouts, so its arrays take as much room as rows would.
+    #[inline(always)]
+    fn share_of_batch(&self, out: &Writer, mask: Mask, width: usize) -> Option<Share> {
+        if !self.reads_changes {
+            return Some(Share { mask, end: PAGE, cells_left: None });
+        }
+        let spare = out.spare_for_any_shape(width - 1)?;
+        let (mask, end) = match mask.nth(spare / width) {
+            Some(end) => (mask & !Mask::starting_at(end), end),
+            None => (mask, PAGE),
+        };
+        Some(Share { mask, end, cells_left: Some(spare - mask.count() * width) })
     }
 
     #[inline(always)]

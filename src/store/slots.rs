@@ -236,8 +236,8 @@ impl Store {
         Some(value)
     }
 
-    /// Attaches the value in the caller's reserved slot if that is all there is to it: nothing else
-    /// is pending, and the type is of the usual sort. For a leaf it has no add hooks.
+    /// Attaches the value in the caller's reserved slot if nothing else is pending, and the type is
+    /// of the usual sort. For a leaf it has no add hooks; otherwise the caller runs those.
     ///
     /// # Safety
     /// If the slot is reserved, its value is built.
@@ -363,7 +363,9 @@ impl Store {
     pub(crate) fn remove_page_at_once(&mut self, id: TypeId, block: usize) -> bool {
         let (is_idle, ruled_out) = (self.is_idle(), (Flags::SPECIAL_ERASE, Flags::DESTRUCTOR));
         let found = self.slot_within((id, block * PAGE), Reach::Leaf, ruled_out);
-        let Some(mut slot) = found.filter(|_| is_idle) else { return false };
+        // A loop is told the index of a lone change, and must be told it in every layout.
+        let found = found.filter(|slot| is_idle && slot.place.page().occupied > 1);
+        let Some(mut slot) = found else { return false };
         slot.place.vacate_page();
         slot.place.touch(slot.changes.note(), Cause::Edit);
         self.close_page(id, block);
