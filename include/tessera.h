@@ -432,7 +432,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 5
+#define TSR_VIEW_VERSION 6
 
 /**
  * A call that changes the world is waiting for a callback.
@@ -603,6 +603,25 @@ typedef struct tsr_cursor {
 } tsr_cursor;
 
 /**
+ * Entities whose values lie side by side in every term.
+ */
+typedef struct tsr_run {
+    /**
+     * The number of entities, never zero.
+     */
+    size_t count;
+    /**
+     * For each term that has a value, in order: an array of `count`, or null if it is optional
+     * and these entities lack it.
+     */
+    void *values[TSR_MAX_TERMS];
+    /**
+     * The entities.
+     */
+    tsr_entity entities[TSR_MAX_RUN];
+} tsr_run;
+
+/**
  * An entry of a span's `cells`.
  */
 typedef union tsr_cell {
@@ -675,25 +694,6 @@ typedef struct tsr_batch {
      */
     uint64_t scratch[1408];
 } tsr_batch;
-
-/**
- * Entities whose values lie side by side in every term.
- */
-typedef struct tsr_run {
-    /**
-     * The number of entities, never zero.
-     */
-    size_t count;
-    /**
-     * For each term that has a value, in order: an array of `count`, or null if it is optional
-     * and these entities lack it.
-     */
-    void *values[TSR_MAX_TERMS];
-    /**
-     * The entities.
-     */
-    tsr_entity entities[TSR_MAX_RUN];
-} tsr_run;
 
 /**
  * A failure in words. The caller owns it, and a call that takes one always fills it in.
@@ -1831,7 +1831,62 @@ typedef struct tsr_view_storage {
      * Whether anything is to hear of an update.
      */
     bool is_tracked;
+    /**
+     * The world's count of changes at the last that a loop over this type would notice.
+     */
+    uint64_t changed_at;
 } tsr_view_storage;
+
+/**
+ * What a `tsr_changes` is the start of. Not part of the stable ABI, except for `version`.
+ */
+typedef struct tsr_view_changes {
+    /**
+     * The world's count of changes.
+     */
+    uint64_t count;
+    /**
+     * `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
+     * following is above the count that the loop has seen. A cursor must have resumed once, which sets
+     * the first word of its `state` to `version`.
+     */
+    uint32_t index;
+    /**
+     * The library's `TSR_VIEW_VERSION`.
+     */
+    uint32_t version;
+    /**
+     * The count before the first change to that entity.
+     */
+    uint64_t streak_began;
+    /**
+     * The count from which nothing else is in the way.
+     */
+    uint64_t ask_before;
+} tsr_view_changes;
+
+/**
+ * What stays in place for a world's life. Not part of the stable ABI.
+ */
+typedef struct tsr_view_loops {
+    /**
+     * Null if every loop must make its call. Else it has 64 pointers, each null or to a `tsr_view_matches`,
+     * to be read with acquire order. That for some terms is at `(first id + 8 * last id) % 64`.
+     */
+    const void *const *kept;
+    /**
+     * The bytes from one type's components to the next's.
+     */
+    size_t storage_size;
+    /**
+     * The world's count of changes.
+     */
+    const struct tsr_view_changes *changes;
+    /**
+     * The number of entities that it has ever created.
+     */
+    const uint64_t *spawn_clock;
+} tsr_view_loops;
 
 /**
  * A world. Not part of the stable ABI.
@@ -1866,6 +1921,10 @@ typedef struct tsr_view_world {
      * The first type's components, or none. Keys say how far from there their types' are.
      */
     const struct tsr_view_storage *storages;
+    /**
+     * What a loop needs to start without a call.
+     */
+    struct tsr_view_loops loops;
 } tsr_view_world;
 
 /**
@@ -1934,34 +1993,6 @@ typedef struct tsr_world_options {
 } tsr_world_options;
 
 /**
- * What a `tsr_changes` is the start of. Not part of the stable ABI, except for `version`.
- */
-typedef struct tsr_view_changes {
-    /**
-     * The world's count of changes.
-     */
-    uint64_t count;
-    /**
-     * `tsr_cursor_resume` would let a loop go on after the entity at this index, unless one of the
-     * following is above the count that the loop has seen. A cursor must have resumed once, which sets
-     * the first word of its `state` to `version`.
-     */
-    uint32_t index;
-    /**
-     * The library's `TSR_VIEW_VERSION`.
-     */
-    uint32_t version;
-    /**
-     * The count before the first change to that entity.
-     */
-    uint64_t streak_began;
-    /**
-     * The count from which nothing else is in the way.
-     */
-    uint64_t ask_before;
-} tsr_view_changes;
-
-/**
  * One type's components for 256 entity indices. Not part of the stable ABI.
  */
 typedef struct tsr_view_page {
@@ -1999,6 +2030,40 @@ typedef struct tsr_view_page {
      */
     uint8_t extras;
 } tsr_view_page;
+
+/**
+ * The matches of one list of terms. Not part of the stable ABI.
+ *
+ * A caller may take them as a cursor's only batch. It then fills in the cursor, whose `state` starts with
+ * zero, `version`, the world's `spawn_clock`, and pointers to the world and to this. The cursor's next
+ * call is `tsr_cursor_resume`.
+ */
+typedef struct tsr_view_matches {
+    /**
+     * The terms.
+     */
+    const struct tsr_term *terms;
+    /**
+     * How many there are.
+     */
+    size_t term_count;
+    /**
+     * The rest holds while no term's type has a `changed_at` from here up. Read it with acquire order.
+     */
+    uint64_t stale_from;
+    /**
+     * Goes up before the matches are rewritten, which clears its pins.
+     */
+    uint64_t version;
+    /**
+     * The matches, in visiting order.
+     */
+    const struct tsr_span *spans;
+    /**
+     * The number of spans.
+     */
+    size_t span_count;
+} tsr_view_matches;
 
 /**
  * The type of one of a query's terms. Not part of the stable ABI.
@@ -2531,22 +2596,6 @@ tsr_status tsr_cursor_begin_ordered(struct tsr_cursor *cursor,
                                     tsr_type order);
 
 /**
- * As `tsr_cursor_begin` and `tsr_cursor_next_batch` in one call. The batch may have no spans, and
- * is the last if the answer is `TSR_DONE`.
- *
- * With `keep`, the world keeps the matches of terms that come again, and matches anew only where
- * something has changed. That may allocate, and is still safe beside other threads' reads. It never
- * changes what a loop visits, and does nothing while the world refuses changes.
- */
-TSR_API
-tsr_status tsr_cursor_first_batch(struct tsr_cursor *cursor,
-                                  const struct tsr_world *world,
-                                  const struct tsr_term *terms,
-                                  size_t term_count,
-                                  bool keep,
-                                  struct tsr_batch *batch);
-
-/**
  * Gets the next run, or returns `TSR_DONE`.
  */
 TSR_API tsr_status tsr_cursor_next_run(struct tsr_cursor *cursor, struct tsr_run *run);
@@ -2754,6 +2803,22 @@ tsr_status tsr_world_clone(struct tsr_world *world,
                            tsr_entity source,
                            tsr_entity target,
                            struct tsr_error *error);
+
+/**
+ * As `tsr_cursor_begin` and `tsr_cursor_next_batch` in one call. The batch may have no spans, and
+ * is the last if the answer is `TSR_DONE`.
+ *
+ * With `keep`, the world keeps the matches of terms that come again, and matches anew only where
+ * something has changed. That may allocate, and is still safe beside other threads' reads. It never
+ * changes what a loop visits, and does nothing while the world refuses changes.
+ */
+TSR_API
+tsr_status tsr_cursor_first_batch(struct tsr_cursor *cursor,
+                                  const struct tsr_world *world,
+                                  const struct tsr_term *terms,
+                                  size_t term_count,
+                                  bool keep,
+                                  struct tsr_batch *batch);
 
 /**
  * Makes `child` a child of `parent`, ahead of its child `before`, or last if `before` is null.

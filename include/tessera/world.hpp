@@ -303,25 +303,29 @@ public:
     template <class... Terms, class Body>
     TESSERA_LOCAL void each(Body&& body) {
         detail::runOnWorld<detail::EntityVisitor, Terms...>(
-            handle_, true, static_cast<Body&&>(body), typeId<detail::ComponentOf<Terms>>()...);
+            handle_, view_, true, static_cast<Body&&>(body),
+            typeId<detail::ComponentOf<Terms>>()...);
     }
     template <class... Terms, class Body>
     TESSERA_LOCAL void each(Body&& body) const {
         detail::runOnWorld<detail::EntityVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, false, static_cast<Body&&>(body), typeId<detail::ComponentOf<Terms>>()...);
+            handle_, view_, false, static_cast<Body&&>(body),
+            typeId<detail::ComponentOf<Terms>>()...);
     }
 
     /// Calls `body` with a count (or an `EntityRun`) and an array for each term. A change to the
     /// world is noticed when the body returns, and ends the use of what it was given.
     template <class... Terms, class Body>
     TESSERA_LOCAL void eachRun(Body&& body) {
-        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, true, static_cast<Body&&>(body),
+        detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, view_, true,
+                                                         static_cast<Body&&>(body),
                                                          typeId<detail::ComponentOf<Terms>>()...);
     }
     template <class... Terms, class Body>
     TESSERA_LOCAL void eachRun(Body&& body) const {
         detail::runOnWorld<detail::RunVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, false, static_cast<Body&&>(body), typeId<detail::ComponentOf<Terms>>()...);
+            handle_, view_, false, static_cast<Body&&>(body),
+            typeId<detail::ComponentOf<Terms>>()...);
     }
 
     /// As `each`, in the order of the first term, which is packed. Meanwhile, adds and sorts of

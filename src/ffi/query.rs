@@ -1,7 +1,8 @@
 //! Reusable queries.
 
 use super::boundary::{change, contained, inspect, returning};
-use super::cursor::{begin, begin_walk, first_batch, first_batch_at_once, reset, unless_refused};
+use super::cursor::{begin, begin_walk, reset};
+use super::first_batch::{first_batch, first_batch_at_once, unless_refused};
 use super::pointers::{array, borrow, check_pointer};
 use super::{
     TSR_DONE, change_world, status_of, tsr_batch, tsr_cursor, tsr_entity, tsr_status, tsr_world,

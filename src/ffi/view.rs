@@ -7,7 +7,7 @@ use crate::base::{Error, Result, require};
 use crate::store::{ManagerView, RegistryView, StorageView, VIEW_VERSION, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
-pub const TSR_VIEW_VERSION: u32 = 5;
+pub const TSR_VIEW_VERSION: u32 = 6;
 const _: () = assert!(TSR_VIEW_VERSION == VIEW_VERSION);
 
 /// Gives the address of a view, which `find` works out from the object's. Every object starts

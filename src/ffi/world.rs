@@ -87,7 +87,11 @@ pub unsafe extern "C" fn tsr_world_new(
         let (user_data, binding) = Default::default();
         let made = Boxed::new(&heap, tsr_world { world, user_data, binding, heap: heap.clone() })?;
         // SAFETY: nothing else has the world yet, and it stays in its box.
-        unsafe { made.cell().enter()?.store().set_handle(made.as_ptr().cast()) };
+        unsafe {
+            let mut world = made.cell().enter()?;
+            let kept = world.cache().published_table();
+            world.store().set_handle(made.as_ptr().cast(), kept);
+        }
         Ok(made)
     };
     // SAFETY: the caller keeps the header's conventions.

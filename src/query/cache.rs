@@ -9,7 +9,8 @@
 
 #![allow(unsafe_code, reason = "threads share the matches")]
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
@@ -38,21 +39,40 @@ const PINS: u64 = BY_LOOP | BY_PASS;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Keep {
     Never,
-    /// If its terms have been seen before, so that a loop which runs once costs no more for it.
+    /// If its terms have been seen before, so that a loop which runs once costs no more for it. In a
+    /// world of one block it costs less to keep them at once than to match them twice.
     IfRepeated,
     Always,
 }
 
-/// The matches of one list of terms.
-/// cbindgen:ignore
+/// The matches of one list of terms. Not part of the stable ABI.
+///
+/// A caller may take them as a cursor's only batch. It then fills in the cursor, whose `state` starts with
+/// zero, `version`, the world's `spawn_clock`, and pointers to the world and to this. The cursor's next
+/// call is `tsr_cursor_resume`.
 #[repr(C)]
-pub(crate) struct Matches {
-    next: *mut Matches,
-    terms: Buf<Term>,
-    /// They are current while no term's type has a `changed_at` from here up.
+pub struct MatchesView {
+    /// The terms.
+    terms: *const Term,
+    /// How many there are.
+    term_count: usize,
+    /// The rest holds while no term's type has a `changed_at` from here up. Read it with acquire order.
     stale_from: AtomicU64,
     /// Goes up before the matches are rewritten, which clears its pins.
     version: AtomicU64,
+    /// The matches, in visiting order.
+    spans: Cell<*const Span>,
+    /// The number of spans.
+    span_count: Cell<usize>,
+}
+
+/// The view comes first, so that a pointer to this is one to its view.
+/// cbindgen:ignore
+#[repr(C)]
+pub(crate) struct Matches {
+    view: MatchesView,
+    next: *mut Matches,
+    terms: Buf<Term>,
     kept: UnsafeCell<Kept>,
     history: UnsafeCell<History>,
 }
@@ -80,6 +100,11 @@ impl Loan {
     pub(crate) const NONE: Self =
         Self { matches: ptr::null(), version: 0, spans: ptr::null(), span_count: 0 };
 
+    /// One whose spans a caller has taken from the view, when that had this version.
+    pub(crate) fn taken(matches: *const MatchesView, version: u64) -> Self {
+        Self { matches: matches.cast(), version: version & !PINS, ..Self::NONE }
+    }
+
     #[inline(always)]
     pub(crate) fn is_some(&self) -> bool {
         !self.matches.is_null()
@@ -105,7 +130,7 @@ impl Matches {
     /// The same for a caller that has its terms at hand.
     #[inline(always)]
     fn is_current_by(&self, store: &Store, terms: &[Term]) -> bool {
-        let stale_from = self.stale_from.load(Ordering::Acquire);
+        let stale_from = self.view.stale_from.load(Ordering::Acquire);
         let holds = |term: &Term| {
             store.find_column(term.type_id).is_none_or(|it| it.changed_at() < stale_from)
         };
@@ -113,19 +138,18 @@ impl Matches {
     }
 
     /// # Safety
-    /// The matches are current.
+    /// The matches are current, so that no thread writes them.
     #[inline(always)]
     unsafe fn lend(&self) -> Loan {
-        // SAFETY: current matches are not written.
-        let (spans, span_count) = unsafe { &*self.kept.get() }.spans();
-        let version = self.version.load(Ordering::Relaxed) & !PINS;
+        let (spans, span_count) = (self.view.spans.get(), self.view.span_count.get());
+        let version = self.view.version.load(Ordering::Relaxed) & !PINS;
         Loan { matches: self, version, spans, span_count }
     }
 
     #[inline(always)]
     fn pin(&self, version: u64, by: u64) -> bool {
         let pinned = |found: u64| (found & (by | !PINS) == version).then_some(found | by);
-        let outcome = self.version.fetch_update(Ordering::AcqRel, Ordering::Acquire, pinned);
+        let outcome = self.view.version.fetch_update(Ordering::AcqRel, Ordering::Acquire, pinned);
         outcome.unwrap_or_else(|found| found) & !PINS == version
     }
 
@@ -143,8 +167,8 @@ impl Matches {
     ) -> Result {
         // SAFETY: the caller's promise.
         let (kept, history) = unsafe { (&mut *self.kept.get(), &mut *self.history.get()) };
-        let next = (self.version.load(Ordering::Relaxed) | PINS) + 1;
-        let is_pinned = self.version.swap(next, Ordering::AcqRel) & pins != 0;
+        let next = (self.view.version.load(Ordering::Relaxed) | PINS) + 1;
+        let is_pinned = self.view.version.swap(next, Ordering::AcqRel) & pins != 0;
         if is_pinned {
             // These were current once, so there has been a change since the last were retired.
             std::mem::swap(kept, &mut history.retired);
@@ -157,6 +181,9 @@ impl Matches {
         if written.is_err() {
             *kept = Kept::new(store.heap());
         }
+        let (spans, span_count) = kept.spans();
+        self.view.spans.set(spans);
+        self.view.span_count.set(span_count);
         usage.bytes = others + kept.allocated_bytes() + history.retired.allocated_bytes();
         written
     }
@@ -187,6 +214,11 @@ impl Cache {
             is_locked: false.into(),
             usage: UnsafeCell::default(),
         }
+    }
+
+    /// For callers that find matches themselves. A race detector must be told of each use, so they may not then.
+    pub(crate) fn published_table(&self) -> *const *const c_void {
+        if has_race_detector() { ptr::null() } else { self.buckets.as_ptr().cast() }
     }
 
     fn try_lock(&self) -> bool {
@@ -299,9 +331,10 @@ impl Cache {
         // SAFETY: the lock was just taken.
         let usage = unsafe { &mut *self.usage.get() };
         usage.updates += 1;
+        let is_due = keep == Keep::Always || store.entities().block_count() <= 1;
         let entry = stale
             .or_else(|| self.find(terms))
-            .or_else(|| self.add(usage, store, terms).ok().filter(|_| keep == Keep::Always));
+            .or_else(|| self.add(usage, store, terms).ok().filter(|_| is_due));
         // SAFETY: likewise, and the caller's promise.
         let current = entry.filter(|entry| unsafe { self.update(usage, entry, &matcher, pins) });
         self.unlock();
@@ -323,7 +356,7 @@ impl Cache {
     ) -> bool {
         let store = matcher.store;
         // Another thread may have been quicker.
-        if entry.stale_from.load(Ordering::Acquire) > store.changes() {
+        if entry.view.stale_from.load(Ordering::Acquire) > store.changes() {
             return true;
         }
         // SAFETY: the caller's promise, and the matches are stale. No borrow of the history lasts.
@@ -346,7 +379,7 @@ impl Cache {
             };
             note_release(entry);
             match outcome {
-                Ok(()) => entry.stale_from.store(store.changes() + 1, Ordering::Release),
+                Ok(()) => entry.view.stale_from.store(store.changes() + 1, Ordering::Release),
                 Err(Error::Limit) => {
                     (*entry.history.get()).pause = 63;
                     self.evict(store, usage);
@@ -383,11 +416,18 @@ impl Cache {
         let bytes = size_of::<(Matches, Heap)>() + size_of_val(terms);
         require(usage.bytes + bytes <= limit_for(store), Error::Limit)?;
         let history = History { updated_at: 0, pause: 0, retired: Kept::new(heap), retired_at: 0 };
+        let terms = Buf::from_slice(heap, terms)?;
         let entry = Matches {
+            view: MatchesView {
+                terms: terms.start(),
+                term_count: terms.len(),
+                stale_from: 0.into(),
+                version: 0.into(),
+                spans: ptr::null::<Span>().into(),
+                span_count: 0.into(),
+            },
             next: bucket.load(Ordering::Relaxed),
-            terms: Buf::from_slice(heap, terms)?,
-            stale_from: 0.into(),
-            version: 0.into(),
+            terms,
             kept: Kept::new(heap).into(),
             history: history.into(),
         };

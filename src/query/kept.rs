@@ -12,6 +12,10 @@ use super::splice::Splice;
 use super::{Cell, Matcher, Progress, Span};
 use crate::base::{Buf, Error, Heap, PAGE, Result, require};
 
+/// The least that the buffers start with, and that they keep beyond what they need.
+const SPARE_SPANS: usize = 8;
+const SPARE_CELLS: usize = 64;
+
 /// The first `span_count` spans are written, and have the `used` cells.
 pub(super) struct Kept {
     spans: Buf<MaybeUninit<Span>>,
@@ -57,7 +61,9 @@ impl Kept {
         since: Option<&Since>,
         room: usize,
     ) -> Result {
-        self.rewrite(matcher, since).map_or(Ok(()), |lacked| self.grow(matcher, lacked, room))
+        let lacked =
+            if self.spans.is_empty() { Some((true, true)) } else { self.rewrite(matcher, since) };
+        lacked.map_or(Ok(()), |lacked| self.grow(matcher, lacked, room))
     }
 
     /// Starts again in ever larger buffers, and then cuts them down to what it needs.
@@ -66,15 +72,19 @@ impl Kept {
         let had = (self.spans.len(), self.cells.len());
         loop {
             let doubled = |has: usize, lacks, least: usize| least.max(has << u32::from(lacks));
-            let spans = doubled(self.spans.len(), lacked.0, 2);
-            self.resize(spans, doubled(self.cells.len(), lacked.1, 8), room)?;
+            let spans = doubled(self.spans.len(), lacked.0, SPARE_SPANS);
+            self.resize(spans, doubled(self.cells.len(), lacked.1, SPARE_CELLS), room)?;
             let Some(again) = self.rewrite(matcher, None) else { break };
             lacked = again;
         }
         // A buffer that has grown stays larger than it was, so that the same update fits next time.
         let enough = |has: usize, needs: usize, more| has.min(needs + needs / 16 + more);
-        let spans = enough(self.spans.len(), self.span_count.max(had.0), 8);
-        self.resize(spans, enough(self.cells.len(), self.used.end.max(had.1), 64), room)?;
+        let spans = enough(self.spans.len(), self.span_count.max(had.0), SPARE_SPANS);
+        let cells = enough(self.cells.len(), self.used.end.max(had.1), SPARE_CELLS);
+        if (spans, cells) == (self.spans.len(), self.cells.len()) {
+            return Ok(());
+        }
+        self.resize(spans, cells, room)?;
         // The buffers may have moved.
         let mut splice = self.open(matcher);
         splice.keep_below(usize::MAX).map(|()| self.close(&splice))

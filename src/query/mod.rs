@@ -17,6 +17,7 @@ mod walk;
 
 pub(crate) use batch::{Batch, SPAN_DENSE, SPAN_LIST, SPAN_ROWS, SPAN_RUN};
 pub use batch::{Cell, Span};
+pub use cache::MatchesView;
 pub(crate) use cache::{Cache, Keep, Loan};
 pub(crate) use matcher::Matcher;
 pub(crate) use progress::{Order, Progress};

@@ -37,6 +37,12 @@ impl Progress {
         }
     }
 
+    /// The end of such a loop, which began at this tick, and at this count of changes.
+    pub(super) fn handed_out(store: &Store, began_at: u64, changes: u64) -> Self {
+        let now = Self::by_index(store);
+        Self { position: now.end, began_at, epoch: now.epoch.min(changes), ..now }
+    }
+
     #[inline(always)]
     pub(crate) fn begin(store: &Store, terms: &[Term], order: Order) -> Result<Self> {
         Matcher::new(store, terms)?;

@@ -33,6 +33,11 @@ impl Walk {
         Self { loan, ..Self::new(Progress::by_index(store)) }
     }
 
+    /// One that has handed out all of a loan, as `Progress::handed_out` says.
+    pub(crate) fn handed_out(store: &Store, loan: Loan, began_at: u64, changes: u64) -> Self {
+        Self { loan, ..Self::new(Progress::handed_out(store, began_at, changes)) }
+    }
+
     /// For any use but to go on with its kept matches.
     #[inline(always)]
     pub(crate) fn progress(&mut self) -> &mut Progress {

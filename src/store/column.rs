@@ -103,9 +103,7 @@ pub(crate) struct Column {
     /// Whether its live slots hold values. Only in a copy that is being made or used up do they not.
     pub(super) is_built: bool,
     len: usize,
-    /// The store's change count at the last change that a loop over this type would notice.
-    pub(super) changed_at: u64,
-    /// Likewise, but for the last that was no part of creating or destroying an entity.
+    /// As the view's `changed_at`, for the last change that was no part of creating or destroying an entity.
     edited_at: u64,
     /// That of `ops`, beside the rest.
     size: usize,
@@ -138,7 +136,6 @@ impl Column {
             layout,
             is_built: true,
             len: 0,
-            changed_at: 0,
             edited_at: 0,
             size: shape.size,
             stamped_since: 0,
@@ -173,7 +170,7 @@ impl Column {
         let packed = if self.is_packed() { self.packed.slot(0) } else { std::ptr::null_mut() };
         let (chunks, is_tracked) =
             (self.tickets.chunk_origins(), self.flags.contains(Flags::TRACKED));
-        StorageView { entries, page_count, chunks, packed, is_tracked }
+        StorageView { entries, page_count, chunks, packed, is_tracked, ..self.view }
     }
 
     pub(super) fn publish(&mut self) {
@@ -219,7 +216,7 @@ impl Column {
 
     #[inline(always)]
     pub(crate) fn changed_at(&self) -> u64 {
-        self.changed_at
+        self.view.changed_at
     }
 
     #[inline(always)]
@@ -239,7 +236,7 @@ impl Column {
     }
 
     pub(super) fn touch_all(&mut self, now: u64) {
-        (self.changed_at, self.edited_at, self.stamped_since) = (now, now, now);
+        (self.view.changed_at, self.edited_at, self.stamped_since) = (now, now, now);
     }
 
     #[inline(always)]
@@ -378,7 +375,7 @@ impl Column {
             self.tag_page = None;
         }
         self.pages.shrink();
-        self.stamped_since = self.changed_at;
+        self.stamped_since = self.changed_at();
         self.packed.cancel_growth();
         self.peak = self.len;
         self.publish();

@@ -50,6 +50,7 @@ pub(crate) use term::{MAX_TERMS, TermFlags};
 pub(crate) use tickets::Tickets;
 pub(crate) use validate::{Validity, invariant};
 pub(crate) use values::{Built, Original, Site};
+use view::LoopsView;
 pub(crate) use view::{
     BlockView, BoundType, ManagerView, Page, PageEntry, QueryView, RegistryView, StorageView,
     VIEW_VERSION, WorldView,
@@ -92,7 +93,7 @@ pub(crate) struct Store {
     queries: Queries,
     /// Goes up when a column gains or loses a flag, or its pages move.
     layout_changes: u64,
-    /// Goes up when every running loop must end.
+    /// The count of changes when every running loop last had to end.
     epoch: u64,
     /// The most entities that room was asked for, since `shrink`.
     capacity_hint: usize,
@@ -135,9 +136,16 @@ impl Store {
     }
 
     /// # Safety
-    /// `handle` is the world that owns this store, and stays so.
-    pub(crate) unsafe fn set_handle(&mut self, handle: *mut c_void) {
+    /// `handle` is the world that owns this store, and stays so. `kept` is null, or that world's table
+    /// of kept matches.
+    pub(crate) unsafe fn set_handle(&mut self, handle: *mut c_void, kept: *const *const c_void) {
         self.handle = handle;
+        self.view.loops = LoopsView {
+            kept: if kept.is_null() { kept } else { self.lasting(kept) },
+            storage_size: size_of::<Column>(),
+            changes: self.changes_address().cast(),
+            spawn_clock: self.lasting(self.spawn_ticks.clock_address()),
+        };
     }
 
     pub(crate) fn handle(&self) -> *mut c_void {
@@ -173,10 +181,16 @@ impl Store {
         &self.changes
     }
 
-    /// Where that count is. Derived from the handle, it stays usable after later changes.
+    /// Where that count is.
     #[inline(always)]
     pub(crate) fn changes_address(&self) -> *const u64 {
-        self.handle.with_addr((&raw const self.changes).addr()).cast()
+        self.lasting(&raw const self.changes).cast()
+    }
+
+    /// A pointer to a part of the world. Derived from the handle, it stays usable after later changes.
+    #[inline(always)]
+    fn lasting<T>(&self, part: *const T) -> *const T {
+        self.handle.with_addr(part.addr()).cast()
     }
 
     #[inline(always)]
@@ -185,8 +199,8 @@ impl Store {
     }
 
     pub(crate) fn end_loops(&mut self) {
-        self.epoch += 1;
         self.note_change();
+        self.epoch = self.changes();
     }
 
     /// Records a change to no type in particular.

@@ -86,7 +86,7 @@ impl StoreAccess<'_> {
         }
         let first = self.column(types[0]).arrangement;
         let holds = |&id: &TypeId| {
-            self.column(id).arrangement == first && self.column(id).changed_at == first.at
+            self.column(id).arrangement == first && self.column(id).changed_at() == first.at
         };
         if first.type_count == types.len() && types.iter().all(holds) {
             return Ok(());

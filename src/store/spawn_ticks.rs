@@ -53,6 +53,10 @@ impl SpawnTicks {
         self.clock
     }
 
+    pub(super) fn clock_address(&self) -> *const u64 {
+        &raw const self.clock
+    }
+
     /// Makes room for any of the next `count` ticks to be in a block.
     #[inline(always)]
     pub(super) fn prepare(&mut self, block: usize, count: usize) -> Result {

@@ -30,7 +30,7 @@ impl Store {
                 "an unused type has no pages",
             )?;
             invariant(column.is_built, "a world's values are built")?;
-            invariant(column.changed_at <= self.changes(), "no change lies in the future")?;
+            invariant(column.changed_at() <= self.changes(), "no change lies in the future")?;
             for block in column.open_pages().members() {
                 let (live, claimed) = (column.live_in(block), column.claimed_in(block));
                 let generations = self.entities.generations_address(block);

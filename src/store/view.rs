@@ -1,13 +1,14 @@
 //! What the core publishes so that callers can inline reads. A change to any struct here needs a
 //! new `TSR_VIEW_VERSION`.
 
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 
 use super::{Column, Store, Term, TypeId};
 use crate::base::Result;
 
-pub(crate) const VIEW_VERSION: u32 = 5;
+pub(crate) const VIEW_VERSION: u32 = 6;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -82,6 +83,8 @@ pub struct StorageView {
     pub(super) packed: *mut u8,
     /// Whether anything is to hear of an update.
     pub(super) is_tracked: bool,
+    /// The world's count of changes at the last that a loop over this type would notice.
+    pub(super) changed_at: u64,
 }
 
 /// The entities of 256 indices. Not part of the stable ABI.
@@ -111,6 +114,7 @@ impl StorageView {
         chunks: ptr::null(),
         packed: ptr::null_mut(),
         is_tracked: false,
+        changed_at: 0,
     };
 }
 
@@ -144,6 +148,23 @@ pub struct WorldView {
     pub(super) links: *const StorageView,
     /// The first type's components, or none. Keys say how far from there their types' are.
     pub(super) storages: *const StorageView,
+    /// What a loop needs to start without a call.
+    pub(super) loops: LoopsView,
+}
+
+/// What stays in place for a world's life. Not part of the stable ABI.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct LoopsView {
+    /// Null if every loop must make its call. Else it has 64 pointers, each null or to a `tsr_view_matches`,
+    /// to be read with acquire order. That for some terms is at `(first id + 8 * last id) % 64`.
+    pub(super) kept: *const *const c_void,
+    /// The bytes from one type's components to the next's.
+    pub(super) storage_size: usize,
+    /// The world's count of changes.
+    pub(super) changes: *const ChangesView,
+    /// The number of entities that it has ever created.
+    pub(super) spawn_clock: *const u64,
 }
 
 /// What a `tsr_changes` is the start of. Not part of the stable ABI, except for `version`.
@@ -265,6 +286,7 @@ impl Store {
             block_count,
             links: self.links_view(),
             storages,
+            loops: self.view.loops,
         }
     }
 }

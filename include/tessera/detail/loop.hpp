@@ -81,12 +81,6 @@ TESSERA_INLINE bool plainlyResumes(const tsr_changes* changes, const tsr_cursor*
            TESSERA_LIKELY(view->streak_began <= seen) && TESSERA_LIKELY(view->ask_before <= seen);
 }
 
-/// The same, and asks if it is not plain.
-TESSERA_INLINE bool resumes(const tsr_changes* changes, tsr_cursor* cursor, uint64_t seen,
-                            uint64_t index) noexcept {
-    return plainlyResumes(changes, cursor, seen, index) || askToResume(cursor, seen, index);
-}
-
 /// A body may have been the first to use a type that a term excludes or allows.
 TESSERA_LOCAL inline void findNewTypes(const tsr_world* world, const TermSpec* specs,
                                        tsr_term* terms, std::size_t count) noexcept {
@@ -134,6 +128,49 @@ private:
     const tsr_world* world_ = nullptr;
     tsr_term* terms_ = nullptr;
 };
+
+/// What a loop on kept matches begins its walk from, once it has changed the world. Until then it
+/// makes no call, so a compiler drops all this where the body can change nothing.
+struct LateStart {
+    const tsr_view_matches* kept;
+    uint64_t version;
+    uint64_t beganAt;
+    const tsr_changes* changes;
+    const tsr_world* world;
+    const TermSpec* specs;
+    tsr_term* terms;
+    std::size_t termCount;
+};
+
+struct TESSERA_LOCAL LateCursor {
+    Walk* walk;
+    const LateStart* start;
+};
+
+TESSERA_LOCAL TESSERA_NOINLINE inline bool askToResume(LateCursor late, uint64_t seen,
+                                                       uint64_t index) noexcept {
+    tsr_cursor& cursor = late.walk->cursor;
+    if (cursor.state[0] == 0) {
+        const LateStart& start = *late.start;
+        const void* const pointers[] = {start.world, start.kept};
+        cursor = {
+            start.changes, seen, start.terms, start.termCount, {0, start.version, start.beganAt}};
+        std::memcpy(cursor.state + 3, pointers, sizeof pointers);
+        late.walk->watch(start.world, start.specs, start.terms);
+    }
+    return askToResume(&cursor, seen, index);
+}
+
+/// As `plainlyResumes`, and asks if it is not plain.
+TESSERA_INLINE bool resumes(const tsr_changes* changes, tsr_cursor* cursor, uint64_t seen,
+                            uint64_t index) noexcept {
+    return plainlyResumes(changes, cursor, seen, index) || askToResume(cursor, seen, index);
+}
+TESSERA_INLINE bool resumes(const tsr_changes* changes, LateCursor late, uint64_t seen,
+                            uint64_t index) noexcept {
+    return plainlyResumes(changes, &late.walk->cursor, seen, index) ||
+           askToResume(late, seen, index);
+}
 
 /// Calls a body, and says whether the loop goes on: a body stops it by returning false.
 template <class Body, class... Args>
@@ -197,9 +234,9 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
                            std::is_invocable<Body&, Entity, typename Values::Argument...>>,
         "a loop's body takes each term's value, after an optional tessera::Entity");
 
-    template <bool MayBeDense>
+    template <bool MayBeDense, class Cursor>
     static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
-                                        tsr_cursor* cursor, Body& body) {
+                                        Cursor cursor, Body& body) {
         const std::size_t count = span.count;
         if (span.shape != TSR_SPAN_ROWS) {
             return arrays<MayBeDense>(span, changes, cursor, body,
@@ -214,9 +251,9 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
                                     *TESSERA_AS(Address, row + 1 + K))}[0]...))
     }
 
-    template <bool MayBeDense>
+    template <bool MayBeDense, class Cursor>
     static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
-                                         tsr_cursor* cursor, Body& body,
+                                         Cursor cursor, Body& body,
                                          typename Values::Array... values) {
         const std::size_t count = span.count;
         const uint32_t first = span.first;
@@ -266,7 +303,8 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
     }
 
     /// Calls the body, and gives `wholeSpan` if the rest of the span is still to be visited.
-    static TESSERA_INLINE Visited step(const tsr_changes* changes, tsr_cursor* cursor, Body& body,
+    template <class Cursor>
+    static TESSERA_INLINE Visited step(const tsr_changes* changes, Cursor cursor, Body& body,
                                        Visited last, EntityRun run,
                                        typename Values::Pointer... values) {
         const uint64_t seen = changes->count;
@@ -277,9 +315,9 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         return holds ? wholeSpan : last;
     }
 
-    template <bool MayBeDense>
+    template <bool MayBeDense, class Cursor>
     static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
-                                        tsr_cursor* cursor, Body& body) {
+                                        Cursor cursor, Body& body) {
         const std::size_t count = span.count;
         if (span.shape != TSR_SPAN_ROWS) {
             return arrays(span, changes, cursor, body,
@@ -298,8 +336,9 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         return wholeSpan;
     }
 
+    template <class Cursor>
     static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
-                                         tsr_cursor* cursor, Body& body,
+                                         Cursor cursor, Body& body,
                                          typename Values::Pointer... values) {
         const std::size_t count = span.count;
         const uint32_t first = span.first;
@@ -333,24 +372,45 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
 template <class... Values>
 std::index_sequence_for<Values...> indicesOf(List<Values...>);
 
-/// Runs `body` over a walk on `Terms`, whose first batch was got with this `status`.
-template <template <class, class, class> class Visitor, class... Terms, class Body>
-TESSERA_INLINE void run(Walk& walk, tsr_status status, Body& body) {
+/// A loop's first spans, and what it needs to go on from them.
+template <class Cursor>
+struct TESSERA_LOCAL FirstBatch {
+    const tsr_span* spans;
+    std::size_t count;
+    bool hasMore;
+    const tsr_changes* changes;
+    Cursor cursor;
+};
+
+/// Runs `body` over a walk on `Terms`.
+template <template <class, class, class> class Visitor, class... Terms, class Cursor, class Body>
+TESSERA_INLINE void run(Walk& walk, FirstBatch<Cursor> batch, Body& body) {
     static_assert(sizeof...(Terms) <= TSR_MAX_TERMS, "a loop has at most 32 terms");
     using Values = ValueTerms<Terms...>;
     using Spans = Visitor<Body, Values, decltype(indicesOf(Values{}))>;
-    const tsr_changes* changes = walk.cursor.changes;
-    for (bool hasMore = status == TSR_OK;; hasMore = true) {
-        const tsr_span* span = walk.batch.spans;
+    for (;;) {
         Visited last = wholeSpan;
-        for (std::size_t left = walk.batch.span_count; left != 0 && last == wholeSpan; --left) {
-            last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span++, changes,
-                                                                                &walk.cursor, body);
+        for (; batch.count != 0 && last == wholeSpan; --batch.count) {
+            last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(
+                *batch.spans++, batch.changes, batch.cursor, body);
         }
-        if (TESSERA_LIKELY(last == wholeSpan && !hasMore) || !walk.advance(last)) {
+        if (TESSERA_LIKELY(last == wholeSpan && !batch.hasMore) || !walk.advance(last)) {
             return;
         }
+        batch.spans = walk.batch.spans;
+        batch.count = walk.batch.span_count;
+        batch.hasMore = true;
     }
+}
+
+/// The same, for a walk whose first batch was got with this `status`.
+template <template <class, class, class> class Visitor, class... Terms, class Body>
+TESSERA_INLINE void run(Walk& walk, tsr_status status, Body& body) {
+    run<Visitor, Terms...>(walk,
+                           FirstBatch<tsr_cursor*>{walk.batch.spans, walk.batch.span_count,
+                                                   status == TSR_OK, walk.cursor.changes,
+                                                   &walk.cursor},
+                           body);
 }
 
 /// How a loop holds its body. A small temporary is copied, so that its captures can stay in
@@ -391,16 +451,41 @@ struct TESSERA_LOCAL FoundTerms {
 /// Runs `body` over the matches of `Terms` in index order. `types` are their ids, where the world
 /// has them. With `keep`, the world may keep the matches.
 template <template <class, class, class> class Visitor, class... Terms, class Body, class... Ids>
-TESSERA_INLINE void runOnWorld(const tsr_world* world, bool keep, Body&& given, Ids... types) {
+TESSERA_INLINE void runOnWorld(const tsr_world* world, const tsr_view_world* view, bool keep,
+                               Body&& given, Ids... types) {
     static_assert(checkOneOff<Terms...>());
     Nearby<Body> body(static_cast<Body&&>(given));
     tsr_term terms[sizeof...(Terms) + (sizeof...(Terms) == 0)] = {
         {types, TermTraits<Terms>::flags}...};
     Walk walk;
-    walk.watch(world, specsOf<Terms...>, terms);
-    const tsr_status status =
-        tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep, &walk.batch);
-    run<Visitor, Terms...>(walk, status, body);
+    LateStart start;
+    FirstBatch<LateCursor> first{nullptr, 0, false, nullptr, {&walk, &start}};
+    const tsr_view_matches* kept = nullptr;
+    if constexpr (readsKeptMatches && sizeof...(Terms) != 0) {
+        kept = keptMatches(view, tsr_term{types, TermTraits<Terms>::flags}...);
+    }
+    if (TESSERA_LIKELY(kept != nullptr)) {
+        first.spans = kept->spans;
+        first.count = kept->span_count;
+        first.changes = reinterpret_cast<const tsr_changes*>(view->loops.changes);
+        start = {kept,
+                 loadAcquire(kept->version),
+                 *view->loops.spawn_clock,
+                 first.changes,
+                 world,
+                 specsOf<Terms...>,
+                 terms,
+                 sizeof...(Terms)};
+        walk.cursor.state[0] = 0;
+    } else {
+        walk.watch(world, specsOf<Terms...>, terms);
+        first.hasMore = tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep,
+                                               &walk.batch) == TSR_OK;
+        first.spans = walk.batch.spans;
+        first.count = walk.batch.span_count;
+        first.changes = walk.cursor.changes;
+    }
+    run<Visitor, Terms...>(walk, first, body);
 }
 
 } // namespace detail

@@ -16,8 +16,8 @@ inline constexpr std::size_t thinSlots = 32;
 // What a handle without a view reads: every lookup misses, and falls back to a call.
 TESSERA_LOCAL inline constexpr tsr_view_storage noStorageView{};
 TESSERA_LOCAL inline constexpr tsr_view_key noKeys{};
-TESSERA_LOCAL inline constexpr tsr_view_world noWorldView{&noKeys,       0, 0, nullptr, 0, nullptr,
-                                                          &noStorageView};
+TESSERA_LOCAL inline constexpr tsr_view_world noWorldView{&noKeys,        0, 0, nullptr, 0, nullptr,
+                                                          &noStorageView, {}};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
 TESSERA_LOCAL inline constexpr tsr_view_manager noManagerView{};
 
@@ -121,6 +121,51 @@ TESSERA_LOCAL inline const tsr_view_type* boundType(const tsr_view_world* view,
         slot = slot == TESSERA_VIEW_AT(view->keys, view->key_mask) ? view->keys : slot + 1;
     }
     return &slot->bound;
+}
+
+#ifdef __GNUC__
+inline constexpr bool readsKeptMatches = true;
+
+template <class T>
+TESSERA_INLINE T loadAcquire(const T& shared) noexcept {
+    return __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
+}
+#else
+// Without that built-in, every loop makes its call.
+inline constexpr bool readsKeptMatches = false;
+
+template <class T>
+T loadAcquire(const T& shared) noexcept;
+#endif
+
+/// Whether a kept term is this one, and its type has had no change from `staleFrom` on.
+TESSERA_INLINE bool holds(const tsr_view_world* view, const tsr_term& kept, tsr_term term,
+                          std::uint64_t staleFrom) noexcept {
+    // The first type stands in for one that the world lacks, which costs a call at worst.
+    const bool isRequired = (term.flags & (TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL)) == 0;
+    const std::size_t place = term.type_id - (isRequired || term.type_id != TSR_NO_TYPE);
+    return TESSERA_LIKELY(std::memcmp(&kept, &term, sizeof term) == 0) &&
+           TESSERA_LIKELY(
+               TESSERA_VIEW_AT(view->storages, place * view->loops.storage_size)->changed_at <
+               staleFrom);
+}
+
+/// The kept matches of one term or more, if they are current and quick to find. Else it gives null.
+template <class... Terms>
+TESSERA_INLINE const tsr_view_matches* keptMatches(const tsr_view_world* view,
+                                                   Terms... terms) noexcept {
+    if (!TESSERA_LIKELY(view->loops.kept != nullptr)) {
+        return nullptr;
+    }
+    const tsr_type ids[] = {terms.type_id...};
+    const auto* kept = static_cast<const tsr_view_matches*>(
+        loadAcquire(view->loops.kept[(ids[0] + 8 * ids[sizeof...(Terms) - 1]) % 64]));
+    if (!TESSERA_LIKELY(kept != nullptr) || !TESSERA_LIKELY(kept->term_count == sizeof...(Terms))) {
+        return nullptr;
+    }
+    const std::uint64_t staleFrom = loadAcquire(kept->stale_from);
+    const tsr_term* next = kept->terms;
+    return (holds(view, *next++, terms, staleFrom) && ...) ? kept : nullptr;
 }
 
 } // namespace tessera::detail

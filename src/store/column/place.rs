@@ -70,7 +70,7 @@ impl Column {
         index: usize,
         find: impl FnOnce(&'a mut PageTable) -> Option<(&'a mut PageRecord, &'a mut u32)>,
     ) -> Option<Place<'a>> {
-        let Self { flags, rank, ops, pages, size, changed_at, edited_at, len, tickets, .. } = self;
+        let Self { flags, rank, ops, pages, size, view, edited_at, len, tickets, .. } = self;
         let (record, stamp) = find(pages)?;
 
         Some(Place {
@@ -82,7 +82,7 @@ impl Column {
             known_plain: false,
             record,
             stamp,
-            changed_at,
+            changed_at: &mut view.changed_at,
             edited_at,
             len,
             tickets,

@@ -22,8 +22,8 @@ impl Column {
         if self.is_packed() && listed.len() == self.len {
             return Some(listed.get(position)?.index());
         }
-        if seek.changed_at != self.changed_at || position < seek.before / 2 {
-            *seek = Seek { changed_at: self.changed_at, place: 0, before: 0 };
+        if seek.changed_at != self.changed_at() || position < seek.before / 2 {
+            *seek = Seek { changed_at: self.changed_at(), place: 0, before: 0 };
         }
         let count_at = |place: usize| match self.is_packed() {
             true => listed.get(place).map(|&entity| usize::from(self.get(entity).is_some())),
