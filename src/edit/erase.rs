@@ -26,9 +26,9 @@ impl Editor<'_> {
 
     #[inline(never)]
     fn check_and_remove(mut self, entity: Entity, id: TypeId, may_veto: bool) -> Result {
-        let column = self.find_column(id).ok_or(Error::UnknownType)?;
+        let column = self.checked_column(id)?;
         if !column.page(entity.block()).is_some_and(|page| page.holds(entity)) {
-            return self.get(entity, id).map(drop);
+            return self.entities().check(entity).and(Err(Error::Absent));
         }
         if !self.is_idle() {
             self.check_changeable(entity)?;

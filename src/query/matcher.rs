@@ -149,7 +149,7 @@ impl<'a> Matcher<'a> {
         let required = self.terms.iter().filter(|term| term.is_required());
         let unread = self.readers().fold(u64::MAX, |all, reader| all & reader.candidates(word));
         required.fold(unread, |all, &term| {
-            all & self.column(term).map_or(0, |it| it.open_pages().word(word))
+            all & self.column(term).map_or(0, |it| it.used_pages().word(word))
         })
     }
 

@@ -267,8 +267,8 @@ impl Column {
     }
 
     #[inline(always)]
-    pub(crate) fn open_pages(&self) -> &BitSet {
-        self.pages.open_blocks()
+    pub(crate) fn used_pages(&self) -> &BitSet {
+        self.pages.used_blocks()
     }
 
     #[inline(always)]
@@ -276,14 +276,14 @@ impl Column {
         self.page(block).map_or(Mask::EMPTY, Page::live)
     }
 
-    /// The blocks from here up have no page.
+    /// The blocks from here up have no page in use.
     pub(super) fn page_end(&self) -> usize {
         self.pages.end()
     }
 
     /// The blocks that have a live component, rising, each with its live indices.
     pub(crate) fn live_pages(&self) -> impl Iterator<Item = (usize, Mask)> {
-        let pages = self.open_pages().members().map(|block| (block, self.live_in(block)));
+        let pages = self.used_pages().members().map(|block| (block, self.live_in(block)));
         pages.filter(|(_, live)| !live.is_empty())
     }
 
@@ -293,13 +293,13 @@ impl Column {
 
     /// The lowest live index that is at least `start`.
     pub(crate) fn next_live(&self, start: usize) -> Option<usize> {
-        let mut block = self.open_pages().next_from(start / PAGE)?;
+        let mut block = self.used_pages().next_from(start / PAGE)?;
         loop {
             let ahead = Mask::starting_at(start.saturating_sub(block * PAGE));
             if let Some(offset) = (self.live_in(block) & ahead).first() {
                 return Some(block * PAGE + offset);
             }
-            block = self.open_pages().next_from(block + 1)?;
+            block = self.used_pages().next_from(block + 1)?;
         }
     }
 
@@ -365,13 +365,13 @@ impl Column {
         self.page(entity.block()).is_some_and(|page| page.holds(entity))
     }
 
-    /// Gives back the memory that is not in use. No value moves.
+    /// Gives back the memory that is not in use. No page is parked, and no value moves.
     pub(super) fn shrink(&mut self) {
         for slabs in [&mut self.indexed_pages, &mut self.wide_maps, &mut self.thin_maps] {
             slabs.shrink();
         }
         self.tickets.shrink();
-        if self.open_pages().len() == 0 {
+        if self.used_pages().len() == 0 {
             self.tag_page = None;
         }
         self.pages.shrink();

@@ -66,6 +66,7 @@ impl Store {
             }
             for &id in source.by_rank.iter() {
                 let (column, original) = (&mut self.columns[id as usize - 1], source.column(id));
+                original.parked_pages().for_each(|block| self.directory.remove_type(block, id));
                 if keeps(id) {
                     // SAFETY: the type's own callbacks. A shared borrow of a store outlasts foreign
                     // code only while that is frozen.

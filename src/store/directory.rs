@@ -300,7 +300,7 @@ impl Store {
     pub(super) fn validate_directory(&self) -> Validity {
         let (mut pages, mut crowded_slots) = (0, 0);
         for (id, column) in (1..).zip(self.columns.iter()) {
-            for block in column.open_pages().members() {
+            for block in column.used_pages().members().chain(column.parked_pages()) {
                 let is_crowded = self.directory.is_crowded(block);
                 let knows = column.page(block).is_some_and(|page| page.is_crowded() == is_crowded);
                 invariant(knows, "a page knows whether its block is crowded")?;

@@ -211,9 +211,11 @@ impl Entities {
         unsafe { self.blocks.get_unchecked_mut(index / PAGE) }.cleanup.set(index);
     }
 
-    /// Makes the entity's handle stale. Unless `frees`, its index stays taken until `release`.
+    /// Makes the entity's handle stale. Unless `frees`, its index stays taken until `release`. Says
+    /// whether its block is empty then.
+    #[must_use]
     #[inline(always)]
-    pub(super) fn kill(&mut self, index: usize, frees: bool) {
+    pub(super) fn kill(&mut self, index: usize, frees: bool) -> bool {
         let view = &mut self.views[index / PAGE];
         assert!(Mask::is_set(&view.alive, index));
         Mask::unset_in(&mut view.alive, index);
@@ -221,11 +223,10 @@ impl Entities {
         // SAFETY: a block with a living entity has its 256 generations, and `self` is exclusive.
         let generation = unsafe { &mut *view.generations.add(index % PAGE) };
         *generation = generation.wrapping_add(1);
-        if frees {
-            self.free_slot(index, *generation == 0);
-        } else {
+        if !frees {
             self.set_dying(index, true);
         }
+        frees && self.free_slot(index, *generation == 0)
     }
 
     pub(super) fn release(&mut self, index: usize) {
@@ -236,8 +237,9 @@ impl Entities {
         self.after_release(index);
     }
 
+    /// Answers as `kill` does.
     #[inline(always)]
-    fn free_slot(&mut self, index: usize, retired: bool) {
+    fn free_slot(&mut self, index: usize, retired: bool) -> bool {
         let number = index / PAGE;
         let block = &mut self.blocks[number];
         block.in_use -= 1;
@@ -247,9 +249,11 @@ impl Entities {
             }
             block.free(index);
         }
-        if block.in_use == 0 || block.in_use == ADOPTABLE_AT {
+        let in_use = block.in_use;
+        if in_use == 0 || in_use == ADOPTABLE_AT {
             self.offer(number);
         }
+        in_use == 0
     }
 
     /// Lets other kinds have a block that is empty, or has fallen to a quarter.

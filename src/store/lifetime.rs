@@ -107,12 +107,19 @@ impl Store {
         Ok(())
     }
 
+    #[inline(always)]
+    fn kill(&mut self, index: usize, frees: bool) {
+        if self.entities.kill(index, frees) {
+            self.close_parked_pages_in(index / PAGE);
+        }
+    }
+
     /// Ends a living entity that needs no cleanup, while nothing is pending.
     #[inline(always)]
     pub(crate) fn destroy_at_once(&mut self, index: usize) {
         debug_assert!(self.is_idle() && !self.entities.needs_cleanup(index));
         // In this order, it shares its lookups with the caller's checks.
-        self.entities.kill(index, true);
+        self.kill(index, true);
         self.detach_all(index);
     }
 
@@ -143,7 +150,7 @@ impl Store {
         let is_claimed = self.pending != others + 1 && self.first_claimed(index).is_some();
         self.pending -= usize::from(!is_claimed);
         self.entities.set_cleaning(index, false);
-        self.entities.kill(index, !is_claimed);
+        self.kill(index, !is_claimed);
         self.entities.after_release(index);
     }
 

@@ -13,6 +13,7 @@ mod entity;
 mod lifetime;
 mod order;
 mod packed;
+mod paging;
 mod queries;
 mod queue;
 mod side;
@@ -401,6 +402,7 @@ impl Store {
     /// Gives back what a type does not use. No value moves.
     #[cold]
     pub(crate) fn trim_column(&mut self, id: TypeId) {
+        self.close_parked_pages_of(id);
         self.moving_pages(id, Column::shrink);
     }
 
@@ -419,6 +421,8 @@ impl Store {
     /// Gives back what the entities do not use, beyond the room that was asked for.
     #[cold]
     pub(crate) fn trim_entities(&mut self) {
+        // They point at generations, which may go.
+        (1..=self.columns.len() as TypeId).for_each(|id| self.close_parked_pages_of(id));
         self.spawn_ticks.shrink(|block| !self.entities.alive_in(block).is_empty());
         self.entities.shrink();
         self.directory.shrink();

@@ -147,7 +147,7 @@ impl Slot<'_> {
         self.vacate(true)
     }
 
-    /// Frees an index as `Place::vacate` does, and says whether that left its page to be closed.
+    /// Frees an index as `Place::vacate` does, and says whether that left its page empty.
     #[must_use]
     #[inline(always)]
     pub(super) fn vacate(mut self, was_live: bool) -> bool {
@@ -221,12 +221,12 @@ impl Store {
     ) -> Option<*mut u8> {
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
         let cleanup = if claim.is_none() { Flags::CLEANUP } else { Flags::empty() };
-        if !self.is_idle() || !self.entities.is_newest_or_alive(entity) {
+        if !self.is_idle() {
             return None;
         }
         let ruled_out = (Flags::UNUSUAL | refused, cleanup);
         let mut slot = self.slot_within((id, entity.index()), reach, ruled_out)?;
-        if slot.is_live() || !slot.has_room() {
+        if !slot.entities.is_newest_or_alive(entity) || slot.is_live() || !slot.has_room() {
             return None;
         }
         let value = slot.occupy(claim);
@@ -294,9 +294,7 @@ impl Store {
     ) -> Result<*mut u8> {
         let block = index / PAGE;
         self.make_room_for_side_data(id, index)?;
-        if !self.column(id).open_pages().has(block) {
-            self.open_page(id, block, expected)?;
-        }
+        self.open_page(id, block, expected)?;
         let made = self.column_mut(id).make_room(block);
         made.inspect_err(|_| self.undo_open_page(id, block))?;
         let value = self.slot(id, index).occupy(claim);
@@ -304,34 +302,6 @@ impl Store {
             self.attach_side_data(id, index);
         }
         Ok(value)
-    }
-
-    #[cold]
-    fn open_page(&mut self, id: TypeId, block: usize, expected: bool) -> Result {
-        let (generations, blocks) =
-            (self.entities.generations_address(block), self.entities.block_count());
-        self.wake(id);
-        let opened = self.moving_pages(id, |it| it.open_page(block, generations, expected, blocks));
-        let listed = opened.and_then(|()| {
-            let listed = self.directory.add_type(block, id, &mut self.columns);
-            listed.inspect_err(|_| self.column_mut(id).close_page(block))
-        });
-        listed.inspect_err(|_| self.trim_column(id))
-    }
-
-    #[cold]
-    fn undo_open_page(&mut self, id: TypeId, block: usize) {
-        if self.column(id).occupied_in(block).is_empty() {
-            self.close_page(id, block);
-            self.trim_column(id);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub(super) fn close_page(&mut self, id: TypeId, block: usize) {
-        self.column_mut(id).close_page(block);
-        self.directory.remove_type(block, id);
     }
 
     /// Makes the value in a held slot a component.
@@ -353,7 +323,7 @@ impl Store {
         debug_assert!(!self.column(id).flags.intersects(Flags::DESTRUCTOR | Flags::PACKED));
         let cause = self.cause_of_removal(index);
         if self.slot(id, index).remove(cause) {
-            self.close_page(id, index / PAGE);
+            self.leave_page(id, index);
         }
         self.detach_side_data(id, index, was_seen);
     }
@@ -368,7 +338,7 @@ impl Store {
         let Some(mut slot) = found else { return false };
         slot.place.vacate_page();
         slot.place.touch(slot.changes.note(), Cause::Edit);
-        self.close_page(id, block);
+        self.park_or_close_page(id, block);
         true
     }
 
@@ -403,14 +373,16 @@ impl Store {
     pub(crate) fn give_up(&mut self, id: TypeId, index: usize) {
         let column = self.column_mut(id);
         if column.is_live(index) {
-            return self.remove_plain(id, index, false);
+            self.remove_plain(id, index, false);
+        } else {
+            if column.is_packed() {
+                column.tickets.release(column.slot(index));
+            }
+            self.detach_side_data(id, index, false);
+            self.free_held(id, index, Flags::empty());
+            self.release_if_orphaned(index);
         }
-        if column.is_packed() {
-            column.tickets.release(column.slot(index));
-        }
-        self.detach_side_data(id, index, false);
-        self.free_held(id, index, Flags::empty());
-        self.release_if_orphaned(index);
+        self.close_if_parked(id, index / PAGE);
     }
 
     /// Frees a held slot whose value is gone. Its column has none of `ruled_out`.
@@ -422,7 +394,7 @@ impl Store {
         slot.unclaim(Claim::Held);
         if slot.vacate(false) {
             cold_path();
-            self.close_page(id, index / PAGE);
+            self.leave_page(id, index);
         }
     }
 

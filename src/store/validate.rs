@@ -26,12 +26,12 @@ impl Store {
             invariant(is_ranked != column.flags.contains(Flags::DORMANT), "a type has its rank")?;
             let may_be_used = is_ranked && !column.flags.contains(Flags::RETIRED);
             invariant(
-                may_be_used || column.open_pages().len() == 0,
+                may_be_used || column.used_pages().len() == 0 && column.next_parked(0).is_none(),
                 "an unused type has no pages",
             )?;
             invariant(column.is_built, "a world's values are built")?;
             invariant(column.changed_at() <= self.changes(), "no change lies in the future")?;
-            for block in column.open_pages().members() {
+            for block in column.used_pages().members().chain(column.parked_pages()) {
                 let (live, claimed) = (column.live_in(block), column.claimed_in(block));
                 let generations = self.entities.generations_address(block);
                 let has_generations =

@@ -295,7 +295,7 @@ impl StoreAccess<'_> {
             return true;
         }
         if slot.remove(Cause::Edit) && reach == Reach::Usual {
-            self.close_page(id, index / PAGE);
+            self.park_or_close_page(id, index / PAGE);
         }
         true
     }

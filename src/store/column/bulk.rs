@@ -156,7 +156,7 @@ impl Column {
     }
 
     fn lay_out_like(&mut self, source: &Self, entities: &Entities, keeps_slots: bool) -> Result {
-        self.pages.reserve(source.open_pages().len(), source.pages.end())?;
+        self.pages.reserve(source.used_pages().len(), source.pages.end())?;
         if !keeps_slots {
             self.peak = 0;
         }

@@ -12,9 +12,11 @@ pub(super) const THIN_SLOTS: usize = 32;
 pub(super) const WIDE_MAP: Layout = Layout::new::<[u32; PAGE]>();
 pub(super) const THIN_MAP: Layout = Layout::new::<ThinMap>();
 
-/// The bits of a page's `extras`: it is not indexed, and its block lists types for each entity.
+/// The bits of a page's `extras`: it is not indexed, its block lists types for each entity, and it is
+/// empty and kept for the next add.
 const MAPPED: u8 = 1;
 const CROWDED: u8 = 2;
+const PARKED: u8 = 4;
 
 /// The map of a page with few values: three eighths the size of a wide one.
 /// cbindgen:ignore
@@ -39,6 +41,7 @@ impl Page {
         extras: MAPPED,
     };
 
+    /// Whether it is in use, or parked.
     #[inline(always)]
     pub(crate) fn is_open(&self) -> bool {
         !self.generations.is_null()
@@ -51,7 +54,22 @@ impl Page {
     /// Whether it is indexed, in a block that is not crowded.
     #[inline(always)]
     pub(in crate::store) fn is_plain(&self) -> bool {
+        self.extras & !PARKED == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn is_plain_and_used(&self) -> bool {
         self.extras == 0
+    }
+
+    #[inline(always)]
+    pub(in crate::store) fn is_parked(&self) -> bool {
+        self.extras & PARKED != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn toggle_parked(&mut self) {
+        self.extras ^= PARKED;
     }
 
     #[inline(always)]

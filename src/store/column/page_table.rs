@@ -40,6 +40,25 @@ impl PageRecord {
     }
 }
 
+/// Which open pages are in use, and how many others are parked.
+pub(super) struct Summary {
+    used: BitSet,
+    parked: usize,
+}
+
+impl Summary {
+    #[inline(always)]
+    pub(super) fn unpark(&mut self, page: &mut Page, block: usize) {
+        debug_assert!(page.is_parked());
+        page.toggle_parked();
+        self.parked -= 1;
+        self.used.insert(block);
+    }
+}
+
+/// An open page, its block's stamp, and the table's summary.
+pub(super) type OpenRecord<'a> = (&'a mut PageRecord, &'a mut u32, &'a mut Summary);
+
 /// Entries and records share an allocation, so that a lookup needs one pointer. The records grow
 /// downwards from the first entry, starting with the closed one.
 ///
@@ -50,7 +69,7 @@ impl PageRecord {
 pub(super) struct PageTable {
     entries: NonNull<PageEntry>,
     block_count: usize,
-    open: BitSet,
+    summary: Summary,
     record_count: usize,
     record_room: usize,
     /// Unused records are chained through their page's `slab`.
@@ -63,7 +82,7 @@ impl PageTable {
         Self {
             entries: NonNull::dangling(),
             block_count: 0,
-            open: BitSet::new(heap),
+            summary: Summary { used: BitSet::new(heap), parked: 0 },
             record_count: 0,
             record_room: 0,
             first_unused: CLOSED.offset,
@@ -99,8 +118,29 @@ impl PageTable {
     }
 
     #[inline(always)]
-    pub(super) fn open_blocks(&self) -> &BitSet {
-        &self.open
+    pub(super) fn used_blocks(&self) -> &BitSet {
+        &self.summary.used
+    }
+
+    #[inline(always)]
+    pub(super) fn parked_count(&self) -> usize {
+        self.summary.parked
+    }
+
+    /// The first block from `start` on whose page is parked.
+    pub(super) fn next_parked(&self, start: usize) -> Option<usize> {
+        let is_parked = |&block: &usize| self.record(block).is_some_and(|it| it.page.is_parked());
+        (start..if self.summary.parked == 0 { 0 } else { self.block_count }).find(is_parked)
+    }
+
+    /// Keeps a page that has just emptied, out of the sight of loops.
+    #[inline(always)]
+    pub(super) fn park(&mut self, block: usize) {
+        let (record, _, summary) = self.open_record(block).expect("the page is open");
+        debug_assert!(record.page.occupied == 0 && !record.page.is_parked());
+        record.page.toggle_parked();
+        summary.parked += 1;
+        summary.used.remove(block);
     }
 
     /// Where the record of a block that has an entry is.
@@ -117,17 +157,17 @@ impl PageTable {
         Some(unsafe { self.entries.byte_offset(entry.offset as isize).cast().as_ref() })
     }
 
-    /// A block's record and its stamp, unless it is closed.
+    /// Nothing if the block's page is closed.
     #[inline(always)]
-    pub(super) fn open_record(&mut self, block: usize) -> Option<(&mut PageRecord, &mut u32)> {
-        let entries = self.entries;
-        let entry =
-            self.entries_mut().get_mut(block).filter(|entry| entry.offset != CLOSED.offset)?;
-        // SAFETY: the invariant, and `self` is exclusive.
-        Some((
-            unsafe { entries.byte_offset(entry.offset as isize).cast().as_mut() },
-            &mut entry.stamp,
-        ))
+    pub(super) fn open_record(&mut self, block: usize) -> Option<OpenRecord<'_>> {
+        let entry = self.entries().get(block).filter(|entry| entry.offset != CLOSED.offset)?;
+        // SAFETY: the invariant, and that is the block's record.
+        Some(unsafe {
+            self.open_record_at(
+                self.entries.byte_offset(entry.offset as isize).cast().as_ptr(),
+                block,
+            )
+        })
     }
 
     /// The same without the search.
@@ -139,9 +179,9 @@ impl PageTable {
         &mut self,
         record: *mut PageRecord,
         block: usize,
-    ) -> (&mut PageRecord, &mut u32) {
+    ) -> OpenRecord<'_> {
         // SAFETY: the caller's promise, so the block has an entry. `self` is exclusive.
-        unsafe { (&mut *record, &mut (*self.entries.as_ptr().add(block)).stamp) }
+        unsafe { (&mut *record, &mut (*self.entries.as_ptr().add(block)).stamp, &mut self.summary) }
     }
 
     pub(super) fn page_mut(&mut self, block: usize) -> &mut Page {
@@ -151,9 +191,12 @@ impl PageTable {
     /// Makes room to open `count` pages in blocks below `block_count`.
     #[inline]
     pub(super) fn reserve(&mut self, count: usize, block_count: usize) -> Result {
-        let (records, room, blocks) =
-            (1 + self.open.len() + count, self.record_room, self.block_count);
-        self.open.cover(block_count)?;
+        let (records, room, blocks) = (
+            1 + self.summary.used.len() + self.summary.parked + count,
+            self.record_room,
+            self.block_count,
+        );
+        self.summary.used.cover(block_count)?;
         if records <= room && block_count <= blocks {
             return Ok(());
         }
@@ -169,7 +212,7 @@ impl PageTable {
     fn relocate(&mut self, record_room: usize, block_count: usize) -> Result {
         let entry_lines = block_count.div_ceil(ENTRIES_PER_LINE);
         let lines = entry_lines + record_room * (size_of::<PageRecord>() / LINE);
-        let memory = Bytes::new(self.open.heap(), array_layout(LINE, LINE, lines)?)?;
+        let memory = Bytes::new(self.summary.used.heap(), array_layout(LINE, LINE, lines)?)?;
         let (kept, block_count) = (self.record_count, entry_lines * ENTRIES_PER_LINE);
         // SAFETY: the new memory has no less room for either part, and has some for a record.
         self.entries = unsafe {
@@ -205,7 +248,7 @@ impl PageTable {
         // SAFETY: it is inside the allocation, as checked above, and no other entry leads to it.
         unsafe { place.write(record) };
         self.record_count += usize::from(!is_reused);
-        self.open.insert(block);
+        self.summary.used.insert(block);
     }
 
     /// Closes an open page that has no claims, and returns it.
@@ -213,29 +256,38 @@ impl PageTable {
         let unused = Page { slab: self.first_unused.cast_unsigned(), ..Page::CLOSED };
         let page = std::mem::replace(self.page_mut(block), unused);
         self.first_unused = std::mem::replace(&mut self.entries_mut()[block].offset, CLOSED.offset);
-        self.open.remove(block);
+        self.summary.used.remove(block);
+        self.summary.parked -= usize::from(page.is_parked());
         page
     }
 
-    /// The blocks from here up have no page.
+    /// The blocks from here up have no page in use.
     pub(super) fn end(&self) -> usize {
-        self.open.last_before(self.block_count).map_or(0, |last| last + 1)
+        self.summary.used.last_before(self.block_count).map_or(0, |last| last + 1)
     }
 
     /// Forgets every page, and keeps the memory.
     pub(super) fn clear(&mut self) {
-        self.open.clear();
+        self.summary.used.clear();
+        self.summary.parked = 0;
         self.entries_mut().fill(CLOSED);
         (self.record_count, self.first_unused) = (self.record_count.min(1), CLOSED.offset);
     }
 
-    /// Gives back spare room, unless the smaller allocations cannot be had. The stamps are lost.
+    /// Gives back spare room, unless the smaller allocations cannot be had. No page is parked, and the
+    /// stamps are lost.
     pub(super) fn shrink(&mut self) {
-        let (mut small, end) = (Self::new(self.open.heap()), self.end());
-        let mut make_room =
-            || small.open.cover(end).and_then(|()| small.relocate(1 + self.open.len(), end));
-        if self.open.len() == 0 || make_room().is_ok() {
-            for block in self.open.members() {
+        assert!(self.summary.parked == 0);
+        let (mut small, end) = (Self::new(self.summary.used.heap()), self.end());
+        let mut make_room = || {
+            small
+                .summary
+                .used
+                .cover(end)
+                .and_then(|()| small.relocate(1 + self.summary.used.len(), end))
+        };
+        if self.summary.used.len() == 0 || make_room().is_ok() {
+            for block in self.summary.used.members() {
                 small.insert(block, *self.record(block).expect("the page is open"));
             }
             *self = small;
@@ -243,7 +295,7 @@ impl PageTable {
     }
 
     pub(super) fn allocated_bytes(&self) -> usize {
-        self.memory.as_ref().map_or(0, Bytes::len) + self.open.allocated_bytes()
+        self.memory.as_ref().map_or(0, Bytes::len) + self.summary.used.allocated_bytes()
     }
 }
 

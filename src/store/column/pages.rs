@@ -31,7 +31,7 @@ impl Column {
         self.size() <= MAX_INDEXED_SIZE
             && (is_cheap
                 || expected && self.size() < LARGE_SIZE
-                || fills(self.len, self.open_pages().len())
+                || fills(self.len, self.used_pages().len())
                 || fills(self.peak, block_count))
     }
 
@@ -101,6 +101,46 @@ impl Column {
         self.free_page(page);
     }
 
+    /// Parks a page that has just emptied, if it is cheap to keep and would be opened in the same form.
+    /// Says whether it did.
+    #[inline(always)]
+    pub(in crate::store) fn park_page(&mut self, block: usize, block_count: usize) -> bool {
+        let is_indexed = !self.page(block).expect("the page is open").values.is_null();
+        // The memory of a last page stays with its slab in any case.
+        let is_cheap = !is_indexed
+            || self.data_size() <= ALWAYS_INDEXED_SIZE
+            || self.used_pages().len() + self.pages.parked_count() == 1;
+        let parks = is_cheap
+            && (self.layout != Layout::Auto
+                || self.prefers_indexed(false, block_count) == is_indexed);
+        if parks {
+            self.pages.park(block);
+        }
+        parks
+    }
+
+    #[inline(always)]
+    pub(in crate::store) fn is_parked(&self, block: usize) -> bool {
+        self.page(block).is_some_and(Page::is_parked)
+    }
+
+    pub(in crate::store) fn next_parked(&self, start: usize) -> Option<usize> {
+        self.pages.next_parked(start)
+    }
+
+    pub(in crate::store) fn parked_pages(&self) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.next_parked(0), |block| self.next_parked(block + 1))
+    }
+
+    /// Whether it has parked pages that may be pooled, and has become common enough to be indexed.
+    #[inline(always)]
+    pub(in crate::store) fn has_outgrown_parked_pages(&self, block_count: usize) -> bool {
+        self.pages.parked_count() != 0
+            && self.layout == Layout::Auto
+            && self.size() > ALWAYS_INDEXED_SIZE
+            && self.prefers_indexed(false, block_count)
+    }
+
     pub(in crate::store) fn set_crowded(&mut self, block: usize, crowded: bool) {
         self.pages.page_mut(block).set_crowded(crowded);
     }
@@ -165,11 +205,13 @@ impl Column {
         let parts = |it: super::StorageView| (it.entries, it.page_count, it.packed, it.is_tracked);
         invariant(parts(published) == parts(view), "a column's view is current")?;
         invariant(self.tickets.end() == 0 || published.chunks == view.chunks, "so are its chunks")?;
-        let (mut live, mut pooled, mut indexed) = (0, 0, 0);
+        let (mut live, mut pooled, mut indexed, mut parked) = (0, 0, 0, 0);
         for block in 0..view.page_count {
             let (page, occupied) = (self.page(block).expect("in range"), self.occupied_in(block));
-            invariant(page.is_open() == self.open_pages().has(block), "open pages are listed")?;
-            invariant(page.is_open() != occupied.is_empty(), "a page is open while it is used")?;
+            let is_used = page.is_open() && !page.is_parked();
+            invariant(is_used == self.used_pages().has(block), "the pages in use are listed")?;
+            invariant(is_used != occupied.is_empty(), "an empty page is closed or parked")?;
+            parked += usize::from(page.is_parked());
             invariant(occupied.count() == usize::from(page.occupied), "a page counts its slots")?;
             let is_plain = !page.values.is_null() && !page.is_crowded();
             invariant(page.is_plain() == is_plain, "a page knows whether it is plain")?;
@@ -190,6 +232,7 @@ impl Column {
             invariant(page.live().indices(block).all(is_mapped), "a live index has its slot")?;
         }
         invariant(live == self.len, "the count of components is that of their bits")?;
+        invariant(parked == self.pages.parked_count(), "the parked pages are counted")?;
         invariant(indexed == self.indexed_pages.taken(), "no indexed page is lost")?;
         if self.is_packed() {
             invariant(

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::page::THIN_SLOTS;
-use super::page_table::{PageRecord, PageTable};
+use super::page_table::{OpenRecord, PageRecord, PageTable, Summary};
 use super::{Column, Flags};
 use crate::base::{Mask, PAGE, ValueOps};
 use crate::store::{Entity, Page, Tickets};
@@ -36,6 +36,7 @@ pub(in crate::store) struct Place<'a> {
     known_plain: bool,
     record: &'a mut PageRecord,
     stamp: &'a mut u32,
+    summary: &'a mut Summary,
     changed_at: &'a mut u64,
     edited_at: &'a mut u64,
     len: &'a mut usize,
@@ -68,11 +69,10 @@ impl Column {
     fn place_by<'a>(
         &'a mut self,
         index: usize,
-        find: impl FnOnce(&'a mut PageTable) -> Option<(&'a mut PageRecord, &'a mut u32)>,
+        find: impl FnOnce(&'a mut PageTable) -> Option<OpenRecord<'a>>,
     ) -> Option<Place<'a>> {
         let Self { flags, rank, ops, pages, size, view, edited_at, len, tickets, .. } = self;
-        let (record, stamp) = find(pages)?;
-
+        let (record, stamp, summary) = find(pages)?;
         Some(Place {
             index,
             flags: *flags,
@@ -82,6 +82,7 @@ impl Column {
             known_plain: false,
             record,
             stamp,
+            summary,
             changed_at: &mut view.changed_at,
             edited_at,
             len,
@@ -112,11 +113,11 @@ impl Place<'_> {
         !self.known_plain && self.page().is_crowded()
     }
 
-    /// Whether the page is indexed, in a block that is not crowded. After a yes, the code for other
+    /// Whether the page is indexed and in use, in a block that is not crowded. After a yes, the code for other
     /// pages drops out of all that is inlined, and the rest cannot panic.
     #[inline(always)]
     pub(in crate::store) fn is_plain(&mut self) -> bool {
-        self.known_plain = self.page().is_plain();
+        self.known_plain = self.page().is_plain_and_used();
         self.known_plain
     }
 
@@ -158,6 +159,9 @@ impl Place<'_> {
     #[inline(always)]
     pub(in crate::store) fn occupy(&mut self, is_live: bool) -> *mut u8 {
         debug_assert!(self.is_live() == is_live && self.is_claimed() != is_live);
+        if !self.known_plain && self.page().is_parked() {
+            self.summary.unpark(&mut self.record.page, self.index / PAGE);
+        }
         let value = if self.is_indexed() {
             self.value()
         } else {
@@ -213,18 +217,18 @@ impl Place<'_> {
     }
 
     /// As `set_live`, `touch` and `vacate` if the index is live, with no branch on that. Its entity is
-    /// being destroyed, and the page is plain. Says whether that is empty then.
+    /// being destroyed, and the page is plain. Says whether that has emptied it.
     #[must_use]
     #[inline(always)]
     pub(in crate::store) fn erase_if(&mut self, is_live: bool, now: u64) -> bool {
-        debug_assert!(self.is_plain() && self.is_live() == is_live);
+        debug_assert!(self.page().is_plain() && self.is_live() == is_live);
         let page = &mut self.record.page;
         Mask::unset_in(&mut page.live, self.index);
         *self.stamp = select_unpredictable(is_live, now as u32, *self.stamp);
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
         *self.len -= usize::from(is_live);
         page.occupied -= u16::from(is_live);
-        page.occupied == 0
+        page.occupied | u16::from(!is_live) == 0
     }
 
     /// As `set_live` and `vacate` for every index of a plain page that has no claims.

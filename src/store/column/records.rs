@@ -20,7 +20,7 @@ impl Column {
         expected: bool,
     ) -> Result<*mut u8> {
         let block = index / PAGE;
-        if !self.open_pages().has(block) {
+        if !self.used_pages().has(block) {
             self.open_page(
                 block,
                 entities.generations_address(block),

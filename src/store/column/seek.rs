@@ -31,11 +31,11 @@ impl Column {
         };
         let step_back = |place: usize| match self.is_packed() {
             true => place.checked_sub(1),
-            false => self.open_pages().last_before(place),
+            false => self.used_pages().last_before(place),
         };
         let step_on = |place: usize| match self.is_packed() {
             true => Some(place + 1),
-            false => self.open_pages().next_from(place + 1),
+            false => self.used_pages().next_from(place + 1),
         };
         while position < seek.before {
             seek.place = step_back(seek.place)?;
