@@ -169,7 +169,9 @@ impl Not for Mask {
 
 /// A set that knows its lowest member. Only `cover` allocates.
 pub(crate) struct BitSet {
-    words: Buf<u64>,
+    /// Most sets need no more, and so no allocation.
+    first_word: u64,
+    later_words: Buf<u64>,
     lowest: usize,
     len: usize,
 }
@@ -178,27 +180,39 @@ impl BitSet {
     const NONE: usize = usize::MAX;
 
     pub(crate) fn new(heap: &Heap) -> Self {
-        Self { words: Buf::new(heap), lowest: Self::NONE, len: 0 }
+        Self { first_word: 0, later_words: Buf::new(heap), lowest: Self::NONE, len: 0 }
     }
 
     pub(crate) fn heap(&self) -> &Heap {
-        self.words.heap()
+        self.later_words.heap()
+    }
+
+    #[inline(always)]
+    fn word_count(&self) -> usize {
+        1 + self.later_words.len()
     }
 
     /// Makes room for every member below `limit`.
     #[inline]
     pub(crate) fn cover(&mut self, limit: usize) -> Result {
-        if limit <= self.words.len() * 64 {
+        if limit <= self.word_count() * 64 {
             Ok(())
         } else {
-            self.words.grow_to(limit.div_ceil(64), || 0)
+            self.later_words.grow_to(limit.div_ceil(64) - 1, || 0)
         }
     }
 
     /// The 64 members from `word * 64`.
     #[inline(always)]
     pub(crate) fn word(&self, word: usize) -> u64 {
-        self.words.get(word).copied().unwrap_or(0)
+        let Some(later) = word.checked_sub(1) else { return self.first_word };
+        self.later_words.get(later).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn word_mut(&mut self, word: usize) -> Option<&mut u64> {
+        let Some(later) = word.checked_sub(1) else { return Some(&mut self.first_word) };
+        self.later_words.get_mut(later)
     }
 
     #[inline]
@@ -208,15 +222,16 @@ impl BitSet {
 
     #[inline]
     pub(crate) fn insert(&mut self, member: usize) {
-        self.len += usize::from(!self.has(member));
-        self.words[member / 64] |= 1 << (member % 64);
+        let word = self.word_mut(member / 64).expect("the set covers it");
+        let before = std::mem::replace(word, *word | 1 << (member % 64));
+        self.len += usize::from(before >> (member % 64) & 1 == 0);
         self.lowest = self.lowest.min(member);
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, member: usize) {
         let bit = 1 << (member % 64);
-        if let Some(word) = self.words.get_mut(member / 64).filter(|word| **word & bit != 0) {
+        if let Some(word) = self.word_mut(member / 64).filter(|word| **word & bit != 0) {
             *word &= !bit;
             self.len -= 1;
             if self.len == 0 {
@@ -240,10 +255,10 @@ impl BitSet {
     #[inline]
     pub(crate) fn next_from(&self, start: usize) -> Option<usize> {
         let mut word = start / 64;
-        let mut bits = *self.words.get(word)? & (u64::MAX << (start % 64));
+        let mut bits = self.word(word) & (u64::MAX << (start % 64));
         while bits == 0 {
+            bits = *self.later_words.get(word)?;
             word += 1;
-            bits = *self.words.get(word)?;
         }
         Some(word * 64 + bits.trailing_zeros() as usize)
     }
@@ -254,32 +269,32 @@ impl BitSet {
 
     /// The highest member that is below `end`.
     pub(crate) fn last_before(&self, end: usize) -> Option<usize> {
-        (0..end.div_ceil(64).min(self.words.len())).rev().find_map(|word| {
+        (0..end.div_ceil(64).min(self.word_count())).rev().find_map(|word| {
             let below = u64::MAX >> ((word + 1) * 64).saturating_sub(end);
-            (self.words[word] & below).checked_ilog2().map(|bit| word * 64 + bit as usize)
+            (self.word(word) & below).checked_ilog2().map(|bit| word * 64 + bit as usize)
         })
     }
 
     /// Also takes back the room that `cover` made, though it keeps the memory.
     pub(crate) fn clear(&mut self) {
-        self.words.clear();
-        (self.lowest, self.len) = (Self::NONE, 0);
+        self.later_words.clear();
+        (self.first_word, self.lowest, self.len) = (0, Self::NONE, 0);
     }
 
     /// Gives back the room for members from `limit` up, of which there are none.
     pub(crate) fn shrink_to(&mut self, limit: usize) {
-        self.words.truncate(limit.div_ceil(64));
-        self.words.shrink();
+        self.later_words.truncate(limit.div_ceil(64).saturating_sub(1));
+        self.later_words.shrink();
     }
 
     pub(crate) fn assign(&mut self, other: &Self) -> Result {
-        self.words.assign(&other.words)?;
-        (self.lowest, self.len) = (other.lowest, other.len);
+        self.later_words.assign(&other.later_words)?;
+        (self.first_word, self.lowest, self.len) = (other.first_word, other.lowest, other.len);
         Ok(())
     }
 
     pub(crate) fn allocated_bytes(&self) -> usize {
-        self.words.allocated_bytes()
+        self.later_words.allocated_bytes()
     }
 }
 

@@ -10,9 +10,15 @@ pub(crate) const HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// A non-zero key for a text. Equal keys do not prove equal texts.
 pub(crate) fn hash_bytes(bytes: &[u8]) -> u64 {
-    let mix =
-        |hash: u64, &byte: &u8| (hash.rotate_left(23) ^ u64::from(byte)).wrapping_mul(HASH_FACTOR);
-    bytes.iter().fold(1, mix) | 1
+    // The high half of the product brings a word's last bytes down, where tables look.
+    let mix = |hash: u64, word: u64| {
+        let product = u128::from(hash ^ word) * u128::from(HASH_FACTOR);
+        product as u64 ^ (product >> 64) as u64
+    };
+    let (words, rest) = bytes.as_chunks();
+    let last = rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
+    let hash = words.iter().fold(HASH_FACTOR, |hash, &word| mix(hash, u64::from_le_bytes(word)));
+    mix(mix(hash, last), bytes.len() as u64) | 1
 }
 
 /// cbindgen:ignore

@@ -56,9 +56,6 @@ impl Summary {
     }
 }
 
-/// An open page, its block's stamp, and the table's summary.
-pub(super) type OpenRecord<'a> = (&'a mut PageRecord, &'a mut u32, &'a mut Summary);
-
 /// Entries and records share an allocation, so that a lookup needs one pointer. The records grow
 /// downwards from the first entry, starting with the closed one.
 ///
@@ -136,17 +133,19 @@ impl PageTable {
     /// Keeps a page that has just emptied, out of the sight of loops.
     #[inline(always)]
     pub(super) fn park(&mut self, block: usize) {
-        let (record, _, summary) = self.open_record(block).expect("the page is open");
-        debug_assert!(record.page.occupied == 0 && !record.page.is_parked());
-        record.page.toggle_parked();
-        summary.parked += 1;
-        summary.used.remove(block);
+        let page = self.page_mut(block);
+        debug_assert!(page.occupied == 0 && !page.is_parked());
+        page.toggle_parked();
+        self.summary.parked += 1;
+        self.summary.used.remove(block);
     }
 
     /// Where the record of a block that has an entry is.
     #[inline(always)]
     pub(super) fn record_address(&self, block: usize) -> *mut PageRecord {
-        self.entries.as_ptr().wrapping_byte_offset(self.entries()[block].offset as isize).cast()
+        let offset = self.entries()[block].offset as isize;
+        // SAFETY: the invariant.
+        unsafe { self.entries.byte_offset(offset) }.cast().as_ptr()
     }
 
     /// A block's record, which may be the closed one. `None` says the same.
@@ -157,20 +156,14 @@ impl PageTable {
         Some(unsafe { self.entries.byte_offset(entry.offset as isize).cast().as_ref() })
     }
 
-    /// Nothing if the block's page is closed.
+    /// Where a block's record is, unless it is closed.
     #[inline(always)]
-    pub(super) fn open_record(&mut self, block: usize) -> Option<OpenRecord<'_>> {
-        let entry = self.entries().get(block).filter(|entry| entry.offset != CLOSED.offset)?;
-        // SAFETY: the invariant, and that is the block's record.
-        Some(unsafe {
-            self.open_record_at(
-                self.entries.byte_offset(entry.offset as isize).cast().as_ptr(),
-                block,
-            )
-        })
+    pub(super) fn find_open(&self, block: usize) -> Option<*mut PageRecord> {
+        let is_open = self.entries().get(block)?.offset != CLOSED.offset;
+        is_open.then(|| self.record_address(block))
     }
 
-    /// The same without the search.
+    /// An open record, its block's stamp, and the summary.
     ///
     /// # Safety
     /// `record` is the block's, which is open.
@@ -179,13 +172,15 @@ impl PageTable {
         &mut self,
         record: *mut PageRecord,
         block: usize,
-    ) -> OpenRecord<'_> {
+    ) -> (&mut PageRecord, &mut u32, &mut Summary) {
         // SAFETY: the caller's promise, so the block has an entry. `self` is exclusive.
         unsafe { (&mut *record, &mut (*self.entries.as_ptr().add(block)).stamp, &mut self.summary) }
     }
 
     pub(super) fn page_mut(&mut self, block: usize) -> &mut Page {
-        &mut self.open_record(block).expect("the page is open").0.page
+        let record = self.find_open(block).expect("the page is open");
+        // SAFETY: the invariant, and `self` is exclusive.
+        unsafe { &mut (*record).page }
     }
 
     /// Makes room to open `count` pages in blocks below `block_count`.

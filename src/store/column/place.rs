@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::page::THIN_SLOTS;
-use super::page_table::{OpenRecord, PageRecord, PageTable, Summary};
+use super::page_table::{PageRecord, Summary};
 use super::{Column, Flags};
 use crate::base::{Mask, PAGE, ValueOps};
 use crate::store::{Entity, Page, Tickets};
@@ -47,7 +47,9 @@ impl Column {
     /// Nothing if the index's page is closed.
     #[inline(always)]
     pub(in crate::store) fn place(&mut self, index: usize) -> Option<Place<'_>> {
-        self.place_by(index, |pages| pages.open_record(index / PAGE))
+        let record = self.pages.find_open(index / PAGE)?;
+        // SAFETY: it was just found.
+        Some(unsafe { self.place_at(record, index) })
     }
 
     /// # Safety
@@ -58,22 +60,10 @@ impl Column {
         record: *mut PageRecord,
         index: usize,
     ) -> Place<'_> {
-        // SAFETY: the caller's promise, and `self` is exclusive.
-        unsafe {
-            self.place_by(index, |pages| Some(pages.open_record_at(record, index / PAGE)))
-                .unwrap_unchecked()
-        }
-    }
-
-    #[inline(always)]
-    fn place_by<'a>(
-        &'a mut self,
-        index: usize,
-        find: impl FnOnce(&'a mut PageTable) -> Option<OpenRecord<'a>>,
-    ) -> Option<Place<'a>> {
         let Self { flags, rank, ops, pages, size, view, edited_at, len, tickets, .. } = self;
-        let (record, stamp, summary) = find(pages)?;
-        Some(Place {
+        // SAFETY: the caller's promise.
+        let (record, stamp, summary) = unsafe { pages.open_record_at(record, index / PAGE) };
+        Place {
             index,
             flags: *flags,
             rank,
@@ -87,7 +77,7 @@ impl Column {
             edited_at,
             len,
             tickets,
-        })
+        }
     }
 
     /// Where a block's open page is, until the pages move.
