@@ -10,7 +10,7 @@ const MAX_SLAB_BYTES: usize = 96 * 1024;
 const MAX_SLAB_PIECES: usize = 32;
 /// A new slab is this fraction of what is in use, which bounds the waste.
 const GROWTH_DIVISOR: usize = 8;
-/// Up to this size it is as large as all that is in use, which saves most of the allocations.
+/// Up to this size it is a third of what is in use, which saves many allocations.
 const SMALL_SLAB_BYTES: usize = 8 * 1024;
 const PLAIN_ALIGN: usize = 16;
 const NONE: u32 = u32::MAX;
@@ -75,7 +75,7 @@ impl Slabs {
 
     fn add_slab(&mut self) -> Result<usize> {
         let most = (MAX_SLAB_BYTES / self.piece.size()).clamp(1, MAX_SLAB_PIECES);
-        let small = self.taken.min(SMALL_SLAB_BYTES / self.piece.size());
+        let small = (self.taken / 3).min(SMALL_SLAB_BYTES / self.piece.size());
         let pieces = (self.taken / GROWTH_DIVISOR).max(small).clamp(1, most);
         // Asking an allocator for a wide alignment is several times slower than leaving room for it.
         let align = self.piece.align().min(PLAIN_ALIGN);

@@ -9,6 +9,7 @@ use std::ptr;
 use super::offsets::{OffsetRoom, expand};
 use super::runs::Run;
 use crate::base::{Mask, PAGE};
+use crate::store::Entity;
 
 pub(crate) const SPAN_RUN: u32 = 0;
 pub(crate) const SPAN_DENSE: u32 = 1;
@@ -29,6 +30,18 @@ pub union Cell {
     pub entity: u64,
     /// A component or an array of them; null where an optional term finds none.
     pub value: *mut c_void,
+}
+
+impl Cell {
+    /// That of the entity at an index.
+    ///
+    /// # Safety
+    /// `generations` are the 256 of the index's block. A block with matches has them.
+    #[inline(always)]
+    pub(super) unsafe fn of_entity(index: usize, generations: *const u32) -> Self {
+        // SAFETY: the caller's promise.
+        Self { entity: Entity::new(index, unsafe { *generations.add(index % PAGE) }).0 }
+    }
 }
 
 /// Some entities that match, in visiting order. Its `shape` says how to find the i-th of them;

@@ -12,7 +12,7 @@ use super::late_rows::LateRows;
 use super::offsets::expand;
 use super::{Cell, Matcher, Progress, Term};
 use crate::base::{Mask, PAGE, ones};
-use crate::store::{Column, Entity};
+use crate::store::{Column, Reader};
 
 /// So few matches in a block are better added to a span of rows, unless they are one run in a word.
 const FEW: usize = 12;
@@ -137,7 +137,10 @@ impl<'a> Matcher<'a> {
         finish: impl Fn(&Self, &mut LateRows),
     ) -> Option<usize> {
         let columns = self.plain_columns::<N>();
-        let readers: [_; N] = from_fn(|position| self.reader_of(self.terms[position]));
+        let mut readers = [None; N];
+        if self.reads_changes {
+            readers = from_fn(|position| self.reader_of(self.terms[position]));
+        }
         for block in ones(blocks).map(|bit| word * 64 + bit) {
             if !out.has_room_for_rows(0) {
                 return Some(block * PAGE);
@@ -149,8 +152,9 @@ impl<'a> Matcher<'a> {
                 let live = |mask, column: &&Column| mask & column.live_in(block);
                 mask = progress.clip(block, columns.iter().fold(Mask::FULL, live));
                 mask = self.active_among(block, mask);
-                for reader in readers.into_iter().flatten() {
-                    mask = reader.unread_among(self.store, block, mask);
+                if self.reads_changes {
+                    let unread = |mask, it: &Reader| it.unread_among(self.store, block, mask);
+                    mask = readers.into_iter().flatten().fold(mask, unread);
                 }
             }
             mask = self.store.spawn_ticks().without_newer(block, mask, progress.began_at);
@@ -225,11 +229,9 @@ impl<'a> Matcher<'a> {
         let (generations, values) =
             (generations(), from_fn::<_, N, _>(|term| columns[term].values_in(pages[term])));
         for (row, &offset) in rows.chunks_exact_mut(width).zip(offsets) {
-            // SAFETY: a block with matches has its 256 generations.
-            let generation = unsafe { *generations.add(offset.into()) };
-            row[0].write(Cell {
-                entity: Entity::new(block * PAGE + usize::from(offset), generation).0,
-            });
+            // SAFETY: the block has matches.
+            row[0]
+                .write(unsafe { Cell::of_entity(block * PAGE + usize::from(offset), generations) });
             for term in 0..N {
                 row[1 + term].write(Cell { value: values[term](offset.into()).cast() });
             }
@@ -306,9 +308,8 @@ impl<'a> Matcher<'a> {
                     Some(page) => page.generations(),
                     None => self.store.entities().generations_address(index / PAGE),
                 };
-                // SAFETY: a block with matches has its 256 generations.
-                let generation = unsafe { *generations.add(index % PAGE) };
-                row[0].write(Cell { entity: Entity::new(index, generation).0 });
+                // SAFETY: the block has matches.
+                row[0].write(unsafe { Cell::of_entity(index, generations) });
                 if N == 0 {
                     self.write_values(index, &mut row[1..]);
                 }

@@ -118,7 +118,8 @@ impl Kept {
     fn rewrite(&mut self, matcher: &Matcher, since: Option<&Since>) -> Option<(bool, bool)> {
         let mut progress = Progress::by_index(matcher.store);
         let leading = matcher.leading_entries(&progress);
-        let since = since.filter(|_| leading.is_none());
+        // A lone block that has changed leaves nothing to keep.
+        let since = since.filter(|_| leading.is_none() && progress.end > PAGE);
         if since.is_none() {
             (self.span_count, self.used) = (0, 0..0);
         }

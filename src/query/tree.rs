@@ -196,10 +196,9 @@ impl Matcher<'_> {
         let (room, entities) = (&mut [MaybeUninit::uninit(); _], self.store.entities());
         let (offsets, generations) = (expand(mask, room), entities.generations_address(block));
         for (row, offset) in rows.chunks_exact_mut(self.tree_width()).zip(offsets) {
-            // SAFETY: a block with matches has its 256 generations.
-            let generation = unsafe { *generations.add((*offset).into()) };
-            row[0].write(Cell {
-                entity: Entity::new(block * PAGE + usize::from(*offset), generation).0,
+            // SAFETY: the block has matches.
+            row[0].write(unsafe {
+                Cell::of_entity(block * PAGE + usize::from(*offset), generations)
             });
             row[1].write(Cell { value: std::ptr::null_mut() });
         }
