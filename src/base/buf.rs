@@ -171,9 +171,14 @@ impl<T> Buf<T> {
     }
 
     /// Appends items until there are at least `len`.
+    #[inline(always)]
+    pub(crate) fn grow_to(&mut self, len: usize, make: impl FnMut() -> T) -> Result {
+        if len <= self.len { Ok(()) } else { self.append_until(len, make) }
+    }
+
     #[inline(never)]
-    pub(crate) fn grow_to(&mut self, len: usize, mut make: impl FnMut() -> T) -> Result {
-        self.reserve(len.saturating_sub(self.len))?;
+    fn append_until(&mut self, len: usize, mut make: impl FnMut() -> T) -> Result {
+        self.reserve(len - self.len)?;
         while self.len < len {
             self.push_reserved(make());
         }

@@ -2,7 +2,7 @@
 
 use super::Editor;
 use crate::base::{Error, PAGE, Result, require};
-use crate::store::{Claim, Entity, Erased, Flags, Reach, TypeId};
+use crate::store::{Claim, Entity, Erased, Flags, Reach, TypeId, TypeWalk};
 
 impl Editor<'_> {
     /// Ends a live component that nobody holds, whose hooks have had their turn.
@@ -50,7 +50,9 @@ impl Editor<'_> {
             return own;
         }
         let outcome = ignoring(Error::Vetoed, own).and(self.announce_removal(entity, id));
-        self.end_weak_references(Some(id), entity.index());
+        if self.has_weak_references() {
+            self.end_weak_references(Some(id), entity.index());
+        }
         self.store().erase_held(held);
         outcome
     }
@@ -78,12 +80,18 @@ impl Editor<'_> {
         outcome
     }
 
-    /// Visits a dying entity's components, each with the flags that it has at its turn.
-    fn each_component(&mut self, index: usize, mut visit: impl FnMut(&mut Self, TypeId, Flags)) {
-        let mut rank = 0;
-        while let Some(id) = self.next_type_at(index, rank) {
-            rank = self.column(id).rank() + 1;
-            visit(self, id, self.column(id).flags());
+    /// Visits those of a dying entity's components whose flags are `wanted` at their turn.
+    #[inline(always)]
+    fn each_component(
+        &mut self,
+        (mut types, index): (TypeWalk, usize),
+        wanted: impl Fn(Flags) -> bool,
+        mut visit: impl FnMut(&mut Self, TypeId),
+    ) {
+        while let Some(id) = types.next(self) {
+            if wanted(self.column(id).flags()) && self.column(id).is_live(index) {
+                visit(self, id);
+            }
         }
     }
 
@@ -100,8 +108,11 @@ impl Editor<'_> {
         let progress =
             if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
         if progress != Erased::All {
-            outcome =
-                outcome.and(self.reborrow().erase_one_by_one(entity, progress == Erased::None));
+            outcome = outcome.and(self.reborrow().erase_one_by_one(
+                entity,
+                progress == Erased::None,
+                has_claims,
+            ));
         }
         if self.has_weak_references() {
             self.end_weak_references(None, index);
@@ -111,34 +122,32 @@ impl Editor<'_> {
         outcome
     }
 
-    /// An outer `remove` that is running a component's hooks will destroy its value.
-    fn is_held(&self, id: TypeId, index: usize) -> bool {
-        self.column(id).claim(index) == Some(Claim::Held)
-    }
-
     /// Hooks have their turn only before the first destructor.
     #[inline(never)]
-    fn erase_one_by_one(mut self, entity: Entity, runs_hooks: bool) -> Result {
+    fn erase_one_by_one(mut self, entity: Entity, runs_hooks: bool, has_claims: bool) -> Result {
         let (index, mut outcome) = (entity.index(), Ok(()));
-        self.each_component(index, |editor, id, flags| {
-            if runs_hooks && flags.contains(Flags::REMOVE_HOOKS) && !editor.is_held(id, index) {
+        let all = (self.walk_types(index), index);
+        // An outer `remove` that is running a component's hooks will destroy its value.
+        let is_held =
+            |editor: &Self, id| has_claims && editor.column(id).claim(index) == Some(Claim::Held);
+        let has_hooks = |flags: Flags| runs_hooks && flags.contains(Flags::REMOVE_HOOKS);
+        self.each_component(all, has_hooks, |editor, id| {
+            if !is_held(editor, id) {
                 let own = ignoring(Error::Vetoed, editor.ask_own_remove_hook(entity, id));
                 outcome = outcome.and(own).and(editor.announce_removal(entity, id));
             }
         });
-        self.each_component(index, |editor, id, flags| {
-            if editor.is_held(id, index) {
+        let goes_first = |flags: Flags| has_claims || flags.contains(Flags::DESTRUCTOR);
+        self.each_component(all, goes_first, |editor, id| {
+            if is_held(editor, id) {
                 editor.end_weak_references(Some(id), index);
                 editor.store().detach_held(id, index);
-            } else if flags.contains(Flags::DESTRUCTOR) {
+            } else if editor.column(id).flags().contains(Flags::DESTRUCTOR) {
                 editor.erase(id, index);
             }
         });
-        self.each_component(index, |editor, id, flags| {
-            if flags.intersects(Flags::SPECIAL_ERASE) {
-                editor.erase(id, index);
-            }
-        });
+        let is_special = |flags: Flags| flags.intersects(Flags::SPECIAL_ERASE);
+        self.each_component(all, is_special, |editor, id| editor.erase(id, index));
         self.store().detach_all(index);
         outcome
     }

@@ -5,7 +5,7 @@
 
 use super::{Editor, State};
 use crate::base::{Error, Result, require};
-use crate::store::{Built, Claim, Entity, Flags, Reach, Site, TypeId};
+use crate::store::{Built, Claim, Entity, Flags, Original, Reach, Site, TypeId};
 
 pub(crate) const MAX_SPAWN_TYPES: usize = 256;
 
@@ -260,6 +260,34 @@ impl Editor<'_> {
         // SAFETY: every value is built.
         let attached = built.and_then(|()| unsafe { self.attach_all(entity, types) });
         attached.map(|value| (entity, value)).map_err(|error| self.abandon(target, entity, error))
+    }
+
+    /// As `add`, for a bytewise type. Its copy can neither fail nor look at the world.
+    #[inline(always)]
+    pub(super) fn add_bytes(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        original: Original,
+        value: &mut *mut u8,
+    ) -> Result {
+        let column = self.column(id);
+        let (shape, flags) = (column.ops().shape, column.flags());
+        assert!(!flags.contains(Flags::NOT_BYTEWISE));
+        shape.check_source(original.address())?;
+        let claim = flags.intersects(Flags::NEEDS_COMMIT).then_some(Claim::Reserved);
+        // SAFETY: the value is written at once, from an original, which taking a slot does not move.
+        unsafe {
+            let room = self.occupy(entity, id, claim)?;
+            room.copy_from_nonoverlapping(original.address(), shape.size);
+            if claim.is_none() {
+                *value = room;
+                return Ok(());
+            }
+            let outcome;
+            (*value, outcome) = self.commit_one(entity, id);
+            outcome
+        }
     }
 
     /// Adds the values in the caller's reserved slots, or destroys them, and runs no hook. Returns

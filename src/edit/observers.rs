@@ -95,9 +95,19 @@ impl Observers {
             .find_map(|(id, list)| Some((id, list.deferred.as_ref()?.0)))
     }
 
+    /// From a position on, the first attached observer of an event, with its own position and its hook.
     #[inline(always)]
-    fn at(&mut self, id: TypeId, position: usize) -> Option<&mut Observer> {
-        self.lists.get_mut(id as usize)?.all.get_mut(position)
+    fn next_hearing(
+        &mut self,
+        id: TypeId,
+        start: usize,
+        event: Event,
+    ) -> Option<(usize, &mut Observer, Callback<HookFn>)> {
+        let ahead = self.lists.get_mut(id as usize)?.all.get_mut(start..)?;
+        (start..).zip(ahead).find_map(|(position, observer)| {
+            let hook = observer.spec.hooks[event as usize].filter(|_| !observer.detached)?;
+            Some((position, observer, hook))
+        })
     }
 
     /// Where those that follow an observer are. Callbacks seldom move it from where it `was`.
@@ -290,33 +300,31 @@ impl Editor<'_> {
         applies: impl Fn(&State) -> bool,
     ) -> Result {
         let newest = (self.observers.last_serial + 1) << TYPE_BITS;
-        let (mut position, mut outcome) = (0, Ok(()));
-        while let Some(observer) = self.observers.at(id, position).filter(|it| it.id < newest) {
-            let (this, hook) = (observer.id, observer.spec.hooks[event as usize]);
-            let Some(hook) = hook.filter(|_| !observer.detached) else {
-                position += 1;
-                continue;
-            };
-            let is_abandoned = *observer.is_abandoned.get_mut();
-            if !applies(self) {
+        let (mut start, mut outcome) = (0, Ok(()));
+        while let Some((position, observer, hook)) = self.observers.next_hearing(id, start, event) {
+            let (this, is_abandoned) = (observer.id, *observer.is_abandoned.get_mut());
+            if this >= newest || !applies(self) {
                 break;
-            } else if is_abandoned {
-                self.unobserve(this).expect("the observer is attached");
-            } else {
-                outcome = outcome.and(self.call_observer((id, position), hook, entity));
             }
-            position = self.observers.position_after(this, position);
+            start = if is_abandoned {
+                self.unobserve(this).expect("the observer is attached");
+                self.observers.position_after(this, position)
+            } else {
+                self.call_observer((id, position), hook, entity, &mut outcome)
+            };
         }
         outcome
     }
 
+    /// Gives the position of those that follow it then.
     #[inline(always)]
     fn call_observer(
         &mut self,
         (id, position): (TypeId, usize),
         hook: Callback<HookFn>,
         entity: Entity,
-    ) -> Result {
+        outcome: &mut Result,
+    ) -> usize {
         let observer = &mut self.observers.lists[id as usize].all[position];
         let this = observer.id;
         observer.running += 1;
@@ -324,14 +332,16 @@ impl Editor<'_> {
             ENTITIES => self.store().call_entity_hook(hook, entity),
             _ => self.store().call_hook(hook, entity, id),
         };
+        *outcome = outcome.and(callback_result(status));
         // A running observer is kept in its list.
         let position = self.observers.position_after(this, position) - 1;
         let observer = &mut self.observers.lists[id as usize].all[position];
         observer.running -= 1;
-        if observer.detached {
-            self.release_if_idle(id, position);
+        if !observer.detached {
+            return position + 1;
         }
-        callback_result(status)
+        self.release_if_idle(id, position);
+        self.observers.position_after(this, position)
     }
 
     /// Runs the add hooks of those of `types` that the entity still has at their turn.
@@ -374,6 +384,7 @@ impl Editor<'_> {
         callback_result(status)
     }
 
+    #[inline(never)]
     pub(super) fn announce_removal(&mut self, entity: Entity, id: TypeId) -> Result {
         self.tell_observers(entity, id, Event::Remove, |_| true)
     }
@@ -384,6 +395,7 @@ impl Editor<'_> {
         self.tell_observers(entity, ENTITIES, Event::Destroy, |_| is_known)
     }
 
+    #[inline(never)]
     pub(crate) fn announce_reparent(&mut self, child: Entity) -> Result {
         self.tell_observers(child, ENTITIES, Event::Reparent, |state| {
             state.entities().is_alive(child)

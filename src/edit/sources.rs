@@ -2,10 +2,11 @@
 
 use super::{Editor, Target};
 use crate::base::{Buf, Error, Result, Why};
-use crate::store::{Entity, Original, TypeId};
+use crate::store::{Entity, Flags, Original, TypeId};
 
 impl Editor<'_> {
     /// Adds a copy of each original, and runs no hook. Returns the entity, and the last value.
+    #[inline(never)]
     pub(crate) fn insert_copies(
         &mut self,
         target: Target,
@@ -22,6 +23,7 @@ impl Editor<'_> {
     }
 
     /// Adds a copy and runs its hooks. `value` gets where it is then, if it still is.
+    #[inline(always)]
     pub(crate) fn add(
         &mut self,
         entity: Entity,
@@ -29,6 +31,9 @@ impl Editor<'_> {
         original: Original,
         value: &mut *mut u8,
     ) -> Result {
+        if !self.checked_column(id)?.flags().contains(Flags::NOT_BYTEWISE) {
+            return self.add_bytes(entity, id, original, value);
+        }
         *value = self.insert_copies(Target::Existing(entity), &[id], &[original])?.1;
         self.announce_add(entity, id, value)
     }

@@ -215,6 +215,43 @@ impl Directory {
     }
 }
 
+/// Steps through an entity's types by rank. It looks ahead, so one may have gone by its turn.
+#[derive(Clone, Copy)]
+pub(crate) struct TypeWalk {
+    index: usize,
+    ids: [u16; LISTED],
+    len: usize,
+    next: usize,
+}
+
+impl TypeWalk {
+    #[inline(always)]
+    pub(crate) fn next(&mut self, store: &Store) -> Option<TypeId> {
+        if self.next == LISTED {
+            self.look_ahead(store, store.column(self.ids[LISTED - 1].into()).rank() + 1);
+        }
+        self.next += 1;
+        (self.next <= self.len).then(|| self.ids[(self.next - 1) % LISTED].into())
+    }
+
+    #[inline(never)]
+    fn look_ahead(&mut self, store: &Store, rank: usize) {
+        (self.len, self.next) = (0, 0);
+        let (index, directory) = (self.index, &store.directory);
+        let mut offer = |id: TypeId| {
+            let column = store.column(id);
+            self.ids[self.len % LISTED] = id as u16;
+            self.len += usize::from(column.rank() >= rank && column.is_live(index));
+            (self.len < LISTED).then_some(())
+        };
+        if directory.is_crowded(index / PAGE) {
+            directory.ranks(index, rank).try_for_each(|rank| offer(store.by_rank[rank]));
+        } else {
+            directory.listed(index / PAGE).iter().try_for_each(|&id| offer(id.into()));
+        }
+    }
+}
+
 impl Store {
     /// The types that `index` might occupy, by rank.
     fn candidates(&self, index: usize) -> impl Iterator<Item = TypeId> {
@@ -232,13 +269,12 @@ impl Store {
         self.candidates(index).find(|&id| self.column(id).claim(index).is_some())
     }
 
-    /// The first of an entity's types whose rank is at least `rank`.
-    pub(crate) fn next_type_at(&self, index: usize, rank: usize) -> Option<TypeId> {
-        let listed = self.directory.listed(index / PAGE).iter().map(|&id| id.into());
-        let ahead = listed.skip_while(|&id| self.column(id).rank() < rank);
-        let mut ahead =
-            ahead.chain(self.directory.ranks(index, rank).map(|rank| self.by_rank[rank]));
-        ahead.find(|&id| self.column(id).is_live(index))
+    /// As `types_at`, for a caller that changes the store between two.
+    #[inline(always)]
+    pub(crate) fn walk_types(&self, index: usize) -> TypeWalk {
+        let mut walk = TypeWalk { index, ids: [0; _], len: 0, next: 0 };
+        walk.look_ahead(self, 0);
+        walk
     }
 
     /// Pages in which an index may have a component, by rank, and whether there are more. They are

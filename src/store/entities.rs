@@ -169,8 +169,9 @@ impl Entities {
     }
 
     /// Whether the entity at an index has died, and a claim on one of its slots has kept the index.
+    #[inline(always)]
     pub(super) fn is_orphaned(&self, index: usize) -> bool {
-        self.blocks[index / PAGE].dying.has(index) && self.at(index).is_none()
+        self.is_dying(index) && self.at(index).is_none()
     }
 
     #[inline]

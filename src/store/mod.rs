@@ -33,6 +33,7 @@ use changes::Changes;
 use column::Cause;
 pub(crate) use column::{Claim, Column, Flags, Layout, Seek};
 use directory::Directory;
+pub(crate) use directory::TypeWalk;
 pub(crate) use entities::{Entities, KindId, MAX_ENTITIES, Receipt, SavedName, Vacancy};
 pub(crate) use entity::Entity;
 pub(crate) use packed::Packed;
@@ -367,7 +368,7 @@ impl Store {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, entity: Entity, id: TypeId) -> Result<*mut u8> {
         match self.checked_column(id)?.get(entity) {
             Some(value) => Ok(value),

@@ -399,7 +399,7 @@ impl Store {
     }
 
     /// Frees the index of an entity that died while slots of it were claimed, once none is.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn release_if_orphaned(&mut self, index: usize) {
         if self.entities.is_orphaned(index) && self.first_claimed(index).is_none() {
             self.entities.release(index);

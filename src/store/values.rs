@@ -62,17 +62,20 @@ pub(crate) struct Held {
 }
 
 impl Store {
+    #[inline(always)]
     pub(crate) fn hold(&mut self, id: TypeId, index: usize) -> Held {
-        let column = self.column(id);
-        assert!(column.is_live(index) && column.claim(index).is_none());
-        self.slot(id, index).claim(Claim::Held);
+        let mut slot = self.slot(id, index);
+        assert!(slot.is_live() && !slot.is_claimed());
+        slot.claim(Claim::Held);
         Held { id, index }
     }
 
     /// Lets a component that is still live stay.
+    #[inline(always)]
     pub(crate) fn let_go(&mut self, Held { id, index }: Held) {
-        assert!(self.column(id).is_live(index));
-        self.slot(id, index).unclaim(Claim::Held);
+        let mut slot = self.slot(id, index);
+        assert!(slot.is_live());
+        slot.unclaim(Claim::Held);
     }
 
     /// Does all that can fail in adding to a packed array, and moves nothing.
@@ -140,9 +143,12 @@ impl StoreAccess<'_> {
     /// Runs foreign code on values of a type, which must not move under it.
     #[inline(always)]
     fn call_out_pinned<R>(&mut self, id: TypeId, foreign: impl FnOnce() -> R) -> R {
+        let is_packed = self.column(id).is_packed();
         self.pin(id);
         let result = self.call_out(foreign);
-        self.unpin(id);
+        if is_packed {
+            self.reborrow().unpin_packed(id);
+        }
         result
     }
 
@@ -312,6 +318,7 @@ impl StoreAccess<'_> {
     }
 
     /// Makes a component unseen that someone holds, unless it is already.
+    #[inline(always)]
     pub(crate) fn detach_held(&mut self, id: TypeId, index: usize) {
         assert!(self.column(id).claim(index) == Some(Claim::Held));
         if self.column(id).is_live(index) {
@@ -324,6 +331,11 @@ impl StoreAccess<'_> {
     /// Destroys a component that is held.
     #[inline(never)]
     pub(crate) fn erase_held(&mut self, Held { id, index }: Held) {
+        let column = self.column(id);
+        if !column.flags.intersects(Flags::DESTRUCTOR | Flags::PACKED) && column.is_live(index) {
+            self.let_go(Held { id, index });
+            return self.remove_plain(id, index, true);
+        }
         self.detach_held(id, index);
         if self.column(id).flags.contains(Flags::TRACKED | Flags::DESTRUCTOR) {
             self.destroy_copies(id, index);
@@ -356,6 +368,7 @@ impl StoreAccess<'_> {
     }
 
     /// Calls a hook on a component that is live, or held for its remove hooks.
+    #[inline(always)]
     pub(crate) fn call_hook(&mut self, hook: Callback<HookFn>, entity: Entity, id: TypeId) -> i32 {
         let (column, index) = (self.column(id), entity.index());
         assert!(column.is_live(index) || column.claim(index) == Some(Claim::Held));

@@ -241,7 +241,7 @@ impl Place<'_> {
     }
 
     #[inline(always)]
-    fn is_claimed(&self) -> bool {
+    pub(in crate::store) fn is_claimed(&self) -> bool {
         self.record.claim(self.index).is_some()
     }
 

@@ -161,9 +161,8 @@ impl Store {
                     mask.unset(index)
                 }
                 self.changes.note_at(index);
-                let mut rank = 0;
-                while let Some(id) = self.next_type_at(index, rank) {
-                    rank = self.column(id).rank() + 1;
+                let mut types = self.walk_types(index);
+                while let Some(id) = types.next(self) {
                     self.touch_at(id, index);
                 }
             }

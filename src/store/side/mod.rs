@@ -85,6 +85,17 @@ pub(super) struct SideTables {
     readers: Readers,
 }
 
+/// An array of `$result` for each table. The calls in it are direct, and so inline.
+macro_rules! each_table {
+    ($tables:expr, |$table:ident| $result:expr) => {{
+        let SideTables { disabled, links, inactive, readers } = $tables;
+        each_table!($table, $result, disabled, links, inactive, readers)
+    }};
+    ($table:ident, $result:expr, $($field:ident),*) => {
+        [$({ let $table = $field; $result }),*]
+    };
+}
+
 impl SideTables {
     pub(super) fn new(heap: &Heap) -> Self {
         Self {
@@ -95,27 +106,21 @@ impl SideTables {
         }
     }
 
-    #[inline(always)]
     fn all(&self) -> [&dyn SideTable; 4] {
-        [&self.disabled, &self.links, &self.inactive, &self.readers]
+        each_table!(self, |table| table)
     }
 
-    #[inline(always)]
     fn all_mut(&mut self) -> [&mut dyn SideTable; 4] {
-        [&mut self.disabled, &mut self.links, &mut self.inactive, &mut self.readers]
+        each_table!(self, |table| table)
     }
 
     pub(super) fn covers(&self, id: TypeId) -> bool {
-        self.all().iter().any(|table| table.covers(id))
+        each_table!(self, |table| table.covers(id)).contains(&true)
     }
 
     #[inline(always)]
     pub(super) fn erase(&mut self, index: usize) {
-        let Self { disabled, links, inactive, readers } = self;
-        disabled.erase(index);
-        links.erase(index);
-        inactive.erase(index);
-        readers.erase(index);
+        each_table!(self, |table| table.erase(index));
     }
 
     pub(super) fn copy_from(&mut self, source: &Self, copy: &Copying) -> Result {
@@ -154,14 +159,15 @@ impl Store {
         }
         // Slots that are claimed may become components too.
         let components = self.column(id).len() + self.pending + 1;
-        self.side.all_mut().iter_mut().try_for_each(|table| table.make_room(id, index, components))
+        each_table!(&mut self.side, |table| table.make_room(id, index, components)?);
+        Ok(())
     }
 
     #[inline(always)]
     pub(super) fn attach_side_data(&mut self, id: TypeId, index: usize) {
         if self.column(id).flags.contains(Flags::SIDE_DATA) {
             let components = self.column(id).len();
-            self.side.all_mut().iter_mut().for_each(|table| table.attach(id, index, components));
+            each_table!(&mut self.side, |table| table.attach(id, index, components));
         }
     }
 
@@ -170,8 +176,10 @@ impl Store {
     pub(super) fn detach_side_data(&mut self, id: TypeId, index: usize, was_seen: bool) {
         if self.column(id).flags.contains(Flags::SIDE_DATA) {
             let entity = was_seen.then(|| self.entities.occupant(index));
-            self.side.all_mut().iter_mut().for_each(|table| table.detach(id, index, entity));
-            self.update_side_flag(id);
+            each_table!(&mut self.side, |table| table.detach(id, index, entity));
+            if !self.side.covers(id) {
+                self.update_side_flag(id);
+            }
         }
     }
 

@@ -84,6 +84,7 @@ impl Reader {
     }
 
     /// `components` counts those that are on their way too.
+    #[inline(always)]
     fn make_room(&mut self, block_count: usize, components: usize) -> Result {
         match self.interest {
             Interest::Removals => self.removals.make_room(components),
@@ -221,10 +222,12 @@ impl Readers {
 }
 
 impl SideTable for Readers {
+    #[inline(always)]
     fn covers(&self, id: TypeId) -> bool {
         self.first_of(id) != 0
     }
 
+    #[inline(always)]
     fn make_room(&mut self, id: TypeId, index: usize, components: usize) -> Result {
         let mut outcome = Ok(());
         self.each_of_type(id, |it| {
@@ -233,6 +236,7 @@ impl SideTable for Readers {
         outcome
     }
 
+    #[inline(always)]
     fn attach(&mut self, id: TypeId, index: usize, components: usize) {
         self.each_of_type(id, |reader| match reader.sees_adds() {
             true => reader.marks.mark(index),
@@ -241,6 +245,7 @@ impl SideTable for Readers {
     }
 
     /// A copy with a destructor is left for `destroy_copies`.
+    #[inline(always)]
     fn detach(&mut self, id: TypeId, index: usize, removed_from: Option<Entity>) {
         self.each_of_type(id, |reader| {
             if reader.interest == Interest::Removals {

@@ -103,6 +103,7 @@ impl Marks {
     }
 
     /// Every method that takes an index needs its block covered.
+    #[inline(always)]
     pub(super) fn cover(&mut self, block_count: usize) -> Result {
         self.summaries.grow_to(block_count.div_ceil(64), Summary::default)?;
         self.blocks.grow_to(block_count, Block::default)
@@ -122,6 +123,7 @@ impl Marks {
         Some(Place { block, summary, index })
     }
 
+    #[inline(always)]
     pub(super) fn mark(&mut self, index: usize) {
         self.covered(index).mark();
     }
