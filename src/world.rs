@@ -46,6 +46,10 @@ impl WorldAccess<'_> {
     }
 
     pub(crate) fn new_query(&mut self, terms: &[Term]) -> Result<Shared<Query>> {
+        terms.iter().try_for_each(|term| term.check(self))?;
+        if let Some(query) = self.reuse_query(terms) {
+            return Ok(query);
+        }
         let bound = self.scheduler().editor().bind_terms(terms)?;
         self.add_query(bound)
     }

@@ -255,3 +255,25 @@ TEST(kept_matches_end_with_the_blocks_that_a_restore_takes_away) {
         CHECK(world.restore(before) && ranged(world, query).empty());
     }
 }
+
+TEST(a_query_that_is_made_for_one_loop_allocates_only_at_first) {
+    HostMemory memory;
+    World world(memory.options());
+    const Entities matches = populate<Lead, Other>(world, 3);
+    const auto frame = [&] {
+        auto first = world.query<Lead, Other>();
+        auto second = world.query<Lead, Other>();
+        CHECK(first.native() != second.native() && ranged(world, second) == matches);
+        CHECK(world.query<Lead, tessera::Without<Other>>().empty());
+        CHECK(world.query<Lead, tessera::With<Other>>().count() == matches.size());
+    };
+    frame();
+    const long calls = memory.calls;
+    frame();
+    CHECK(memory.calls == calls);
+    for (int round = 0; round < 2; ++round) {
+        std::size_t unread = 0;
+        world.query<tessera::Changed<Lead>>().each([&](Lead& /*lead*/) { ++unread; });
+        CHECK(unread == matches.size());
+    }
+}

@@ -156,6 +156,11 @@ impl<T> Tracked<T> {
         Self(Buf::new(heap))
     }
 
+    /// Those that the host has freed are dropped only once there are so many in all.
+    pub(crate) fn make_room_for(&mut self, count: usize) -> Result {
+        self.0.reserve_total(count)
+    }
+
     /// Returns the host's share.
     pub(crate) fn add(&mut self, value: T) -> Result<Shared<T>> {
         let made = Shared::new(self.0.heap(), value)?;

@@ -37,18 +37,28 @@ impl Shape {
     }
 
     pub(crate) fn new(size: usize, align: usize, why: &mut Why) -> Result<Self> {
-        let (error, problem) = if !align.is_power_of_two() {
+        Self::checked(size, align).map_err(|(error, problem)| {
+            why.because(error, format_args!("size {size}, alignment {align}: {problem}"))
+        })
+    }
+
+    /// As `new`, and only names the problem.
+    #[inline(always)]
+    pub(crate) fn checked(
+        size: usize,
+        align: usize,
+    ) -> std::result::Result<Self, (Error, &'static str)> {
+        Err(if !align.is_power_of_two() {
             (Error::InvalidArgument, "the alignment is not a power of two")
         } else if align > MAX_VALUE_ALIGN {
             (Error::Limit, "the alignment is above the limit of 64 KiB")
         } else if size > MAX_VALUE_SIZE {
             (Error::Limit, "the size is above the limit of 256 MiB")
-        } else if !size.is_multiple_of(align) {
+        } else if size & (align - 1) != 0 {
             (Error::InvalidArgument, "the size is not a multiple of the alignment")
         } else {
             return Ok(Self { size, align });
-        };
-        Err(why.because(error, format_args!("size {size}, alignment {align}: {problem}")))
+        })
     }
 
     /// Memory for `count` values.
@@ -60,7 +70,7 @@ impl Shape {
     pub(crate) fn check_source(&self, source: *const u8) -> Result {
         if source.is_null() && self.size != 0 {
             Err(Error::NullPointer)
-        } else if !source.addr().is_multiple_of(self.align) {
+        } else if source.addr() & (self.align - 1) != 0 {
             Err(Error::InvalidArgument)
         } else {
             Ok(())

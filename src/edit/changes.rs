@@ -131,7 +131,8 @@ impl Editor<'_> {
 
     /// As `note_update`, for a component that the end of its old value may have removed.
     pub(crate) fn note_assignment(&mut self, entity: Entity, id: TypeId) -> Result {
-        if self.column(id).get(entity).is_some() {
+        let column = self.column(id);
+        if column.flags().contains(Flags::TRACKED) && column.get(entity).is_some() {
             self.note_update(entity, id, false)
         } else {
             Ok(())

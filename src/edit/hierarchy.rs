@@ -11,6 +11,9 @@ impl State {
     /// A descendant is fewer steps below its ancestor than that has descendants, so the walk up
     /// can stop when the subtree runs out. That keeps building a long chain linear.
     fn is_within(&self, entity: Entity, root: Entity) -> bool {
+        if self.first_child_of(root).is_none() {
+            return entity == root;
+        }
         let ancestry = successors(Some(entity), |&entity| self.parent_of(entity));
         ancestry.zip(self.subtree(root)).any(|(ancestor, _)| ancestor == root)
     }

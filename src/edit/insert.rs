@@ -24,21 +24,49 @@ fn unless_repeated(types: &[TypeId], error: Error) -> Error {
     if repeats { Error::AlreadyPresent } else { error }
 }
 
-/// The flags for which an insertion is refused, or must prepare the column.
-#[inline(always)]
-fn unusual(claim: Option<Claim>) -> Flags {
-    Flags::RETIRED | if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::PACKED }
+/// How the slots of an insertion come by their values.
+#[derive(Clone, Copy)]
+enum Filling {
+    /// The caller writes their bytes after the call, which is too late for a hook.
+    Unset,
+    /// Their bytes are copied in before anything else happens.
+    Copied,
+    /// They stay unseen while they are built.
+    Claimed(Claim),
+}
+
+impl Filling {
+    #[inline(always)]
+    fn claim(self) -> Option<Claim> {
+        if let Self::Claimed(claim) = self { Some(claim) } else { None }
+    }
+
+    /// The flags for which the insertion is refused, or must prepare the column.
+    #[inline(always)]
+    fn unusual(self) -> Flags {
+        Flags::RETIRED
+            | match self {
+                Self::Unset => Flags::NEEDS_COMMIT,
+                Self::Copied => Flags::NEEDS_COMMIT - Flags::ADD_HOOKS,
+                Self::Claimed(_) => Flags::PACKED,
+            }
+    }
 }
 
 impl State {
+    #[inline(always)]
+    fn is_usual(&self, id: TypeId, filling: Filling) -> bool {
+        self.find_column(id).is_some_and(|it| !it.flags().intersects(filling.unusual()))
+    }
+
     /// Checks that the target can be given a component of this type now.
     #[inline(always)]
-    fn check_insertion(&mut self, target: Target, id: TypeId, claim: Option<Claim>) -> Result {
+    fn check_insertion(&mut self, target: Target, id: TypeId, filling: Filling) -> Result {
         let column = self.find_column(id).ok_or(Error::UnknownType)?;
-        let is_unusual = column.flags().intersects(unusual(claim));
+        let is_unusual = column.flags().intersects(filling.unusual());
         if is_unusual {
             require(!column.flags().contains(Flags::RETIRED), Error::UnknownType)?;
-            require(claim.is_some(), Error::NeedsCommit)?;
+            require(filling.claim().is_some(), Error::NeedsCommit)?;
         }
         if let Target::Existing(entity) = target {
             self.entities().check(entity)?;
@@ -64,7 +92,7 @@ impl State {
         if self.column(id).is_packed() { self.store.prepare_append(id) } else { Ok(()) }
     }
 
-    /// Gives the target a slot for each of `types`, which `found` is told of in order, or changes
+    /// Gives the target a slot for each of `types`, which `found` is told of with its position, or changes
     /// nothing. Without a claim they are components at once.
     ///
     /// # Safety
@@ -74,14 +102,14 @@ impl State {
         &mut self,
         target: Target,
         types: &[TypeId],
-        claim: Option<Claim>,
-        mut found: impl FnMut(*mut u8),
+        filling: Filling,
+        mut found: impl FnMut(&Self, usize, *mut u8),
     ) -> Result<Entity> {
-        let is_usual = |&id: &TypeId| {
-            self.find_column(id).is_some_and(|it| !it.flags().intersects(unusual(claim)))
-        };
-        if target != Target::New || !types.iter().all(is_usual) {
-            types.iter().try_for_each(|&id| self.check_insertion(target, id, claim))?;
+        if target != Target::New || !types.iter().all(|&id| self.is_usual(id, filling)) {
+            // A loop, since an adapter's closure is left out of line, at twice the cost.
+            for &id in types {
+                self.check_insertion(target, id, filling)?;
+            }
         }
         let (index, vacancy) = match target {
             Target::Existing(entity) => (entity.index(), None),
@@ -94,8 +122,8 @@ impl State {
         let expected = vacancy.is_some_and(|vacancy| vacancy.is_among_its_kind());
         for (done, &id) in types.iter().enumerate() {
             // SAFETY: the caller's promise, and a type that needs a commit was refused above.
-            match unsafe { self.store.occupy(id, index, expected, claim) } {
-                Ok(value) => found(value),
+            match unsafe { self.store.occupy(id, index, expected, filling.claim()) } {
+                Ok(value) => found(self, done, value),
                 Err(error) => return Err(self.give_up_all(index, &types[..done], error)),
             }
         }
@@ -130,10 +158,39 @@ impl State {
         &mut self,
         target: Target,
         types: &[TypeId],
-        found: impl FnMut(*mut u8),
+        mut found: impl FnMut(*mut u8),
     ) -> Result<Entity> {
         // SAFETY: the caller's promise.
-        unsafe { self.occupy_all(target, types, None, found) }
+        unsafe { self.occupy_all(target, types, Filling::Unset, |_, _, value| found(value)) }
+    }
+
+    /// Whether a copy of each type can neither fail nor look at the world, nor move another value.
+    #[inline(always)]
+    pub(crate) fn can_insert_bytes(&self, types: &[TypeId]) -> bool {
+        types.iter().all(|&id| self.is_usual(id, Filling::Copied))
+    }
+
+    /// As `Editor::insert`, for types of which that holds. `original` gives the value for a position.
+    #[inline(always)]
+    pub(crate) fn insert_bytes(
+        &mut self,
+        target: Target,
+        types: &[TypeId],
+        original: impl Fn(usize) -> Original,
+    ) -> Result<(Entity, *mut u8)> {
+        let mut last = std::ptr::null_mut();
+        // SAFETY: each value is written at once, from an original of its type, which is bytewise. Taking
+        // slots moves no value, and gives none that is in use.
+        let entity = unsafe {
+            self.occupy_all(target, types, Filling::Copied, |state, position, value| {
+                let (source, size) =
+                    (original(position).address(), state.column(types[position]).data_size());
+                assert!(size == 0 || !source.is_null());
+                value.copy_from_nonoverlapping(source, size);
+                last = value;
+            })
+        }?;
+        Ok((entity, last))
     }
 
     /// Sets slots aside, unseen, for the caller to build values in.
@@ -142,10 +199,11 @@ impl State {
         &mut self,
         target: Target,
         types: &[TypeId],
-        found: impl FnMut(*mut u8),
+        mut found: impl FnMut(*mut u8),
     ) -> Result<Entity> {
+        let filling = Filling::Claimed(Claim::Reserved);
         // SAFETY: there is a claim.
-        unsafe { self.occupy_all(target, types, Some(Claim::Reserved), found) }
+        unsafe { self.occupy_all(target, types, filling, |_, _, value| found(value)) }
     }
 
     /// As `occupy_all`, for one component of a living entity.
@@ -177,9 +235,10 @@ impl State {
         id: TypeId,
         claim: Option<Claim>,
     ) -> Result<*mut u8> {
-        let mut value = std::ptr::null_mut();
+        let (mut value, filling) =
+            (std::ptr::null_mut(), claim.map_or(Filling::Unset, Filling::Claimed));
         // SAFETY: the caller's promise.
-        unsafe { self.occupy_all(Target::Existing(entity), &[id], claim, |it| value = it) }
+        unsafe { self.occupy_all(Target::Existing(entity), &[id], filling, |_, _, it| value = it) }
             .map(|_| value)
     }
 
@@ -187,7 +246,7 @@ impl State {
     #[inline(always)]
     pub(crate) fn hold(&mut self, target: Target, types: &[TypeId]) -> Result<Entity> {
         // SAFETY: there is a claim.
-        unsafe { self.occupy_all(target, types, Some(Claim::Held), drop) }
+        unsafe { self.occupy_all(target, types, Filling::Claimed(Claim::Held), |_, _, _| ()) }
     }
 
     pub(crate) fn create(&mut self) -> Result<Entity> {
@@ -219,13 +278,11 @@ impl State {
     fn end_reservations(&mut self, entity: Entity, types: &[TypeId]) -> Result {
         let index = entity.index();
         for (done, &id) in types.iter().enumerate() {
-            let reserved = self.reserved_for(id, index);
-            if reserved != Ok(entity) {
+            if !self.store.take_reservation(id, entity) {
                 let reopen = |&id| self.store.pass_claim(id, index, Claim::Held, Claim::Reserved);
                 types[..done].iter().for_each(reopen);
-                return reserved.and(Err(Error::InvalidArgument));
+                return self.checked_column(id).and(Err(Error::InvalidArgument));
             }
-            self.store.pass_claim(id, index, Claim::Reserved, Claim::Held);
         }
         Ok(())
     }
@@ -260,34 +317,6 @@ impl Editor<'_> {
         // SAFETY: every value is built.
         let attached = built.and_then(|()| unsafe { self.attach_all(entity, types) });
         attached.map(|value| (entity, value)).map_err(|error| self.abandon(target, entity, error))
-    }
-
-    /// As `add`, for a bytewise type. Its copy can neither fail nor look at the world.
-    #[inline(always)]
-    pub(super) fn add_bytes(
-        &mut self,
-        entity: Entity,
-        id: TypeId,
-        original: Original,
-        value: &mut *mut u8,
-    ) -> Result {
-        let column = self.column(id);
-        let (shape, flags) = (column.ops().shape, column.flags());
-        assert!(!flags.contains(Flags::NOT_BYTEWISE));
-        shape.check_source(original.address())?;
-        let claim = flags.intersects(Flags::NEEDS_COMMIT).then_some(Claim::Reserved);
-        // SAFETY: the value is written at once, from an original, which taking a slot does not move.
-        unsafe {
-            let room = self.occupy(entity, id, claim)?;
-            room.copy_from_nonoverlapping(original.address(), shape.size);
-            if claim.is_none() {
-                *value = room;
-                return Ok(());
-            }
-            let outcome;
-            (*value, outcome) = self.commit_one(entity, id);
-            outcome
-        }
     }
 
     /// Adds the values in the caller's reserved slots, or destroys them, and runs no hook. Returns
@@ -358,10 +387,12 @@ impl Editor<'_> {
             unsafe { self.destroy_built(entity.index(), types) };
             return Err(error);
         }
-        // SAFETY: the caller's promise, and each packed array has just been prepared.
-        Ok(types
-            .iter()
-            .fold(std::ptr::null_mut(), |_, &id| unsafe { self.store().attach_built(id, entity) }))
+        let mut last = std::ptr::null_mut();
+        for &id in types {
+            // SAFETY: the caller's promise, and each packed array has just been prepared.
+            last = unsafe { self.store().attach_built(id, entity) };
+        }
+        Ok(last)
     }
 
     /// Destroys values that were never attached, the last first, and frees their slots.

@@ -345,11 +345,15 @@ impl Editor<'_> {
     }
 
     /// Runs the add hooks of those of `types` that the entity still has at their turn.
+    #[inline(always)]
     pub(crate) fn announce_adds(&mut self, entity: Entity, types: &[TypeId]) -> Result {
-        types
-            .iter()
-            .map(|&id| self.announce_add(entity, id, &mut std::ptr::null_mut()))
-            .fold(Ok(()), Result::and)
+        let mut outcome = Ok(());
+        for &id in types {
+            if self.column(id).flags().contains(Flags::ADD_HOOKS) {
+                outcome = outcome.and(self.reborrow().run_add_hooks(entity, id));
+            }
+        }
+        outcome
     }
 
     /// If that runs any hook, `value` gets where the component is afterwards, or null.

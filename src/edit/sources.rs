@@ -2,11 +2,11 @@
 
 use super::{Editor, Target};
 use crate::base::{Buf, Error, Result, Why};
-use crate::store::{Entity, Flags, Original, TypeId};
+use crate::store::{Entity, Original, TypeId};
 
 impl Editor<'_> {
     /// Adds a copy of each original, and runs no hook. Returns the entity, and the last value.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn insert_copies(
         &mut self,
         target: Target,
@@ -16,6 +16,20 @@ impl Editor<'_> {
         for (&id, original) in types.iter().zip(originals) {
             self.checked_column(id)?.ops().check_copy_of(original.address())?;
         }
+        if self.can_insert_bytes(types) {
+            self.insert_bytes(target, types, |position| originals[position])
+        } else {
+            self.reborrow().insert_by_callbacks(target, types, originals)
+        }
+    }
+
+    #[inline(never)]
+    fn insert_by_callbacks(
+        mut self,
+        target: Target,
+        types: &[TypeId],
+        originals: &[Original],
+    ) -> Result<(Entity, *mut u8)> {
         // One type's copy callback must not move another's original by removing its neighbour.
         self.insert(target, (types, types.len() > 1), |editor, position, site| {
             editor.store().copy_into(site, originals[position])
@@ -23,7 +37,6 @@ impl Editor<'_> {
     }
 
     /// Adds a copy and runs its hooks. `value` gets where it is then, if it still is.
-    #[inline(always)]
     pub(crate) fn add(
         &mut self,
         entity: Entity,
@@ -31,9 +44,6 @@ impl Editor<'_> {
         original: Original,
         value: &mut *mut u8,
     ) -> Result {
-        if !self.checked_column(id)?.flags().contains(Flags::NOT_BYTEWISE) {
-            return self.add_bytes(entity, id, original, value);
-        }
         *value = self.insert_copies(Target::Existing(entity), &[id], &[original])?.1;
         self.announce_add(entity, id, value)
     }

@@ -79,16 +79,24 @@ pub(crate) unsafe fn struct_size<T>(pointer: *const T) -> Result<usize> {
 /// # Safety
 /// All zeros is a valid `T`, which starts with a `usize`. `pointer` is null, misaligned, or valid
 /// for as many bytes as that says.
-#[inline(never)]
+#[inline]
 pub(crate) unsafe fn sized<T>(pointer: *const T) -> Result<T> {
+    check_pointer(pointer)?;
     // SAFETY: the caller's promise.
-    check_pointer(pointer).and_then(|()| unsafe { sized_from(pointer, 0) })
+    unsafe {
+        if pointer.cast::<usize>().read() == size_of::<T>() {
+            Ok(pointer.read())
+        } else {
+            sized_from(pointer, 0)
+        }
+    }
 }
 
 /// As `sized`, for a struct that has its size at an offset.
 ///
 /// # Safety
 /// As for that, and `pointer` has been checked.
+#[inline(never)]
 pub(crate) unsafe fn sized_from<T>(pointer: *const T, offset: usize) -> Result<T> {
     let mut value = MaybeUninit::<T>::zeroed();
     // SAFETY: the caller's promise.

@@ -71,6 +71,7 @@ fn skip_after(error: Error, outcome: &mut Result) -> Error {
 }
 
 impl Replay<'_> {
+    #[inline(always)]
     fn type_id(&mut self, of_type: u32) -> Result<TypeId> {
         let found = self.log.values.find_type(&mut self.editor.store(), of_type);
         found.map_err(|error| skip_after(error, &mut self.outcome))?;
@@ -123,6 +124,11 @@ impl Replay<'_> {
             *id = self.prepare_value(first + offset)?;
         }
         let Self { editor, log, outcome, .. } = self;
+        if editor.can_insert_bytes(types) {
+            let inserted =
+                editor.insert_bytes(target, types, |offset| log.values.original(first + offset));
+            return inserted.map(|(entity, _)| entity);
+        }
         let inserted = editor.insert(target, (types, false), |editor, offset, site| {
             let moved = log.values.move_into(&mut editor.store(), first + offset, site);
             moved.map_err(|error| skip_after(error, outcome))

@@ -7,6 +7,9 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use super::{QueryView, ReaderId, Store, Subscription, Term, Validity, invariant};
 use crate::base::{Buf, Error, Heap, Result, Shared, Tracked};
 
+/// So many queries that the host has freed may wait to be reused.
+const REUSED: usize = 16;
+
 /// A reader of removals is one too, whose only term names it.
 /// cbindgen:ignore
 #[repr(C)]
@@ -59,7 +62,18 @@ impl Store {
         subscription: Option<Subscription>,
     ) -> Result<Shared<Query>> {
         let (view, world) = (self.query_view(&terms).into(), self.handle.into());
+        self.queries.0.make_room_for(REUSED)?;
         self.queries.0.add(Query { view, world, terms, subscription })
+    }
+
+    /// A query on these terms, which have been checked, that the host has freed of late. So one that is
+    /// made for a single loop seldom allocates.
+    #[inline]
+    pub(crate) fn reuse_query(&self, terms: &[Term]) -> Option<Shared<Query>> {
+        let fits = |it: &&Shared<Query>| {
+            Term::are_same(&it.terms, terms) && it.subscription.is_none() && it.is_unique()
+        };
+        self.queries.0.all().iter().rev().take(REUSED).find(fits).cloned()
     }
 
     /// Renews the views of the chosen queries. What they point at grows by a part of its size, and

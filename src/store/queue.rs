@@ -90,7 +90,7 @@ impl Arena {
         loop {
             let chunk = self.chunks.get(self.current)?;
             let base = chunk.as_ptr().addr();
-            let start = (base + self.used).next_multiple_of(shape.align) - base;
+            let start = self.used + ((base + self.used).wrapping_neg() & (shape.align - 1));
             if start + shape.size <= chunk.len() {
                 self.used = start + shape.size;
                 return Some(chunk.as_ptr().wrapping_add(start));
@@ -128,6 +128,7 @@ impl ValueQueue {
     }
 
     /// The type's position in this queue.
+    #[inline(always)]
     pub(crate) fn intern(&mut self, new: QueuedType) -> Result<u32> {
         if let Some(known) = self.types.iter().rposition(|it| it.identity() == new.identity()) {
             return Ok(known as u32);
@@ -149,20 +150,34 @@ impl ValueQueue {
         (owned && self.types[of_type as usize].ops.shape.size != 0).then_some(at)
     }
 
+    /// A value whose type has been found, and is bytewise in the world. It then is here too.
+    #[inline(always)]
+    pub(crate) fn original(&self, position: usize) -> Original {
+        let Value { owned, at, .. } = self.values[position];
+        assert!(owned);
+        // SAFETY: a built value, which stays until the queue is next changed.
+        unsafe { Original::new(at.cast()) }
+    }
+
     /// Appends a copy of each original, as a value of its type, or of none.
+    #[inline(always)]
     pub(crate) fn push_all(&mut self, types: &[u32], originals: &[Original]) -> Result {
         let (first, current, used) = (self.values.len(), self.arena.current, self.arena.used);
         let chunk_count = self.arena.chunks.len();
         self.values.reserve(types.len())?;
-        let pushed = types.iter().zip(originals).try_for_each(|(&of, &it)| self.push(of, it));
-        pushed.inspect_err(|_| {
-            self.destroy(first..self.values.len());
-            self.values.truncate(first);
-            self.arena.chunks.truncate(chunk_count);
-            (self.arena.current, self.arena.used) = (current, used);
-        })
+        for (&of_type, &original) in types.iter().zip(originals) {
+            if let Err(error) = self.push(of_type, original) {
+                self.destroy(first..self.values.len());
+                self.values.truncate(first);
+                self.arena.chunks.truncate(chunk_count);
+                (self.arena.current, self.arena.used) = (current, used);
+                return Err(error);
+            }
+        }
+        Ok(())
     }
 
+    #[inline(always)]
     fn push(&mut self, of_type: u32, original: Original) -> Result {
         let QueuedType { ops, find, .. } = self.types[of_type as usize];
         if find.is_none() || ops.copy.is_none() {
@@ -219,9 +234,18 @@ impl ValueQueue {
     }
 
     /// Has a declared type found, or registered, in the world.
+    #[inline(always)]
     pub(crate) fn find_type(&mut self, store: &mut StoreAccess, position: u32) -> Result {
-        let QueuedType { id: None, ops, find: Some(find), try_move, .. } =
-            self.types[position as usize]
+        if self.types[position as usize].id.is_some() {
+            Ok(())
+        } else {
+            self.ask_for_type(store, position)
+        }
+    }
+
+    #[cold]
+    fn ask_for_type(&mut self, store: &mut StoreAccess, position: u32) -> Result {
+        let QueuedType { ops, find: Some(find), try_move, .. } = self.types[position as usize]
         else {
             return Ok(());
         };

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::column::{Cause, PageRecord, Place};
 use super::{Changes, Claim, Directory, Entities, Entity, Flags, Store, TypeId};
-use crate::base::{Error, Mask, PAGE, Result, ValueDesc, require};
+use crate::base::{Mask, PAGE, Result, ValueDesc};
 
 /// How much a call that changes a store at once takes on. It leaves the rest to a fuller one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -361,11 +361,19 @@ impl Store {
         slot.claim(to);
     }
 
-    /// The entity, alive or not, for which the caller has reserved a slot at this index.
+    /// Holds the slot that the caller has reserved for an entity, alive or not. Says whether there is one.
     #[inline(always)]
-    pub(crate) fn reserved_for(&self, id: TypeId, index: usize) -> Result<Entity> {
-        let is_reserved = self.checked_column(id)?.claim(index) == Some(Claim::Reserved);
-        require(is_reserved, Error::InvalidArgument).map(|()| self.entities.occupant(index))
+    pub(crate) fn take_reservation(&mut self, id: TypeId, entity: Entity) -> bool {
+        let Some(mut slot) = self.find_slot(id, entity.index()) else { return false };
+        let is_reserved = slot.claims(Claim::Reserved).has(entity.index())
+            && (slot.entities.is_newest_or_alive(entity)
+                || slot.entities.occupant(entity.index()) == entity);
+        if is_reserved {
+            slot.unclaim(Claim::Reserved);
+            slot.claim(Claim::Held);
+            self.reservation.id = 0;
+        }
+        is_reserved
     }
 
     /// Gives up a slot in which nothing is built: one that is held, or was attached unset.

@@ -247,19 +247,32 @@ impl StoreAccess<'_> {
     /// The value is built, and `prepare_append` has just succeeded if its type is packed.
     #[inline(always)]
     pub(crate) unsafe fn attach_built(&mut self, id: TypeId, entity: Entity) -> *mut u8 {
-        let index = entity.index();
-        if self.column(id).is_packed() {
+        let mut slot = self.slot(id, entity.index());
+        if !slot.rule_out(Flags::UNUSUAL) {
             // SAFETY: the caller's promise.
-            unsafe { self.reborrow().append_packed(id, entity) };
+            return unsafe { self.reborrow().attach_unusual(id, entity) };
         }
-        self.attach_held(id, index);
-        self.column(id).value(index)
+        slot.unclaim(Claim::Held);
+        slot.attach();
+        slot.value()
     }
 
     /// # Safety
     /// As for `attach_built`.
     #[inline(never)]
-    unsafe fn append_packed(mut self, id: TypeId, entity: Entity) {
+    unsafe fn attach_unusual(mut self, id: TypeId, entity: Entity) -> *mut u8 {
+        if self.column(id).is_packed() {
+            // SAFETY: the caller's promise.
+            unsafe { self.append_packed(id, entity) };
+        }
+        self.attach_held(id, entity.index());
+        self.column(id).value(entity.index())
+    }
+
+    /// # Safety
+    /// As for `attach_built`.
+    #[inline(always)]
+    unsafe fn append_packed(&mut self, id: TypeId, entity: Entity) {
         // SAFETY: the caller's promise; the value moves from its ticket to the end of the array.
         unsafe {
             if self.column(id).packed.is_full() {
@@ -395,14 +408,20 @@ impl StoreAccess<'_> {
 
     /// Gives a component a copy of `original` as its value, at the same address. No hook runs.
     pub(crate) fn replace(&mut self, entity: Entity, id: TypeId, original: Original) -> Result {
-        let ops = self.checked_column(id)?.ops;
-        ops.check_copy_of(original.0)?;
+        let column = self.checked_column(id)?;
+        column.ops.check_copy_of(original.0)?;
         let value = self.get(entity, id)?;
-        if ops.is_bytewise() {
-            // SAFETY: both are values of this bytewise type, and may be the same one.
-            unsafe { value.copy_from(original.0, ops.shape.size) };
-            return Ok(());
+        if column.flags.contains(Flags::NOT_BYTEWISE) {
+            return self.reborrow().replace_by_moves(entity, id, original);
         }
+        // SAFETY: both are values of this bytewise type, and may be the same one.
+        unsafe { value.copy_from(original.0, column.size()) };
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn replace_by_moves(mut self, entity: Entity, id: TypeId, original: Original) -> Result {
+        let ops = self.column(id).ops;
         require(ops.is_movable(), Error::Unsupported)?;
         let scratch = ops.shape.allocate(self.heap(), 2)?;
         let (new, old) = (scratch.as_ptr(), scratch.as_ptr().wrapping_add(ops.shape.size));

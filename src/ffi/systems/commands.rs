@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::{MaybeUninit, transmute};
 
 use super::with_scheduler;
-use crate::base::{Error, Result, Shape, Shared, ValueDesc, ValueOps, Why, require};
+use crate::base::{Error, Result, Shape, Shared, ValueDesc, ValueOps, require};
 use crate::edit::MAX_SPAWN_TYPES;
 use crate::ffi::boundary::{Handle, contained, returning, with_handle};
 use crate::ffi::pointers::{array, borrow, check_pointer, put, sized};
@@ -218,7 +218,9 @@ pub unsafe extern "C" fn tsr_commands_declare_type(
                     relocate: desc.relocate,
                     user: desc.user_data,
                     copy_user: desc.user_data,
-                    ..*ValueOps::bytewise(Shape::new(desc.size, desc.alignment, &mut Why::new())?)
+                    ..*ValueOps::bytewise(
+                        Shape::checked(desc.size, desc.alignment).map_err(|it| it.0)?,
+                    )
                 });
                 let find = transmute::<tsr_find_type_fn, Option<_>>(desc.find);
                 let moves = [desc.try_move, desc.assign]
