@@ -63,7 +63,7 @@ impl Editor<'_> {
         if self.is_linked(entity) {
             self.destroy_subtree(entity)
         } else {
-            self.erase_entity(entity)
+            self.erase_entity(entity, 0)
         }
     }
 
@@ -71,7 +71,7 @@ impl Editor<'_> {
     /// so needs no stack.
     #[inline(never)]
     fn destroy_subtree(mut self, root: Entity) -> Result {
-        let (mut current, mut outcome) = (root, Ok(()));
+        let (mut current, mut depth, mut outcome) = (root, 0, Ok(()));
         loop {
             match self.first_child_of(current) {
                 // An outer call is destroying it, and will finish the job.
@@ -80,13 +80,13 @@ impl Editor<'_> {
                 }
                 Some(child) => {
                     self.store().begin_cleanup(child.index());
-                    current = child;
+                    (current, depth) = (child, depth + 1);
                 }
                 None => {
                     let parent = if current == root { None } else { self.parent_of(current) };
-                    outcome = outcome.and(self.erase_entity(current));
+                    outcome = outcome.and(self.erase_entity(current, depth));
                     let Some(parent) = parent else { return outcome };
-                    current = parent;
+                    (current, depth) = (parent, depth - 1);
                 }
             }
         }

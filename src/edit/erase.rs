@@ -96,15 +96,16 @@ impl Editor<'_> {
     }
 
     /// Ends a dying entity that has no children. Every hook sees the whole entity, and destructors
-    /// still see the components that have none.
+    /// still see the components that have none. So many `ancestors` of it are dying in the same call.
     #[inline(always)]
-    pub(super) fn erase_entity(&mut self, entity: Entity) -> Result {
+    pub(super) fn erase_entity(&mut self, entity: Entity, ancestors: usize) -> Result {
         let (index, mut outcome) = (entity.index(), Ok(()));
         if self.observes_destruction() {
             outcome = self.reborrow().announce_destruction(entity);
         }
-        // Its own end is pending, and so is each clear.
-        let has_claims = self.pending() > 1 + self.clearing && self.first_claimed(index).is_some();
+        // Its own end is pending, and so are theirs and each clear.
+        let others = ancestors + self.clearing;
+        let has_claims = self.pending() > 1 + others && self.first_claimed(index).is_some();
         let progress =
             if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
         if progress != Erased::All {
@@ -117,8 +118,7 @@ impl Editor<'_> {
         if self.has_weak_references() {
             self.end_weak_references(None, index);
         }
-        let clearing = self.clearing;
-        self.store().end_cleanup(index, clearing);
+        self.store().end_cleanup(index, others);
         outcome
     }
 

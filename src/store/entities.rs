@@ -144,11 +144,16 @@ impl Entities {
     }
 
     /// The living entity with the lowest index that is at least `start`.
+    #[inline]
     pub(crate) fn next_alive(&self, start: usize) -> Option<Entity> {
-        (start / PAGE..self.started).find_map(|block| {
-            let ahead = Mask::starting_at(start.saturating_sub(block * PAGE));
-            self.at(block * PAGE + (self.alive_in(block) & ahead).first()?)
-        })
+        // Word by word: a wider load would wait for the store that has just ended a neighbour.
+        let (mut word, mut ahead) = (start / 64, u64::MAX << (start % 64));
+        loop {
+            match self.views.get(word / 4)?.alive[word % 4] & ahead {
+                0 => (word, ahead) = (word + 1, u64::MAX),
+                bits => return self.at(word * 64 + bits.trailing_zeros() as usize),
+            }
+        }
     }
 
     #[inline(always)]

@@ -142,7 +142,8 @@ impl Store {
     }
 
     /// Takes an entity that has no components left out of the side tables, and ends it. Its index stays
-    /// taken, and its end pending, while any of its slots is claimed. `others` is as for `validate`.
+    /// taken, and its end pending, while any of its slots is claimed. So many `others` of the
+    /// pending operations are known to be no claims.
     #[inline(always)]
     pub(crate) fn end_cleanup(&mut self, index: usize, others: usize) {
         debug_assert!(self.types_at(index).next().is_none());
