@@ -122,6 +122,34 @@ private:
     std::vector<typename World::Entity> chosen;
 };
 
+// Everybody gains Burning in a random order and loses it again. The world counts both in observers,
+// as `heard`.
+template <class World>
+class ObservedTrial : public Trial {
+public:
+    explicit ObservedTrial(std::size_t size) : population(size) {
+        population.template fill<Build::Spawned>();
+        order = population.handlesOf(shuffledSlots(size));
+    }
+
+    void run() override {
+        Slot turn = 0;
+        for (const auto entity : order) {
+            population.world.add(entity, Burning::of(turn++));
+        }
+        for (const auto entity : order) {
+            population.world.template remove<Burning>(entity);
+        }
+    }
+
+    std::size_t operations() const override { return order.size(); }
+    std::uint64_t checksum() override { return population.checksum() + population.world.heard; }
+
+private:
+    Population<World> population;
+    std::vector<typename World::Entity> order;
+};
+
 // `View` is made from a world, and has move(), which goes through the entities that have a Position
 // and a Velocity, and looks both up.
 template <class World, class View>

@@ -126,12 +126,44 @@ private:
     std::vector<typename World::Entity> losers;
 };
 
+// A mark passes from one entity to another at random, so that only a few have it at a time.
+template <class World>
+class PassOnTrial : public Trial {
+public:
+    explicit PassOnTrial(std::size_t size) : population(size) {
+        population.template fill<Build::Spawned>();
+        order = population.handlesOf(shuffledSlots(size));
+        for (Slot turn = 0; turn < holders; ++turn) {
+            population.world.add(order[turn], Burning::of(turn));
+        }
+    }
+
+    void run() override {
+        World& world = population.world;
+        for (Slot turn = 0; turn < order.size(); ++turn) {
+            const Slot next = turn + holders < order.size() ? turn + holders
+                                                            : turn + holders - Slot(order.size());
+            world.template remove<Burning>(order[turn]);
+            world.add(order[next], Burning::of(next));
+        }
+    }
+
+    std::size_t operations() const override { return order.size(); }
+    std::uint64_t checksum() override { return population.checksum(); }
+
+private:
+    static constexpr Slot holders = 8;
+    Population<World> population;
+    std::vector<typename World::Entity> order;
+};
+
 template <class World>
 void enterOperations(Contestant who) {
     enter<CreateTrial<World>>("create", who);
     enter<GetTrial<World>>("get", who);
     enter<AddRemoveTrial<World, false>>("add-remove", who);
     enter<AddRemoveTrial<World, true>>("add-remove-new", who);
+    enter<PassOnTrial<World>>("add-remove-rare", who);
     using Filled = Population<World>;
     enter<DestroyTrial<Filled, &Filled::template fill<Build::Spawned>>>("destroy", who);
     enter<OverheadTrial<World>>("memory-overhead", who);

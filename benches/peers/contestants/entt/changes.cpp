@@ -13,6 +13,17 @@ struct SettingWorld : EnttRegistryWorld {
     }
 };
 
+struct ObservedWorld : EnttRegistryWorld {
+    std::uint64_t heard = 0;
+
+    ObservedWorld() {
+        registry.on_construct<Burning>().connect<&ObservedWorld::hear>(*this);
+        registry.on_destroy<Burning>().connect<&ObservedWorld::hear>(*this);
+    }
+
+    void hear() { ++heard; }
+};
+
 class ReactiveWatcher {
 public:
     explicit ReactiveWatcher(EnttRegistryWorld& owner)
@@ -74,6 +85,7 @@ const Entries entries([] {
                                                                {"EnTT storage", Side::Peer});
     enter<ChangeTrial<EnttRegistryWorld, RegistryWatcher, 10>>("changes-read", enttRegistry);
     enter<SetTrial<SettingWorld>>("set", enttRegistry);
+    enter<ObservedTrial<ObservedWorld>>("observed", enttRegistry);
     enter<ViewTrial<EnttRegistryWorld, View>>("view-at", enttView);
 });
 

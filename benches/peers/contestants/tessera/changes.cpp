@@ -32,6 +32,15 @@ struct PartlyWatchedWorld : SettingWorld {
     tessera::Observer observer = world.onUpdate<Light>([](Entity /*entity*/, Light& /*light*/) {});
 };
 
+struct ObservedWorld : TesseraWorld {
+    std::uint64_t heard = 0;
+
+    ObservedWorld() {
+        world.onAdd<Burning>([this](Entity /*entity*/, Burning& /*burning*/) { ++heard; });
+        world.onRemove<Burning>([this](Entity /*entity*/, Burning& /*burning*/) { ++heard; });
+    }
+};
+
 template <class Term>
 class Watcher {
 public:
@@ -102,6 +111,7 @@ const Entries entries([] {
     enter<SetTrial<PartlyWatchedWorld>>("changes-unused", tesseraEach);
     enter<SetTrial<SettingWorld>>("changes-unused", {"no readers", Side::Reference});
     enter<SetTrial<SettingWorld>>("set", tesseraEach);
+    enter<ObservedTrial<ObservedWorld>>("observed", tesseraEach);
     enter<ViewTrial<TesseraWorld, View>>("view-at", tesseraEach);
 });
 
