@@ -82,3 +82,24 @@ TEST(emptied_pages_do_not_crowd_a_block) {
     CHECK(tsr_view_of_world(world.native(), TSR_VIEW_VERSION, &view) == TSR_OK);
     CHECK(tessera::detail::livePage(view->storages, entity.index())->extras == 0);
 }
+
+TEST(emptied_pages_go_with_the_last_entity_of_their_block) {
+    for (const bool diesInADestructor : {false, true}) {
+        World world;
+        const Entity entity = world.create();
+        const tsr_view_world* view = nullptr;
+        CHECK(world.emplace<Filler<0>>(entity, 0) && world.remove<Filler<0>>(entity));
+        CHECK(tsr_view_of_world(world.native(), TSR_VIEW_VERSION, &view) == TSR_OK);
+        const auto hasPage = [&] {
+            return TESSERA_PAGE_OF(view->storages->entries, 0)->values != nullptr;
+        };
+        CHECK(hasPage());
+        if (diesInADestructor) {
+            CHECK(world.emplace<LastWord>(entity, [&] { CHECK(world.destroy(entity)); }));
+            CHECK(world.remove<LastWord>(entity));
+        } else {
+            CHECK(world.destroy(entity));
+        }
+        CHECK(!hasPage() && world.validate());
+    }
+}

@@ -121,7 +121,7 @@ impl State {
         };
         let expected = vacancy.is_some_and(|vacancy| vacancy.is_among_its_kind());
         for (done, &id) in types.iter().enumerate() {
-            // SAFETY: the caller's promise, and a type that needs a commit was refused above.
+            // SAFETY: the caller's promise, and without a claim only a bytewise type gets here.
             match unsafe { self.store.occupy(id, index, expected, filling.claim()) } {
                 Ok(value) => found(self, done, value),
                 Err(error) => return Err(self.give_up_all(index, &types[..done], error)),

@@ -235,12 +235,15 @@ impl Entities {
         frees && self.free_slot(index, *generation == 0)
     }
 
-    pub(super) fn release(&mut self, index: usize) {
+    /// Answers as `kill` does.
+    #[must_use]
+    pub(super) fn release(&mut self, index: usize) -> bool {
         debug_assert!(self.at(index).is_none() && self.is_taken(index));
         self.set_dying(index, false);
         let retired = self.generations_mut(index / PAGE)[index % PAGE] == 0;
-        self.free_slot(index, retired);
+        let is_empty = self.free_slot(index, retired);
         self.after_release(index);
+        is_empty
     }
 
     /// Answers as `kill` does.

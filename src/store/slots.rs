@@ -410,7 +410,9 @@ impl Store {
     #[inline(always)]
     pub(super) fn release_if_orphaned(&mut self, index: usize) {
         if self.entities.is_orphaned(index) && self.first_claimed(index).is_none() {
-            self.entities.release(index);
+            if self.entities.release(index) {
+                self.close_parked_pages_in(index / PAGE);
+            }
             self.pending -= 1;
         }
     }

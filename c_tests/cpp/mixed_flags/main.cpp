@@ -78,3 +78,11 @@ TEST(failures_throw_only_where_there_are_exceptions) {
     CHECK_THROWS(tessera::Error, world.update(-1).throwIfFailed());
     CHECK_THROWS(tessera::Error, world.apply(none).value());
 }
+
+TEST(a_file_without_views_loops_over_a_world_that_has_them) {
+    World world;
+    for (int count = 0; count < 2000; ++count) {
+        CHECK(world.emplace<Fragile>(world.create()));
+    }
+    CHECK(removeInNestedLoops(world) == 2000 && world.count<Fragile>() == 0);
+}

@@ -1,4 +1,4 @@
-// What a file without exceptions or RTTI shares with one that has them.
+// What files without exceptions, RTTI or views share with one that has them.
 #pragma once
 
 #include <tessera.hpp>
@@ -27,3 +27,7 @@ tessera::Status addArmedTrap(tessera::World& world);
 
 /// Whether a world made without memory has a handle.
 bool opensWithoutMemory(const tessera::WorldOptions& options);
+
+/// Removes each `Fragile` from inside a repeated loop, with another such loop after each. Counts
+/// them.
+std::size_t removeInNestedLoops(tessera::World& world);

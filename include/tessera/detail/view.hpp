@@ -124,7 +124,8 @@ TESSERA_LOCAL inline const tsr_view_type* boundType(const tsr_view_world* view,
 }
 
 #ifdef __GNUC__
-inline constexpr bool readsKeptMatches = true;
+// A file without views may still be given a world that has them.
+inline constexpr bool readsKeptMatches = viewVersion != 0;
 
 template <class T>
 TESSERA_INLINE T loadAcquire(const T& shared) noexcept {

@@ -15,7 +15,8 @@ impl Entities {
         {
             self.blocks[number].floor = floor;
             let start = std::mem::take(&mut self.views[number].generations).cast();
-            // SAFETY: the block's own array. With nothing in use, no page of it is open.
+            // SAFETY: the block's own array. With nothing in use it has no page in use, and the
+            // store has closed those that were parked.
             unsafe { self.generations.give_back(Piece { start, slab: self.blocks[number].slab }) };
         }
     }
