@@ -64,6 +64,15 @@ impl Store {
         }
     }
 
+    /// For a page that is empty, and may have been so before.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn close_unless_parked(&mut self, id: TypeId, block: usize) {
+        if !self.column(id).is_parked(block) {
+            self.close_page(id, block);
+        }
+    }
+
     pub(super) fn close_if_parked(&mut self, id: TypeId, block: usize) {
         if self.column(id).is_parked(block) {
             self.close_page(id, block);

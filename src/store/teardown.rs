@@ -110,7 +110,7 @@ impl Store {
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
             let is_live = has_all || slot.is_live();
             if slot.erase_if(is_live, now) {
-                self.close_page(id, index / PAGE);
+                self.close_unless_parked(id, index / PAGE);
             }
         }
     }

@@ -207,7 +207,7 @@ impl Place<'_> {
     }
 
     /// As `set_live`, `touch` and `vacate` if the index is live, with no branch on that. Its entity is
-    /// being destroyed, and the page is plain. Says whether that has emptied it.
+    /// being destroyed, and the page is plain. Says whether that is empty then.
     #[must_use]
     #[inline(always)]
     pub(in crate::store) fn erase_if(&mut self, is_live: bool, now: u64) -> bool {
@@ -218,7 +218,7 @@ impl Place<'_> {
         *self.changed_at = select_unpredictable(is_live, now, *self.changed_at);
         *self.len -= usize::from(is_live);
         page.occupied -= u16::from(is_live);
-        page.occupied | u16::from(!is_live) == 0
+        page.occupied == 0
     }
 
     /// As `set_live` and `vacate` for every index of a plain page that has no claims.
