@@ -4,7 +4,7 @@ use super::observers::Event;
 use super::{Editor, State};
 use crate::base::{Buf, Error, Result};
 use crate::query::{Progress, Term};
-use crate::store::{Entity, Flags, Interest, Original, Subscription, TypeId};
+use crate::store::{Entity, Flags, Interest, Original, Reach, Subscription, TypeId};
 
 /// The terms of a query or a system, and what keeps their readers open if they have any.
 pub(crate) type BoundTerms = (Buf<Term>, Option<Subscription>);
@@ -87,7 +87,17 @@ impl Editor<'_> {
 
     /// Says that a component has been written. Readers that compare decide for themselves whether that
     /// is a change, unless it is `forced`.
+    #[inline(always)]
     pub(crate) fn note_update(&mut self, entity: Entity, id: TypeId, forced: bool) -> Result {
+        if self.store.mark_at_once(entity, id, forced, Reach::Usual) {
+            Ok(())
+        } else {
+            self.reborrow().check_and_mark(entity, id, forced)
+        }
+    }
+
+    #[inline(never)]
+    fn check_and_mark(mut self, entity: Entity, id: TypeId, forced: bool) -> Result {
         if !self.is_tracked(entity, id)? {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use super::{change_world, status_of, tsr_entity, tsr_status, tsr_type, tsr_world
 use crate::base::Error;
 use crate::edit::State;
 use crate::query::{Progress, Term};
-use crate::store::Entity;
+use crate::store::{Entity, Reach};
 
 /// The removals that a reader keeps by default, beyond one for each component.
 pub const TSR_DEFAULT_BACKLOG: usize = 1 << 20;
@@ -25,7 +25,7 @@ unsafe fn mark(world: *mut tsr_world, entity: Entity, id: tsr_type, forced: bool
         leaf_or(
             (world, entity, id, forced),
             #[inline(always)]
-            |world| world.store().mark_at_once(entity, id, forced),
+            |world| world.store().mark_at_once(entity, id, forced, Reach::Leaf),
             |world, entity, id, forced| {
                 change_or_defer(
                     world,

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Activity, Interest, Reader, ReaderId};
 use crate::base::{Error, Mask, PAGE, Result};
-use crate::store::{Entity, Store, StoreAccess, TypeId};
+use crate::store::{Entity, Reach, Store, StoreAccess, TypeId};
 
 impl Reader {
     /// A reader that compares finds a write by itself, unless the mark is `forced`.
@@ -66,9 +66,15 @@ impl Store {
     }
 
     /// As `mark`, unless commands are being applied or the type's updates are observed. Says whether
-    /// it has marked all that it should.
+    /// it has marked all that it should. A leaf marks for one reader only, which saves it many registers.
     #[inline(always)]
-    pub(crate) fn mark_at_once(&mut self, entity: Entity, id: TypeId, forced: bool) -> bool {
+    pub(crate) fn mark_at_once(
+        &mut self,
+        entity: Entity,
+        id: TypeId,
+        forced: bool,
+        reach: Reach,
+    ) -> bool {
         let holds = self.find_column(id).is_some_and(|column| column.holds(entity));
         let readers = &mut self.side.readers;
         if !holds || readers.activity.in_commands {
@@ -83,6 +89,9 @@ impl Store {
                 return false;
             }
             next = reader.next;
+            if reach == Reach::Leaf {
+                return next == 0;
+            }
         }
         true
     }
