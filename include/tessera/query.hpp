@@ -55,15 +55,14 @@ TESSERA_INLINE void* findInQuery(const tsr_query* query, Entity entity) noexcept
         const auto* view = reinterpret_cast<const tsr_view_query*>(query);
         if (TESSERA_LIKELY(query != nullptr && view->version == viewVersion)) {
             const tsr_view_term& term = view->terms[Position];
-            const std::size_t index = entity.index();
-            const std::size_t number = index / pageSize;
-            const std::size_t offset = index % pageSize;
+            const std::size_t number = entity.index() / std::uint32_t{pageSize};
+            const std::size_t offset = entity.index() % pageSize;
             if (!TESSERA_LIKELY(number < term.page_count)) {
                 return nullptr;
             }
             const tsr_view_page* page = TESSERA_PAGE_OF(term.entries, number);
             // With the block's generations, lookups of one entity share that test.
-            if (!TESSERA_LIKELY((page->live[offset / 64] >> index % 64 & 1) != 0 &&
+            if (!TESSERA_LIKELY((page->live[offset / 64] >> offset % 64 & 1) != 0 &&
                                 view->blocks[number].generations[offset] == entity.generation())) {
                 return nullptr;
             }
