@@ -432,7 +432,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 6
+#define TSR_VIEW_VERSION 7
 
 /**
  * A call that changes the world is waiting for a callback.
@@ -1870,14 +1870,10 @@ typedef struct tsr_view_changes {
  */
 typedef struct tsr_view_loops {
     /**
-     * Null if every loop must make its call. Else it has 64 pointers, each null or to a `tsr_view_matches`,
-     * to be read with acquire order. That for some terms is at `(first id + 8 * last id) % 64`.
+     * 64 pointers, each null or to a `tsr_view_matches`, to be read with acquire order. If a key is bound
+     * to any, they are at `key * 0x9E3779B97F4A7C15 >> 58`.
      */
     const void *const *kept;
-    /**
-     * The bytes from one type's components to the next's.
-     */
-    size_t storage_size;
     /**
      * The world's count of changes.
      */
@@ -2040,15 +2036,19 @@ typedef struct tsr_view_page {
  */
 typedef struct tsr_view_matches {
     /**
+     * The key that is bound to them, or zero.
+     */
+    uint64_t key;
+    /**
      * The terms.
      */
     const struct tsr_term *terms;
     /**
-     * How many there are.
+     * For each, the bytes from the world's `storages` to its type's, or zero if it has no type.
      */
-    size_t term_count;
+    uint32_t offsets[8];
     /**
-     * The rest holds while no term's type has a `changed_at` from here up. Read it with acquire order.
+     * The rest holds while none of those has a `changed_at` from here up. Read it with acquire order.
      */
     uint64_t stale_from;
     /**
@@ -4333,7 +4333,18 @@ tsr_status tsr_view_of_world(const struct tsr_world *world,
                              const struct tsr_view_world **view);
 
 /**
- * Gets a registry's view, likewise.
+ * Offers an address as a key to the kept matches of up to eight terms, in the world's view. It must stand
+ * for those terms until a type is next registered or a module detached. The world may do nothing. This is
+ * safe beside other threads' reads.
+ */
+TSR_API
+tsr_status tsr_view_bind_matches(const struct tsr_world *world,
+                                 const void *key,
+                                 const struct tsr_term *terms,
+                                 size_t term_count);
+
+/**
+ * Gets a registry's view, which stays in place and up to date for the registry's life.
  */
 TSR_API
 tsr_status tsr_view_of_registry(const struct tsr_registry *registry,

@@ -259,6 +259,7 @@ static void pass_an_overflowing_count(size_t count) {
     TOO_LARGE(tsr_world_spawn_cancel(world, entity, &type, count));
     TOO_LARGE(tsr_world_arrange(world, &type, count));
     TOO_LARGE(tsr_cursor_first_batch(&made_cursor, world, &term, count, true, &batch));
+    TOO_LARGE(tsr_view_bind_matches(world, &term, &term, count));
     TOO_LARGE(tsr_tree_loop_begin(&tree, world, &term, count, true));
     TOO_LARGE(tsr_world_children(world, entity, &made_entity, count, &size));
     TOO_LARGE(tsr_world_parents_first(world, entity, &made_entity, count, &size));

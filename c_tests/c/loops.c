@@ -179,3 +179,42 @@ TEST(a_tree_loop_needs_a_required_first_term_with_a_value) {
     }
     validate_and_free(world);
 }
+
+static size_t count_keys(const tsr_view_world* view) {
+    size_t count = 0;
+    for (size_t slot = 0; slot < 64; ++slot) {
+        count += view->loops.kept[slot] != NULL;
+    }
+    return count;
+}
+
+TEST(a_key_to_kept_matches_goes_when_its_terms_may_mean_something_else) {
+    static const char key = 0;
+    static const char other_key = 0;
+    Counter counter = {0};
+    tsr_world* world = counted_world(&counter);
+    const tsr_view_world* view = NULL;
+    OK(tsr_view_of_world(world, TSR_VIEW_VERSION, &view));
+    const tsr_term term = {register_type(world, int_type(TSR_LAYOUT_AUTO)), 0};
+    OK(tsr_view_bind_matches(world, &key, &term, 1));
+    CHECK(count_keys(view) == 0);
+
+    for (int event = 0; event < 3; ++event) {
+        CHECK(count_kept(world, &term, 1) == 0);
+        tsr_section section;
+        OK(tsr_world_begin_parallel(world, 1, &section));
+        CHECK(tsr_view_bind_matches(world, &key, &term, 1) == TSR_ERR_BUSY);
+        OK(tsr_world_end_parallel(world, section, true, NULL));
+        CHECK(count_keys(view) == 0);
+        OK(tsr_view_bind_matches(world, &key, &term, 1));
+        OK(tsr_view_bind_matches(world, &other_key, &term, 1));
+        CHECK(count_keys(view) == 1);
+        if (event == 0) {
+            register_type(world, int_type(TSR_LAYOUT_AUTO));
+        } else {
+            OK(event == 1 ? tsr_world_detach_module(world, &key, NULL) : tsr_world_shrink(world));
+        }
+        CHECK(count_keys(view) == 0);
+    }
+    OK(tsr_world_free(world));
+}

@@ -1,5 +1,6 @@
 // A loop on current kept matches starts without a call. It must go on as one that has made its
 // call.
+#include <algorithm>
 #include <vector>
 
 #include "world_values.hpp"
@@ -106,4 +107,51 @@ TEST(terms_that_share_their_ends_do_not_share_their_matches) {
             [&](Common& it) { sums[2] += it.number; });
         CHECK(sums[0] == 6 && sums[1] == 1 && sums[2] == 0);
     }
+}
+
+TEST(the_first_use_of_an_excluded_type_between_loops_is_noticed) {
+    World world;
+    // Nothing stands in for the excluded type but the first, which does not change.
+    const Entity first = world.spawn(Common{1});
+    CHECK(world.spawn(Common{2}));
+    for (int round = 0; round < 6; ++round) {
+        CHECK(round != 3 || world.emplace<Unseen>(first, 0));
+        int sum = 0;
+        world.each<Common, tessera::Without<Unseen>>([&](Common& it) { sum += it.number; });
+        CHECK(sum == (round < 3 ? 3 : 2));
+    }
+}
+
+namespace {
+
+template <std::size_t Number>
+struct Numbered {
+    std::size_t number;
+};
+template <std::size_t Number>
+struct Marker {};
+
+/// So many keys that some collide: both those of the types, and those of the loops.
+template <std::size_t... Number>
+void useMany(World& world, std::index_sequence<Number...> /*numbers*/) {
+    for (std::size_t round = 1; round <= 4; ++round) {
+        const Entity entity = world.create();
+        const bool added[] = {world.emplace<Numbered<Number>>(entity, Number)->number == Number...,
+                              world.emplace<Marker<Number>>(entity, Marker<Number>{}) !=
+                                  nullptr...};
+        CHECK(std::count(std::begin(added), std::end(added), false) == 0);
+        for (int again = 0; again < 2; ++again) {
+            std::size_t sums[sizeof...(Number)] = {};
+            (world.each<Numbered<Number>>([&](auto& it) { sums[Number] += it.number; }), ...);
+            CHECK(((sums[Number] == round * Number) && ...));
+        }
+    }
+}
+
+} // namespace
+
+TEST(keys_that_collide_keep_their_own_types_and_matches) {
+    World world;
+    useMany(world, std::make_index_sequence<100>());
+    CHECK(world.validate());
 }

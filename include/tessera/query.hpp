@@ -236,7 +236,7 @@ private:
 
     template <class Lead, class...>
     TESSERA_LOCAL_MEMBER SparseSet<const detail::ComponentOf<Lead>> leadingSet() const noexcept {
-        return {world(), detail::findType(world(), detail::specOf<Lead>().tag)};
+        return {world(), detail::findType(world(), &detail::identityOf<detail::ComponentOf<Lead>>)};
     }
 
     template <template <class, class, class> class Visitor, bool Writes, class Body>
@@ -247,7 +247,7 @@ private:
         if constexpr (Writes) {
             detail::runConsuming<Visitor, Terms...>(handle_, walk, status, body);
         } else {
-            detail::run<Visitor, Terms...>(walk, status, body);
+            detail::run<Visitor, Terms...>(walk, walk.given(status), body);
         }
     }
 

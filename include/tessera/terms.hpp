@@ -184,11 +184,6 @@ struct TermSpec {
     uint32_t flags;
 };
 
-template <class Term>
-TESSERA_LOCAL constexpr TermSpec specOf() noexcept {
-    return {&identityOf<ComponentOf<Term>>, TermTraits<Term>::flags};
-}
-
 } // namespace detail
 } // namespace tessera
 

@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "detail/build.hpp"
 #include "detail/changes.hpp"
 #include "query.hpp"
 #include "reference.hpp"
@@ -137,10 +136,8 @@ public:
     /// Builds a `T` in place. Null if that is refused, or if an add hook removed it again.
     template <class T, class... Args>
     TESSERA_INLINE T* emplace(Entity entity, Args&&... args) {
-        void* value = nullptr;
-        detail::build<std::remove_cv_t<T>>(binding_, handle_, entity.bits(), usedId<T>(), value,
-                                           static_cast<Args&&>(args)...);
-        return static_cast<T*>(value);
+        return static_cast<T*>(
+            build<std::remove_cv_t<T>>(entity.bits(), static_cast<Args&&>(args)...).value);
     }
 
     /// As `emplace`, and says why not.
@@ -150,13 +147,12 @@ public:
         if (!type) {
             return type.status();
         }
-        void* value = nullptr;
-        const tsr_status status = detail::build<std::remove_cv_t<T>>(
-            binding_, handle_, entity.bits(), *type, value, std::forward<Args>(args)...);
-        if (status != TSR_OK || value == nullptr) {
-            return status != TSR_OK ? static_cast<Status>(status) : Status::Absent;
+        const tsr_slot made =
+            build<std::remove_cv_t<T>>(entity.bits(), std::forward<Args>(args)...);
+        if (made.status != TSR_OK || made.value == nullptr) {
+            return made.status != TSR_OK ? static_cast<Status>(made.status) : Status::Absent;
         }
-        return static_cast<T*>(value);
+        return static_cast<T*>(made.value);
     }
 
     template <class T, class... Args>
@@ -169,11 +165,13 @@ public:
     /// packed.
     template <class T>
     TESSERA_INLINE T* get(Entity entity) noexcept {
-        return static_cast<T*>(find<std::remove_cv_t<T>>(entity));
+        return static_cast<T*>(detail::findValue(handle_, view_, entity.bits(),
+                                                 &detail::identityOf<std::remove_cv_t<T>>));
     }
     template <class T>
     TESSERA_INLINE const T* get(Entity entity) const noexcept {
-        return static_cast<const T*>(find<std::remove_cv_t<T>>(entity));
+        return static_cast<const T*>(detail::findValue(handle_, view_, entity.bits(),
+                                                       &detail::identityOf<std::remove_cv_t<T>>));
     }
 
     /// A pointer for each type: `auto [position, velocity] = world.get<Position,
@@ -301,31 +299,27 @@ public:
     /// that matches, in index order. It may change the world, and stops the loop by returning
     /// false.
     template <class... Terms, class Body>
-    TESSERA_LOCAL void each(Body&& body) {
-        detail::runOnWorld<detail::EntityVisitor, Terms...>(
-            handle_, view_, true, static_cast<Body&&>(body),
-            typeId<detail::ComponentOf<Terms>>()...);
+    TESSERA_INLINE void each(Body&& body) {
+        detail::runOnWorld<detail::EntityVisitor, Terms...>(handle_, view_, true,
+                                                            static_cast<Body&&>(body));
     }
     template <class... Terms, class Body>
-    TESSERA_LOCAL void each(Body&& body) const {
+    TESSERA_INLINE void each(Body&& body) const {
         detail::runOnWorld<detail::EntityVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, view_, false, static_cast<Body&&>(body),
-            typeId<detail::ComponentOf<Terms>>()...);
+            handle_, view_, false, static_cast<Body&&>(body));
     }
 
     /// Calls `body` with a count (or an `EntityRun`) and an array for each term. A change to the
     /// world is noticed when the body returns, and ends the use of what it was given.
     template <class... Terms, class Body>
-    TESSERA_LOCAL void eachRun(Body&& body) {
+    TESSERA_INLINE void eachRun(Body&& body) {
         detail::runOnWorld<detail::RunVisitor, Terms...>(handle_, view_, true,
-                                                         static_cast<Body&&>(body),
-                                                         typeId<detail::ComponentOf<Terms>>()...);
+                                                         static_cast<Body&&>(body));
     }
     template <class... Terms, class Body>
-    TESSERA_LOCAL void eachRun(Body&& body) const {
+    TESSERA_INLINE void eachRun(Body&& body) const {
         detail::runOnWorld<detail::RunVisitor, typename detail::ReadOnly<Terms>::Type...>(
-            handle_, view_, false, static_cast<Body&&>(body),
-            typeId<detail::ComponentOf<Terms>>()...);
+            handle_, view_, false, static_cast<Body&&>(body));
     }
 
     /// As `each`, in the order of the first term, which is packed. Meanwhile, adds and sorts of

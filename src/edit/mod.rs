@@ -75,6 +75,7 @@ impl State {
     }
 
     pub(crate) fn register_type(&mut self, spec: &TypeSpec, why: &mut Why) -> Result<TypeId> {
+        self.cache.unbind_keys();
         self.schema.register(&mut self.store, spec, why).inspect(|&id| self.update_hook_flags(id))
     }
 
@@ -127,6 +128,7 @@ impl State {
 
     /// Drops a module's registrations, once `remove_module_values` has run.
     pub(crate) fn forget_module(&mut self, module: usize) {
+        self.cache.unbind_keys();
         self.schema.forget_module(&mut self.store, module);
         (1..=self.type_count() as TypeId).for_each(|id| self.update_hook_flags(id));
         self.store.touch_all();

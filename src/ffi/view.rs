@@ -1,13 +1,17 @@
 //! Read-only views, over which the C++ headers inline their reads. They are no part of the stable
 //! ABI: a header asks for its own version, and makes plain calls if it is refused.
 
-use super::boundary::{Handle, inspect_into};
+use std::ffi::c_void;
+
+use super::boundary::{Handle, inspect, inspect_into};
+use super::pointers::array;
 use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
+use crate::query::{MAX_TERMS, Term};
 use crate::store::{ManagerView, RegistryView, StorageView, VIEW_VERSION, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
-pub const TSR_VIEW_VERSION: u32 = 6;
+pub const TSR_VIEW_VERSION: u32 = 7;
 const _: () = assert!(TSR_VIEW_VERSION == VIEW_VERSION);
 
 /// Gives the address of a view, which `find` works out from the object's. Every object starts
@@ -41,7 +45,29 @@ pub unsafe extern "C" fn tsr_view_of_world(
     unsafe { view_of(world, version, view, |_, at| Ok(at.cast())) }
 }
 
-/// Gets a registry's view, likewise.
+/// Offers an address as a key to the kept matches of up to eight terms, in the world's view. It must stand
+/// for those terms until a type is next registered or a module detached. The world may do nothing. This is
+/// safe beside other threads' reads.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_bind_matches(
+    world: *const tsr_world,
+    key: *const c_void,
+    terms: *const Term,
+    term_count: usize,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, and the handle has been checked by its use.
+    unsafe {
+        inspect(world, |state| {
+            let terms = array(terms, term_count, MAX_TERMS)?;
+            require(!key.is_null(), Error::NullPointer)?;
+            require(!(*world).cell().is_frozen(), Error::Busy)?;
+            state.cache().bind_key(key.addr(), terms);
+            Ok(())
+        })
+    }
+}
+
+/// Gets a registry's view, which stays in place and up to date for the registry's life.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_view_of_registry(
     registry: *const tsr_registry,

@@ -89,7 +89,7 @@ pub unsafe extern "C" fn tsr_world_new(
         // SAFETY: nothing else has the world yet, and it stays in its box.
         unsafe {
             let mut world = made.cell().enter()?;
-            let kept = world.cache().published_table();
+            let kept = world.cache().published_keys();
             world.store().set_handle(made.as_ptr().cast(), kept);
         }
         Ok(made)

@@ -9,19 +9,21 @@
 
 #![allow(unsafe_code, reason = "threads share the matches")]
 
+use std::array::from_fn;
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
 use super::kept::Kept;
+use super::keys::{Keys, MAX_KEYED_TERMS};
 use super::since::Since;
 use super::tree::Trees;
 use super::{Matcher, Rows, Span, Term};
 use crate::base::{
     Boxed, Buf, Error, Heap, Result, has_race_detector, note_acquire, note_release, require,
 };
-use crate::store::Store;
+use crate::store::{Store, storage_offset};
 
 const BUCKETS: usize = 64;
 /// Kept matches take at most this much, and `BYTES_PER_ENTITY` for each living entity.
@@ -52,11 +54,13 @@ pub(crate) enum Keep {
 /// call is `tsr_cursor_resume`.
 #[repr(C)]
 pub struct MatchesView {
+    /// The key that is bound to them, or zero.
+    pub(super) key: AtomicU64,
     /// The terms.
     terms: *const Term,
-    /// How many there are.
-    term_count: usize,
-    /// The rest holds while no term's type has a `changed_at` from here up. Read it with acquire order.
+    /// For each, the bytes from the world's `storages` to its type's, or zero if it has no type.
+    offsets: [u32; 8],
+    /// The rest holds while none of those has a `changed_at` from here up. Read it with acquire order.
     stale_from: AtomicU64,
     /// Goes up before the matches are rewritten, which clears its pins.
     version: AtomicU64,
@@ -203,6 +207,7 @@ fn limit_for(store: &Store) -> usize {
 pub(crate) struct Cache {
     /// Lists that only grow, at the front, until `clear`.
     buckets: [AtomicPtr<Matches>; BUCKETS],
+    keys: Keys,
     is_locked: AtomicBool,
     usage: UnsafeCell<Usage>,
 }
@@ -211,14 +216,34 @@ impl Cache {
     pub(crate) fn new() -> Self {
         Self {
             buckets: [const { AtomicPtr::new(ptr::null_mut()) }; _],
+            keys: Keys::new(),
             is_locked: false.into(),
             usage: UnsafeCell::default(),
         }
     }
 
-    /// For callers that find matches themselves. A race detector must be told of each use, so they may not then.
-    pub(crate) fn published_table(&self) -> *const *const c_void {
-        if has_race_detector() { ptr::null() } else { self.buckets.as_ptr().cast() }
+    /// For callers that find matches themselves.
+    pub(crate) fn published_keys(&self) -> *const *const c_void {
+        self.keys.published()
+    }
+
+    /// Makes `key` a shortcut to the kept matches of some terms, if they have any and it can.
+    pub(crate) fn bind_key(&self, key: usize, terms: &[Term]) {
+        // A race detector must be told of each use of the matches.
+        if terms.len() <= MAX_KEYED_TERMS
+            && !has_race_detector()
+            && let Some(entry) = self.find(terms)
+            && entry.view.key.load(Ordering::Relaxed) == 0
+            && self.try_lock()
+        {
+            // SAFETY: the lock was just taken, and `clear` unbinds the keys before it frees any entry.
+            unsafe { self.keys.bind(key as u64, &entry.view) };
+            self.unlock();
+        }
+    }
+
+    pub(crate) fn unbind_keys(&mut self) {
+        self.keys.clear();
     }
 
     fn try_lock(&self) -> bool {
@@ -419,8 +444,11 @@ impl Cache {
         let terms = Buf::from_slice(heap, terms)?;
         let entry = Matches {
             view: MatchesView {
+                key: 0.into(),
                 terms: terms.start(),
-                term_count: terms.len(),
+                offsets: from_fn::<_, MAX_KEYED_TERMS, _>(|position| {
+                    terms.get(position).map_or(0, |term| storage_offset(term.type_id))
+                }),
                 stale_from: 0.into(),
                 version: 0.into(),
                 spans: ptr::null::<Span>().into(),
@@ -463,6 +491,7 @@ impl Cache {
 
     /// Frees all. The caller has made a general change, after which no loop looks at its loan.
     pub(crate) fn clear(&mut self) {
+        self.unbind_keys();
         for bucket in &mut self.buckets {
             let mut next = std::mem::take(bucket.get_mut());
             while !next.is_null() {

@@ -5,6 +5,7 @@ mod blocks;
 mod cache;
 mod fill;
 mod kept;
+mod keys;
 mod late_rows;
 mod matcher;
 mod offsets;

@@ -55,7 +55,7 @@ pub(crate) use values::{Built, Original, Site};
 use view::LoopsView;
 pub(crate) use view::{
     BlockView, BoundType, ManagerView, Page, PageEntry, QueryView, RegistryView, StorageView,
-    VIEW_VERSION, WorldView,
+    VIEW_VERSION, WorldView, storage_offset,
 };
 
 use crate::base::{Access, Buf, Error, Heap, Result, Table, ValueOps, require};
@@ -138,13 +138,12 @@ impl Store {
     }
 
     /// # Safety
-    /// `handle` is the world that owns this store, and stays so. `kept` is null, or that world's table
-    /// of kept matches.
+    /// `handle` is the world that owns this store, and stays so. `kept` is that world's table of
+    /// shortcuts to kept matches.
     pub(crate) unsafe fn set_handle(&mut self, handle: *mut c_void, kept: *const *const c_void) {
         self.handle = handle;
         self.view.loops = LoopsView {
-            kept: if kept.is_null() { kept } else { self.lasting(kept) },
-            storage_size: size_of::<Column>(),
+            kept: self.lasting(kept),
             changes: self.changes_address().cast(),
             spawn_clock: self.lasting(self.spawn_ticks.clock_address()),
         };

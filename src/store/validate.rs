@@ -61,7 +61,7 @@ impl Store {
         let is_current = |bound: &super::BoundType| {
             let is_awake =
                 self.checked_column(bound.id).is_ok_and(|it| !it.flags.contains(Flags::DORMANT));
-            is_awake && bound.offset == super::view::offset_of(bound.id)
+            is_awake && bound.offset == super::view::storage_offset(bound.id)
         };
         invariant(self.keys.values().all(is_current), "a key leads to its type's column")
     }

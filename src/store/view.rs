@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use super::{Column, Store, Term, TypeId};
 use crate::base::Result;
 
-pub(crate) const VIEW_VERSION: u32 = 6;
+pub(crate) const VIEW_VERSION: u32 = 7;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -156,11 +156,9 @@ pub struct WorldView {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct LoopsView {
-    /// Null if every loop must make its call. Else it has 64 pointers, each null or to a `tsr_view_matches`,
-    /// to be read with acquire order. That for some terms is at `(first id + 8 * last id) % 64`.
+    /// 64 pointers, each null or to a `tsr_view_matches`, to be read with acquire order. If a key is bound
+    /// to any, they are at `key * 0x9E3779B97F4A7C15 >> 58`.
     pub(super) kept: *const *const c_void,
-    /// The bytes from one type's components to the next's.
-    pub(super) storage_size: usize,
     /// The world's count of changes.
     pub(super) changes: *const ChangesView,
     /// The number of entities that it has ever created.
@@ -217,7 +215,8 @@ impl QueryView {
         Self { version: u32::MAX, blocks: ptr::null(), terms: [TermView::NONE; _] };
 }
 
-pub(super) fn offset_of(id: TypeId) -> u32 {
+/// The bytes from a view's `storages` to the type's. For no type it is zero.
+pub(crate) fn storage_offset(id: TypeId) -> u32 {
     id.saturating_sub(1) * size_of::<Column>() as u32
 }
 
@@ -229,7 +228,7 @@ impl Store {
             if let Some(column) = self.find_column(term.type_id) {
                 let StorageView { entries, page_count, .. } = column.view;
                 let storage =
-                    self.view.storages.wrapping_byte_add(offset_of(term.type_id) as usize);
+                    self.view.storages.wrapping_byte_add(storage_offset(term.type_id) as usize);
                 *place = TermView { entries, page_count, storage };
             }
         }
@@ -239,7 +238,7 @@ impl Store {
     /// Makes an address a shortcut to a type.
     pub(crate) fn bind_key(&mut self, key: usize, id: TypeId) -> Result {
         if self.type_of_key(key).is_none() {
-            self.keys.insert(key as u64, BoundType { offset: offset_of(id), id })?;
+            self.keys.insert(key as u64, BoundType { offset: storage_offset(id), id })?;
             self.keys.spread();
             self.publish();
         }

@@ -10,34 +10,28 @@
 
 namespace tessera::detail {
 
+/// The slot's value is the component, or null.
 template <class T, class... Args>
-TESSERA_INLINE tsr_status buildInPlace(const Binding& own, tsr_world* world, tsr_entity entity,
-                                       tsr_type type, void*& value, Args&&... args) {
+TESSERA_INLINE tsr_slot buildInPlace(const Binding& own, tsr_world* world, tsr_entity entity,
+                                     tsr_type type, Args&&... args) {
     const tsr_slot slot = tsr_world_reserve_slot(world, entity, type);
     if (!TESSERA_LIKELY(slot.status == TSR_OK)) {
-        return static_cast<tsr_status>(slot.status);
+        return slot;
     }
     OnFailure undo([=] { tsr_world_cancel(world, entity, type); });
     construct<T>(slot.value, std::forward<Args>(args)...);
     undo.dismiss();
-    return callDirectly(own, tsr_world_commit, world, entity, type, &value);
+    void* value = nullptr;
+    const tsr_status status = callDirectly(own, tsr_world_commit, world, entity, type, &value);
+    return {value, status};
 }
 
 /// For the rare call, whose code is better kept out of its caller's loop.
 template <class T, class... Args>
-TESSERA_LOCAL TESSERA_NOINLINE tsr_status buildAside(const Binding& own, tsr_world* world,
-                                                     tsr_entity entity, tsr_type type, void*& value,
-                                                     Args&&... args) {
-    return buildInPlace<T>(own, world, entity, type, value, std::forward<Args>(args)...);
-}
-
-/// What follows an unset add that was `refused`.
-TESSERA_LOCAL TESSERA_NOINLINE inline tsr_status
-addCopyIfAllowed(tsr_status refused, const Binding& own, tsr_world* world, tsr_entity entity,
-                 tsr_type type, const void* source, void*& value) {
-    return refused != TSR_ERR_NEEDS_COMMIT
-               ? refused
-               : callDirectly(own, tsr_world_add, world, entity, type, source, &value);
+TESSERA_LOCAL TESSERA_NOINLINE tsr_slot buildAside(const Binding& own, tsr_world* world,
+                                                   tsr_entity entity, tsr_type type,
+                                                   Args&&... args) {
+    return buildInPlace<T>(own, world, entity, type, std::forward<Args>(args)...);
 }
 
 /// Whether `T()` is a constant, as with most default member initialisers.
@@ -62,6 +56,12 @@ constexpr bool buildsInertly() {
 template <class T, class... Args>
 inline constexpr bool isInert = buildsInertly<T, Args...>();
 
+/// Whether the one argument is a `T` whose bytes can be copied in.
+template <class T, class... Args>
+inline constexpr bool isCopiedIn = false;
+template <class T, class Arg>
+inline constexpr bool isCopiedIn<T, Arg> = std::is_same_v<std::decay_t<Arg>, T>&& isInert<T, Arg>;
+
 /// Whether the values fit their fields, so that none is larger than what it fills.
 template <class Void, class T, class... Args>
 inline constexpr bool fitsFields = false;
@@ -80,40 +80,6 @@ constexpr bool isFilledBy() {
                 (given == sizeof(T) && fitsFields<void, T, Args...>));
     } else {
         return false;
-    }
-}
-
-/// Adds a `T`, and sets `value`, which is null, to where it is.
-template <class T, class... Args>
-TESSERA_INLINE tsr_status build(const Binding& own, tsr_world* world, tsr_entity entity,
-                                tsr_type type, void*& value, Args&&... args) {
-    if constexpr (isInert<T, Args...>) {
-        const tsr_slot slot = tsr_world_add_unset_slot(world, entity, type);
-        const auto status = static_cast<tsr_status>(slot.status);
-        if (TESSERA_LIKELY(status == TSR_OK)) {
-            value = construct<T>(slot.value, static_cast<Args&&>(args)...);
-            return status;
-        }
-        // Apart, so that `value` need not be in memory.
-        void* added = nullptr;
-        tsr_status outcome = status;
-        if constexpr (sizeof...(Args) == 1 && (std::is_same_v<std::decay_t<Args>, T> && ...)) {
-            // With its address never taken, a small argument need not be in memory at all.
-            using Source = std::conditional_t<sizeof(T) <= 64, T, const T&>;
-            Source source(static_cast<Args&&>(args)...);
-            outcome = addCopyIfAllowed(status, own, world, entity, type,
-                                       __builtin_addressof(source), added);
-        } else if (status == TSR_ERR_NEEDS_COMMIT) {
-            outcome = buildAside<T>(own, world, entity, type, added, static_cast<Args&&>(args)...);
-        }
-        value = added;
-        return outcome;
-    } else if constexpr (isFilledBy<T, Args...>()) {
-        alignas(T) unsigned char bytes[sizeof(T)];
-        const T& filled = *construct<T>(bytes, static_cast<Args&&>(args)...);
-        return build<T>(own, world, entity, type, value, filled);
-    } else {
-        return buildInPlace<T>(own, world, entity, type, value, static_cast<Args&&>(args)...);
     }
 }
 

@@ -130,7 +130,7 @@ protected:
 private:
     template <class T>
     TESSERA_INLINE T* valueOf(Entity entity) noexcept {
-        return static_cast<T*>(this->template find<std::remove_cv_t<T>>(entity));
+        return static_cast<Self*>(this)->template get<T>(entity);
     }
 
     template <class T, class... Args>

@@ -89,9 +89,9 @@ TESSERA_INLINE void runConsuming([[maybe_unused]] const tsr_query* query, Walk& 
     if constexpr (readsChanges<Terms...>) {
         Consuming<Visitor, Body, CursorConsumer, ValueTerms<Terms...>> consuming{
             body, {query, &walk.cursor}};
-        run<Visitor, Terms...>(walk, status, consuming);
+        run<Visitor, Terms...>(walk, walk.given(status), consuming);
     } else {
-        run<Visitor, Terms...>(walk, status, body);
+        run<Visitor, Terms...>(walk, walk.given(status), body);
     }
 }
 

@@ -75,7 +75,7 @@ TESSERA_INLINE bool runWithParents(const tsr_world* world, bool keep, Body&& giv
         }
     }
     for (tsr_cell row[3 + sizeof...(Terms)]; at < count; ++at) {
-        findNewTypes(world, specsOf<Lead, Terms...>, terms, 1 + sizeof...(Terms));
+        findNewTypes(world, specList<SpecOf<Lead>, SpecOf<Terms>...>, terms, 1 + sizeof...(Terms));
         if (tsr_tree_loop_row(&tree.loop, at, row) == TSR_OK && !Visitor::visit(row, body)) {
             return true;
         }

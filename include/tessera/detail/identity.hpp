@@ -48,19 +48,23 @@ struct Identity {
     const tsr_type_desc* key;
     /// Null without RTTI.
     const std::type_info* mangled;
+    /// The key's, as a constant.
+    std::size_t size;
 };
 
 using Tag = const Identity*;
 
 // A function type's RTTI does not refer to that of `T`, which a library may have been built
 // without. Modules compare these names, so every release must ask for the same one.
+// NOLINTBEGIN(bugprone-sizeof-expression): T may be a pointer
 #if TESSERA_RTTI
 template <class T>
-TESSERA_LOCAL inline constexpr Identity identityOf{&typeTag<T>, &typeid(void(T*))};
+TESSERA_LOCAL inline constexpr Identity identityOf{&typeTag<T>, &typeid(void(T*)), sizeof(T)};
 #else
 template <class T>
-TESSERA_LOCAL inline constexpr Identity identityOf{&typeTag<T>, nullptr};
+TESSERA_LOCAL inline constexpr Identity identityOf{&typeTag<T>, nullptr, sizeof(T)};
 #endif
+// NOLINTEND(bugprone-sizeof-expression)
 
 /// Whether a spelling is that of a type in an unnamed namespace or a function. Clang does not
 /// show the function.
@@ -160,29 +164,28 @@ TESSERA_LOCAL TESSERA_NOINLINE TESSERA_PURE inline void* findValueSlowly(const t
     if (const tsr_view_type* bound = boundType(view, TESSERA_KEY(tag->key))) {
         const tsr_view_storage* storage = TESSERA_VIEW_AT(view->storages, bound->offset);
         const tsr_view_page* page = livePage(storage, static_cast<std::uint32_t>(entity));
-        return page != nullptr ? valueIn(page, storage, entity, tag->key->size) : nullptr;
+        return page != nullptr ? valueIn(page, storage, entity, tag->size) : nullptr;
     }
     void* value = nullptr;
     tsr_world_get(world, entity, findType(world, tag), &value);
     return value;
 }
 
-/// The entity's `T`, or null.
-template <class T>
+/// The entity's component, or null. Being no template, it is compiled once for all types.
 TESSERA_INLINE void* findValue(const tsr_world* world, const tsr_view_world* view,
-                               tsr_entity entity) noexcept {
+                               tsr_entity entity, Tag tag) noexcept {
     // Nothing up to the first branch depends on the entity or can fail, so a loop does it once.
-    const tsr_view_key* slot = homeOf(view, TESSERA_KEY(&typeTag<T>));
+    const std::uint64_t key = TESSERA_KEY(tag->key);
+    const tsr_view_key* slot = homeOf(view, key);
     const tsr_view_storage* storage = TESSERA_VIEW_AT(view->storages, slot->bound.offset);
     const tsr_view_entry* entries = storage->entries;
-    const bool atHome = slot->key == TESSERA_KEY(&typeTag<T>);
+    const bool atHome = slot->key == key;
     const std::size_t pageCount = storage->page_count & (std::size_t{0} - atHome);
     const std::size_t number = static_cast<std::uint32_t>(entity) / pageSize;
     if (TESSERA_LIKELY(number < pageCount)) {
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
-        return valueIn(TESSERA_PAGE_OF(entries, number), storage, entity, sizeof(T));
+        return valueIn(TESSERA_PAGE_OF(entries, number), storage, entity, tag->size);
     }
-    return atHome ? nullptr : findValueSlowly(world, view, entity, &identityOf<T>);
+    return atHome ? nullptr : findValueSlowly(world, view, entity, tag);
 }
 
 /// False only if nothing is to hear of an update of a `T`, which then takes no call.

@@ -86,6 +86,9 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
 #define TESSERA_BEFORE_VISIT
 #endif
 
+#define TESSERA_VALUE(array, at)                                                                   \
+    typename Values::Array{static_cast<typename Values::Pointer>(array)}[at]
+
 // Runs a step for each `at`. `index` is that of its entity, from what the step has read.
 #define TESSERA_STEP(index, ...)                                                                   \
     Count seen = *TESSERA_AS(Count, changes);                                                      \
@@ -93,7 +96,7 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
         TESSERA_BEFORE_VISIT                                                                       \
         __VA_ARGS__                                                                                \
         if (*TESSERA_AS(Count, changes) != seen) {                                                 \
-            if (!resumes(changes, cursor, static_cast<uint64_t>(seen), index)) {                   \
+            if (!resumes(changes, walk, static_cast<uint64_t>(seen), index)) {                     \
                 return index;                                                                      \
             }                                                                                      \
             seen = *TESSERA_AS(Count, changes);                                                    \
@@ -102,7 +105,7 @@ TESSERA_INLINE bool proceed(Body& body, Args&&... args) {
     return wholeSpan;
 
 /// Visits one entity at a time. After each, it reads nothing of the span until it has seen that
-/// the span still holds. `cursor` is the one that gave the span, if any did.
+/// the span still holds. `walk` is the one that gave the span, if any did.
 template <class Body, class Values, class Indices>
 struct EntityVisitor;
 
@@ -115,54 +118,46 @@ struct EntityVisitor<Body, List<Values...>, std::index_sequence<K...>> {
                            std::is_invocable<Body&, Entity, typename Values::Argument...>>,
         "a loop's body takes each term's value, after an optional tessera::Entity");
 
-    template <bool MayBeDense, class Cursor>
+    template <bool MayBeDense>
     static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
-                                        Cursor cursor, Body& body) {
+                                        Walk* walk, Body& body) {
         const std::size_t count = span.count;
-        if (span.shape != TSR_SPAN_ROWS) {
-            return arrays<MayBeDense>(span, changes, cursor, body,
-                                      typename Values::Array{static_cast<typename Values::Pointer>(
-                                          span.cells[K].value)}...);
+        const tsr_cell* cells = span.cells;
+        if (span.shape == TSR_SPAN_ROWS) {
+            TESSERA_STEP(static_cast<uint32_t>(entity),
+                         const tsr_cell* row = cells + at * (1 + sizeof...(K));
+                         const auto entity = static_cast<tsr_entity>(*TESSERA_AS(Bits, row));
+                         TESSERA_VISIT(Entity(entity),
+                                       TESSERA_VALUE(*TESSERA_AS(Address, row + 1 + K), 0)...))
         }
-        const tsr_cell* rows = span.cells;
-        TESSERA_STEP(
-            static_cast<uint32_t>(entity), const tsr_cell* row = rows + at * (1 + sizeof...(K));
-            const auto entity = static_cast<tsr_entity>(*TESSERA_AS(Bits, row)); TESSERA_VISIT(
-                Entity(entity), typename Values::Array{static_cast<typename Values::Pointer>(
-                                    *TESSERA_AS(Address, row + 1 + K))}[0]...))
-    }
-
-    template <bool MayBeDense, class Cursor>
-    static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
-                                         Cursor cursor, Body& body,
-                                         typename Values::Array... values) {
-        const std::size_t count = span.count;
+        [[maybe_unused]] const Address arrays[] = {cells[K].value..., nullptr};
         const uint32_t first = span.first;
         [[maybe_unused]] const Generation* generations = TESSERA_AS(Generation, span.generations);
         if (span.shape == TSR_SPAN_RUN) {
             TESSERA_STEP(first + at, TESSERA_VISIT(Entity(static_cast<uint32_t>(first + at),
                                                           static_cast<uint32_t>(generations[at])),
-                                                   values[at]...))
+                                                   TESSERA_VALUE(arrays[K], at)...))
         }
         if constexpr (MayBeDense) {
             if (span.shape == TSR_SPAN_DENSE) {
                 const Bits* entities = TESSERA_AS(Bits, span.entities);
                 TESSERA_STEP(static_cast<uint32_t>(entity),
                              const auto entity = static_cast<tsr_entity>(entities[at]);
-                             TESSERA_VISIT(Entity(entity), values[at]...))
+                             TESSERA_VISIT(Entity(entity), TESSERA_VALUE(arrays[K], at)...))
             }
         }
         const Offset* offsets = TESSERA_AS(Offset, span.offsets);
         TESSERA_STEP(first + offset, const auto offset = static_cast<std::size_t>(offsets[at]);
                      TESSERA_VISIT(Entity(static_cast<uint32_t>(first + offset),
                                           static_cast<uint32_t>(generations[offset])),
-                                   values[offset]...))
+                                   TESSERA_VALUE(arrays[K], offset)...))
     }
 };
 
 #undef TESSERA_AS
 #undef TESSERA_BEFORE_VISIT
 #undef TESSERA_STEP
+#undef TESSERA_VALUE
 #undef TESSERA_VISIT
 
 /// Visits a run at a time. Entities that are not neighbours are runs of one.
@@ -184,30 +179,29 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
     }
 
     /// Calls the body, and gives `wholeSpan` if the rest of the span is still to be visited.
-    template <class Cursor>
-    static TESSERA_INLINE Visited step(const tsr_changes* changes, Cursor cursor, Body& body,
+    static TESSERA_INLINE Visited step(const tsr_changes* changes, Walk* walk, Body& body,
                                        Visited last, EntityRun run,
                                        typename Values::Pointer... values) {
         const uint64_t seen = changes->count;
         if (!call(body, run, values...)) {
             return stopped;
         }
-        const bool holds = changes->count == seen || resumes(changes, cursor, seen, last);
+        const bool holds = changes->count == seen || resumes(changes, walk, seen, last);
         return holds ? wholeSpan : last;
     }
 
-    template <bool MayBeDense, class Cursor>
+    template <bool MayBeDense>
     static TESSERA_INLINE Visited visit(const tsr_span& span, const tsr_changes* changes,
-                                        Cursor cursor, Body& body) {
+                                        Walk* walk, Body& body) {
         const std::size_t count = span.count;
         if (span.shape != TSR_SPAN_ROWS) {
-            return arrays(span, changes, cursor, body,
+            return arrays(span, changes, walk, body,
                           static_cast<typename Values::Pointer>(span.cells[K].value)...);
         }
         const tsr_cell* row = span.cells;
         for (std::size_t at = 0; at < count; ++at, row += 1 + sizeof...(K)) {
             const tsr_entity entity = row->entity;
-            const Visited ended = step(changes, cursor, body, static_cast<uint32_t>(entity),
+            const Visited ended = step(changes, walk, body, static_cast<uint32_t>(entity),
                                        EntityRun(1, 0, nullptr, &entity),
                                        static_cast<typename Values::Pointer>(row[1 + K].value)...);
             if (ended != wholeSpan) {
@@ -217,9 +211,8 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
         return wholeSpan;
     }
 
-    template <class Cursor>
     static TESSERA_INLINE Visited arrays(const tsr_span& span, const tsr_changes* changes,
-                                         Cursor cursor, Body& body,
+                                         Walk* walk, Body& body,
                                          typename Values::Pointer... values) {
         const std::size_t count = span.count;
         const uint32_t first = span.first;
@@ -228,14 +221,14 @@ struct RunVisitor<Body, List<Values...>, std::index_sequence<K...>> {
             const EntityRun run(count, first, generations, span.entities);
             const Visited last =
                 span.entities != nullptr ? run[count - 1].index() : first + count - 1;
-            return step(changes, cursor, body, last, run, values...);
+            return step(changes, walk, body, last, run, values...);
         }
         const uint8_t* offsets = span.offsets;
         for (std::size_t at = 0; at < count; ++at) {
             const uint32_t offset = offsets[at];
             const EntityRun run(1, first + offset, generations + offset, nullptr);
-            const Visited ended = step(changes, cursor, body, first + offset, run,
-                                       advance<Values>(values, offset)...);
+            const Visited ended =
+                step(changes, walk, body, first + offset, run, advance<Values>(values, offset)...);
             if (ended != wholeSpan) {
                 return ended;
             }
@@ -254,8 +247,8 @@ template <class... Values>
 std::index_sequence_for<Values...> indicesOf(List<Values...>);
 
 /// Runs `body` over a walk on `Terms`.
-template <template <class, class, class> class Visitor, class... Terms, class Cursor, class Body>
-TESSERA_INLINE void run(Walk& walk, FirstBatch<Cursor> batch, Body& body) {
+template <template <class, class, class> class Visitor, class... Terms, class Body>
+TESSERA_INLINE void run(Walk& walk, FirstBatch batch, Body& body) {
     static_assert(sizeof...(Terms) <= TSR_MAX_TERMS, "a loop has at most 32 terms");
     using Values = ValueTerms<Terms...>;
     using Spans = Visitor<Body, Values, decltype(indicesOf(Values{}))>;
@@ -263,7 +256,7 @@ TESSERA_INLINE void run(Walk& walk, FirstBatch<Cursor> batch, Body& body) {
         Visited last = wholeSpan;
         for (; batch.count != 0 && last == wholeSpan; --batch.count) {
             last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(
-                *batch.spans++, batch.changes, batch.cursor, body);
+                *batch.spans++, batch.changes, &walk, body);
         }
         if (TESSERA_LIKELY(last == wholeSpan && !batch.hasMore) || !walk.advance(last)) {
             return;
@@ -274,16 +267,6 @@ TESSERA_INLINE void run(Walk& walk, FirstBatch<Cursor> batch, Body& body) {
     }
 }
 
-/// The same, for a walk whose first batch was got with this `status`.
-template <template <class, class, class> class Visitor, class... Terms, class Body>
-TESSERA_INLINE void run(Walk& walk, tsr_status status, Body& body) {
-    run<Visitor, Terms...>(walk,
-                           FirstBatch<tsr_cursor*>{walk.batch.spans, walk.batch.span_count,
-                                                   status == TSR_OK, walk.cursor.changes,
-                                                   &walk.cursor},
-                           body);
-}
-
 /// How a loop holds its body. A small temporary is copied, so that its captures can stay in
 /// registers even where the compiler must assume that writing a component might change them.
 template <class Body>
@@ -292,9 +275,20 @@ using Nearby =
                            sizeof(std::decay_t<Body>) <= 64,
                        Body, Body&&>;
 
-/// The last entry keeps the array from being empty.
-template <class... Terms>
-TESSERA_LOCAL inline constexpr TermSpec specsOf[] = {specOf<Terms>()..., {}};
+/// What a world sees of a term.
+template <class T, uint32_t Flags>
+struct Spec {
+    using Component = T;
+    static constexpr uint32_t flags = Flags;
+};
+
+/// It ends with a null tag. Its address is the key of the terms' kept matches.
+template <class... Specs>
+TESSERA_LOCAL inline constexpr TermSpec specList[] = {
+    {&identityOf<typename Specs::Component>, Specs::flags}..., {}};
+
+template <class Term>
+using SpecOf = Spec<ComponentOf<Term>, TermTraits<Term>::flags>;
 
 /// The terms as a world knows them, without registering any. Those that read changes are a query's.
 template <class... Terms>
@@ -303,7 +297,8 @@ struct TESSERA_LOCAL FoundTerms {
 
     FoundTerms([[maybe_unused]] const tsr_world* world,
                [[maybe_unused]] const tsr_query* query) noexcept
-        : terms{{findType(world, specOf<Terms>().tag), TermTraits<Terms>::flags}..., {}} {
+        : terms{{findType(world, &identityOf<ComponentOf<Terms>>), TermTraits<Terms>::flags}...,
+                {}} {
         if constexpr (readsChanges<Terms...>) {
             const tsr_term* own = nullptr;
             std::size_t count = 0;
@@ -319,28 +314,15 @@ struct TESSERA_LOCAL FoundTerms {
     }
 };
 
-/// Runs `body` over the matches of `Terms` in index order. `types` are their ids, where the world
-/// has them. With `keep`, the world may keep the matches.
-template <template <class, class, class> class Visitor, class... Terms, class Body, class... Ids>
-TESSERA_INLINE void runOnWorld(const tsr_world* world, const tsr_view_world* view, bool keep,
-                               Body&& given, Ids... types) {
+/// Runs `body` over the matches of `Terms` in index order. With `keep`, the world may keep those.
+template <template <class, class, class> class Visitor, class... Terms, class Body>
+TESSERA_LOCAL void runOnWorld(const tsr_world* world, const tsr_view_world* view, bool keep,
+                              Body&& given) {
     static_assert(checkOneOff<Terms...>());
     Nearby<Body> body(static_cast<Body&&>(given));
-    tsr_term terms[sizeof...(Terms) + (sizeof...(Terms) == 0)] = {
-        {types, TermTraits<Terms>::flags}...};
     Walk walk;
-    LateStart start;
-    FirstBatch<LateCursor> first{nullptr, 0, false, nullptr, {&walk, &start}};
-    if (!startOnKept(first, start, world, view, specsOf<Terms...>, terms,
-                     tsr_term{types, TermTraits<Terms>::flags}...)) {
-        walk.watch(world, specsOf<Terms...>, terms);
-        first.hasMore = tsr_cursor_first_batch(&walk.cursor, world, terms, sizeof...(Terms), keep,
-                                               &walk.batch) == TSR_OK;
-        first.spans = walk.batch.spans;
-        first.count = walk.batch.span_count;
-        first.changes = walk.cursor.changes;
-    }
-    run<Visitor, Terms...>(walk, first, body);
+    run<Visitor, Terms...>(
+        walk, walk.begin<sizeof...(Terms)>(world, view, specList<SpecOf<Terms>...>, keep), body);
 }
 
 } // namespace detail

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "config.hpp"
 
@@ -16,8 +17,9 @@ inline constexpr std::size_t thinSlots = 32;
 // What a handle without a view reads: every lookup misses, and falls back to a call.
 TESSERA_LOCAL inline constexpr tsr_view_storage noStorageView{};
 TESSERA_LOCAL inline constexpr tsr_view_key noKeys{};
-TESSERA_LOCAL inline constexpr tsr_view_world noWorldView{&noKeys,        0, 0, nullptr, 0, nullptr,
-                                                          &noStorageView, {}};
+TESSERA_LOCAL inline constexpr const void* noMatches[64]{};
+TESSERA_LOCAL inline constexpr tsr_view_world noWorldView{
+    &noKeys, 0, 0, nullptr, 0, nullptr, &noStorageView, {noMatches, nullptr, nullptr}};
 TESSERA_PER_MODULE inline constexpr tsr_view_registry noRegistryView{};
 TESSERA_LOCAL inline constexpr tsr_view_manager noManagerView{};
 
@@ -139,34 +141,20 @@ template <class T>
 T loadAcquire(const T& shared) noexcept;
 #endif
 
-/// Whether a kept term is this one, and its type has had no change from `staleFrom` on.
-TESSERA_INLINE bool holds(const tsr_view_world* view, const tsr_term& kept, tsr_term term,
-                          std::uint64_t staleFrom) noexcept {
-    // The first type stands in for one that the world lacks, which costs a call at worst.
-    const bool isRequired = (term.flags & (TSR_TERM_WITHOUT | TSR_TERM_OPTIONAL)) == 0;
-    const std::size_t place = term.type_id - (isRequired || term.type_id != TSR_NO_TYPE);
-    return TESSERA_LIKELY(std::memcmp(&kept, &term, sizeof term) == 0) &&
-           TESSERA_LIKELY(
-               TESSERA_VIEW_AT(view->storages, place * view->loops.storage_size)->changed_at <
-               staleFrom);
+/// The kept matches that a key is bound to, or those of another key, or null.
+TESSERA_INLINE const tsr_view_matches* matchesAt(const tsr_view_world* view,
+                                                 const void* key) noexcept {
+    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(key);
+    return static_cast<const tsr_view_matches*>(
+        loadAcquire(view->loops.kept[address * 0x9E3779B97F4A7C15U >> 58]));
 }
 
-/// The kept matches of one term or more, if they are current and quick to find. Else it gives null.
-template <class... Terms>
-TESSERA_INLINE const tsr_view_matches* keptMatches(const tsr_view_world* view,
-                                                   Terms... terms) noexcept {
-    if (!TESSERA_LIKELY(view->loops.kept != nullptr)) {
-        return nullptr;
-    }
-    const tsr_type ids[] = {terms.type_id...};
-    const auto* kept = static_cast<const tsr_view_matches*>(
-        loadAcquire(view->loops.kept[(ids[0] + 8 * ids[sizeof...(Terms) - 1]) % 64]));
-    if (!TESSERA_LIKELY(kept != nullptr) || !TESSERA_LIKELY(kept->term_count == sizeof...(Terms))) {
-        return nullptr;
-    }
+/// Whether kept matches of so many terms still hold.
+template <std::size_t... K>
+TESSERA_INLINE bool areCurrent(const tsr_view_world* view, const tsr_view_matches* kept,
+                               std::index_sequence<K...> /*terms*/) noexcept {
     const std::uint64_t staleFrom = loadAcquire(kept->stale_from);
-    const tsr_term* next = kept->terms;
-    return (holds(view, *next++, terms, staleFrom) && ...) ? kept : nullptr;
+    return ((TESSERA_VIEW_AT(view->storages, kept->offsets[K])->changed_at < staleFrom) && ...);
 }
 
 } // namespace tessera::detail

@@ -16,17 +16,11 @@ using Visited = uint64_t;
 inline constexpr Visited wholeSpan = ~Visited{0};
 inline constexpr Visited stopped = wholeSpan - 1;
 
+inline constexpr std::size_t maxKeyedTerms = sizeof(tsr_view_matches::offsets) / sizeof(uint32_t);
+
 /// A handle for a cursor's calls, to which only the index matters. The generation may be gone.
 TESSERA_INLINE tsr_entity atIndex(uint64_t index) noexcept {
     return uint64_t{1} << 32 | index;
-}
-
-TESSERA_LOCAL TESSERA_NOINLINE inline bool askToResume(tsr_cursor* cursor, uint64_t seen,
-                                                       uint64_t index) noexcept {
-    if (cursor != nullptr) {
-        cursor->seen = seen;
-    }
-    return tsr_cursor_resume(cursor, atIndex(index)) == TSR_OK;
 }
 
 /// Whether it is plain without a call that a loop goes on as it was, after the visit of `index` has
@@ -49,6 +43,14 @@ TESSERA_LOCAL inline void findNewTypes(const tsr_world* world, const TermSpec* s
     }
 }
 
+/// A loop's first spans, and what it needs to go on from them.
+struct FirstBatch {
+    const tsr_span* spans;
+    std::size_t count;
+    bool hasMore;
+    const tsr_changes* changes;
+};
+
 /// Steps through a cursor's spans. It is the part of every loop that is not a template.
 class TESSERA_LOCAL Walk {
 public:
@@ -60,12 +62,39 @@ public:
     Walk(const Walk&) = delete;
     Walk& operator=(const Walk&) = delete;
 
-    /// For terms whose types the world may not have yet, and that a visit may be the first to use.
-    TESSERA_INLINE void watch(const tsr_world* world, const TermSpec* specs,
-                              tsr_term* terms) noexcept {
+    /// For a cursor whose terms are the caller's own, of types that the world may not have yet, and
+    /// that a visit may be the first to use.
+    TESSERA_INLINE void watch(const tsr_world* world, const TermSpec* specs) noexcept {
         world_ = world;
         specs_ = specs;
-        terms_ = terms;
+    }
+
+    /// What the call that began the cursor gave, with this status.
+    TESSERA_INLINE FirstBatch given(tsr_status status) const noexcept {
+        return {batch.spans, batch.span_count, status == TSR_OK, cursor.changes};
+    }
+
+    /// Begins a loop over `Count` terms. Where the world has kept their matches, that takes no
+    /// call, and the rest of the cursor is written only if the body changes the world.
+    template <std::size_t Count>
+    TESSERA_INLINE FirstBatch begin(const tsr_world* world, const tsr_view_world* view,
+                                    const TermSpec* specs, bool keep) noexcept {
+        watch(world, specs);
+        if constexpr (readsKeptMatches && Count - 1 < maxKeyedTerms) {
+            const tsr_view_matches* kept = matchesAt(view, specs);
+            if (TESSERA_LIKELY(kept != nullptr) &&
+                TESSERA_LIKELY(kept->key == TESSERA_KEY(specs)) &&
+                TESSERA_LIKELY(areCurrent(view, kept, std::make_index_sequence<Count>()))) {
+                view_ = view;
+                kept_ = kept;
+                cursor.state[0] = 0;
+                cursor.state[1] = loadAcquire(kept->version);
+                cursor.state[2] = *view->loops.spawn_clock;
+                return {kept->spans, kept->span_count, false,
+                        reinterpret_cast<const tsr_changes*>(view->loops.changes)};
+            }
+        }
+        return given(beginWithCall(view, Count, keep));
     }
 
     /// Has `batch` hold the spans that follow, given how the visit of the last one ended. Says
@@ -76,97 +105,81 @@ public:
         }
         if (last != wholeSpan) {
             tsr_cursor_rewind(&cursor, atIndex(last));
-            findNewTypes(world_, specs_, terms_, specs_ != nullptr ? cursor.term_count : 0);
+            findNewTypes(world_, specs_, const_cast<tsr_term*>(cursor.terms),
+                         specs_ != nullptr ? cursor.term_count : 0);
         }
         return tsr_cursor_next_batch(&cursor, &batch) == TSR_OK;
     }
 
+    /// As `tsr_cursor_resume`. Without a walk, the answer is no.
+    static TESSERA_NOINLINE bool askToResume(Walk* walk, uint64_t seen, uint64_t index) noexcept {
+        if (walk == nullptr) {
+            return false;
+        }
+        if (walk->cursor.state[0] == 0) {
+            walk->finishCursor();
+        }
+        walk->cursor.seen = seen;
+        return tsr_cursor_resume(&walk->cursor, atIndex(index)) == TSR_OK;
+    }
+
 private:
+    /// Gives the cursor its terms, and says whether this module has registered any of their types.
+    bool findTerms(const tsr_view_world* view) noexcept {
+        bool hasOwn = false;
+        cursor.terms = terms_;
+        for (cursor.term_count = 0; specs_[cursor.term_count].tag != nullptr; ++cursor.term_count) {
+            const TermSpec spec = specs_[cursor.term_count];
+            const tsr_view_type* bound = boundType(view, TESSERA_KEY(spec.tag->key));
+            terms_[cursor.term_count] = {bound != nullptr ? bound->id : findType(world_, spec.tag),
+                                         spec.flags};
+            hasOwn = hasOwn || bound != nullptr;
+        }
+        return hasOwn;
+    }
+
+    TESSERA_NOINLINE tsr_status beginWithCall(const tsr_view_world* view, std::size_t count,
+                                              bool keep) noexcept {
+        const tsr_view_matches* kept = nullptr;
+        if constexpr (readsKeptMatches) {
+            kept = matchesAt(view, specs_);
+            if (kept != nullptr && kept->key == TESSERA_KEY(specs_)) {
+                for (std::size_t at = 0; at < maxKeyedTerms && at < count; ++at) {
+                    terms_[at] = kept->terms[at];
+                }
+                return tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch);
+            }
+        }
+        // A module that has registered nothing may be unloaded without being detached.
+        const bool binds = findTerms(view) && readsKeptMatches && keep && kept == nullptr;
+        const tsr_status status =
+            tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch);
+        if (binds && status == TSR_DONE) {
+            tsr_view_bind_matches(world_, specs_, terms_, count);
+        }
+        return status;
+    }
+
+    /// The kept matches may be gone by now. A type that is new since then has only changes.
+    void finishCursor() noexcept {
+        findTerms(view_);
+        cursor.changes = reinterpret_cast<const tsr_changes*>(view_->loops.changes);
+        const void* const pointers[] = {world_, kept_};
+        std::memcpy(cursor.state + 3, pointers, sizeof pointers);
+    }
+
     const TermSpec* specs_ = nullptr;
     const tsr_world* world_ = nullptr;
-    tsr_term* terms_ = nullptr;
+    const tsr_view_world* view_;
+    const tsr_view_matches* kept_;
+    tsr_term terms_[TSR_MAX_TERMS];
 };
 
-/// What a loop on kept matches begins its walk from, once it has changed the world. Until then it
-/// makes no call, so a compiler drops all this where the body can change nothing.
-struct LateStart {
-    const tsr_view_matches* kept;
-    uint64_t version;
-    uint64_t beganAt;
-    const tsr_changes* changes;
-    const tsr_world* world;
-    const TermSpec* specs;
-    tsr_term* terms;
-    std::size_t termCount;
-};
-
-struct TESSERA_LOCAL LateCursor {
-    Walk* walk;
-    const LateStart* start;
-};
-
-TESSERA_LOCAL TESSERA_NOINLINE inline bool askToResume(LateCursor late, uint64_t seen,
-                                                       uint64_t index) noexcept {
-    tsr_cursor& cursor = late.walk->cursor;
-    if (cursor.state[0] == 0) {
-        const LateStart& start = *late.start;
-        const void* const pointers[] = {start.world, start.kept};
-        cursor = {
-            start.changes, seen, start.terms, start.termCount, {0, start.version, start.beganAt}};
-        std::memcpy(cursor.state + 3, pointers, sizeof pointers);
-        late.walk->watch(start.world, start.specs, start.terms);
-    }
-    return askToResume(&cursor, seen, index);
-}
-
-/// As `plainlyResumes`, and asks if it is not plain.
-TESSERA_INLINE bool resumes(const tsr_changes* changes, tsr_cursor* cursor, uint64_t seen,
+/// As `plainlyResumes`, and asks if it is not plain. `walk` is the one that gave the spans, if any.
+TESSERA_INLINE bool resumes(const tsr_changes* changes, Walk* walk, uint64_t seen,
                             uint64_t index) noexcept {
-    return plainlyResumes(changes, cursor, seen, index) || askToResume(cursor, seen, index);
-}
-TESSERA_INLINE bool resumes(const tsr_changes* changes, LateCursor late, uint64_t seen,
-                            uint64_t index) noexcept {
-    return plainlyResumes(changes, &late.walk->cursor, seen, index) ||
-           askToResume(late, seen, index);
-}
-
-/// A loop's first spans, and what it needs to go on from them.
-template <class Cursor>
-struct TESSERA_LOCAL FirstBatch {
-    const tsr_span* spans;
-    std::size_t count;
-    bool hasMore;
-    const tsr_changes* changes;
-    Cursor cursor;
-};
-
-/// Takes the first batch from the kept matches of the `given` terms, and says whether it could.
-/// `terms` is the loop's own copy of those.
-template <class... Given>
-TESSERA_INLINE bool
-startOnKept([[maybe_unused]] FirstBatch<LateCursor>& first, [[maybe_unused]] LateStart& start,
-            [[maybe_unused]] const tsr_world* world, [[maybe_unused]] const tsr_view_world* view,
-            [[maybe_unused]] const TermSpec* specs, [[maybe_unused]] tsr_term* terms,
-            [[maybe_unused]] Given... given) noexcept {
-    if constexpr (readsKeptMatches && sizeof...(Given) != 0) {
-        const auto* kept = keptMatches(view, given...);
-        if (TESSERA_LIKELY(kept != nullptr)) {
-            first.spans = kept->spans;
-            first.count = kept->span_count;
-            first.changes = reinterpret_cast<const tsr_changes*>(view->loops.changes);
-            first.cursor.walk->cursor.state[0] = 0;
-            start = {kept,
-                     loadAcquire(kept->version),
-                     *view->loops.spawn_clock,
-                     first.changes,
-                     world,
-                     specs,
-                     terms,
-                     sizeof...(Given)};
-            return true;
-        }
-    }
-    return false;
+    return plainlyResumes(changes, walk != nullptr ? &walk->cursor : nullptr, seen, index) ||
+           Walk::askToResume(walk, seen, index);
 }
 
 } // namespace tessera::detail

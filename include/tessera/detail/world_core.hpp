@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -11,7 +12,7 @@
 #include "../result.hpp"
 #include "../save/world_methods.hpp"
 #include "../systems/world_methods.hpp"
-#include "component.hpp"
+#include "build.hpp"
 
 #ifdef TESSERA_STRICT
 #include "strict.hpp"
@@ -164,6 +165,40 @@ protected:
                    : usedIdSlowly(typeRecord<std::remove_cv_t<T>, Self>);
     }
 
+    /// Adds a `T`. The slot's value is the component, or null.
+    template <class T, class... Args>
+    TESSERA_INLINE tsr_slot build(tsr_entity entity, Args&&... args) {
+        if constexpr (isCopiedIn<T, Args...>) {
+            const tsr_view_key* key = homeOf(view_, TESSERA_KEY(&typeTag<T>));
+            if (TESSERA_LIKELY(key->key == TESSERA_KEY(&typeTag<T>))) {
+                const tsr_slot slot = tsr_world_add_unset_slot(handle_, entity, key->bound.id);
+                if (TESSERA_LIKELY(slot.status == TSR_OK)) {
+                    return {::new (slot.value) T(static_cast<Args&&>(args)...), TSR_OK};
+                }
+            }
+            // With its address never taken, a small argument need not be in memory at all.
+            std::conditional_t<sizeof(T) <= 64, T, const T&> source(static_cast<Args&&>(args)...);
+            return addCopySlowly(typeRecord<T, Self>, entity, __builtin_addressof(source));
+        } else if constexpr (isInert<T, Args...>) {
+            const TypeId type = usedId<T>();
+            const tsr_slot slot = tsr_world_add_unset_slot(handle_, entity, type);
+            if (TESSERA_LIKELY(slot.status == TSR_OK)) {
+                return {construct<T>(slot.value, static_cast<Args&&>(args)...), TSR_OK};
+            }
+            return slot.status != TSR_ERR_NEEDS_COMMIT
+                       ? slot
+                       : buildAside<T>(binding_, handle_, entity, type,
+                                       static_cast<Args&&>(args)...);
+        } else if constexpr (isFilledBy<T, Args...>()) {
+            alignas(T) unsigned char bytes[sizeof(T)];
+            const T& filled = *construct<T>(bytes, static_cast<Args&&>(args)...);
+            return build<T>(entity, filled);
+        } else {
+            return buildInPlace<T>(binding_, handle_, entity, usedId<T>(),
+                                   static_cast<Args&&>(args)...);
+        }
+    }
+
     /// For calls that a hook's failure does not stop.
     static TESSERA_INLINE bool happened(tsr_status status) noexcept {
         return status == TSR_OK || status == TSR_ERR_CALLBACK;
@@ -171,11 +206,6 @@ protected:
 
     TESSERA_LOCAL bool sortBy(TypeId type, tsr_less_fn less, void* data) {
         return Call(handle_).settle(tsr_world_sort(handle_, type, less, data)) == TSR_OK;
-    }
-
-    template <class T>
-    TESSERA_INLINE void* find(Entity entity) const noexcept {
-        return findValue<T>(handle_, view_, entity.bits());
     }
 
     /// The result of a read, which is zero if it is refused.
@@ -210,6 +240,26 @@ protected:
 private:
     TESSERA_LOCAL TESSERA_NOINLINE TypeId usedIdSlowly(const TypeRecord& type) {
         return use(type).valueOr(TSR_NO_TYPE);
+    }
+
+    /// One call for all that is rare keeps the code of each `emplace` short.
+    TESSERA_LOCAL TESSERA_NOINLINE tsr_slot addCopySlowly(const TypeRecord& type, tsr_entity entity,
+                                                          const void* source) {
+        const std::uint64_t key = TESSERA_KEY(type.tag->key);
+        const tsr_view_type* bound = boundType(view_, key);
+        const TypeId id = bound != nullptr ? bound->id : usedIdSlowly(type);
+        // A key that has collided with another comes here every time.
+        if (bound != nullptr && bound != &homeOf(view_, key)->bound) {
+            const tsr_slot slot = tsr_world_add_unset_slot(handle_, entity, id);
+            if (slot.status == TSR_OK) {
+                const bool isEmpty = (type.desc.flags & TSR_TYPE_EMPTY) != 0;
+                return {std::memcpy(slot.value, source, isEmpty ? 0 : type.desc.size), TSR_OK};
+            }
+        }
+        void* value = nullptr;
+        const tsr_status status =
+            callDirectly(binding_, tsr_world_add, handle_, entity, id, source, &value);
+        return {value, status};
     }
 
     TESSERA_LOCAL Result<TypeId> use(const TypeRecord& type) {

@@ -48,9 +48,7 @@ public:
     }
 
     /// Null while the pass's own spans are being followed.
-    TESSERA_INLINE tsr_cursor* cursor() const noexcept {
-        return walk_ != nullptr ? &walk_->cursor : nullptr;
-    }
+    TESSERA_INLINE Walk* walk() const noexcept { return walk_; }
 
 private:
     Walk* walk_ = nullptr;
@@ -120,7 +118,7 @@ TESSERA_INLINE bool visitOwnTypes(const tsr_pass& pass, Body&& body) {
     }
     while (left != 0 || span != nullptr) {
         last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(*span, changes,
-                                                                            walk.cursor(), body);
+                                                                            walk.walk(), body);
         if (!TESSERA_LIKELY(last == wholeSpan && left != 0)) {
             span = walk.next(pass, last);
             left = 0;
