@@ -91,11 +91,10 @@ public:
     }
     ComponentPool(const ComponentPool&) = delete;
     ComponentPool& operator=(const ComponentPool&) = delete;
-    ComponentPool(ComponentPool&& other) noexcept
-        : handle_(std::exchange(other.handle_, nullptr)) {}
+    ComponentPool(ComponentPool&& other) noexcept : handle_(detail::take(other.handle_)) {}
     ComponentPool& operator=(ComponentPool&& other) noexcept {
         ComponentPool taken(std::move(other));
-        std::swap(handle_, taken.handle_);
+        detail::trade(handle_, taken.handle_);
         return *this;
     }
     ~ComponentPool() override { tsr_pool_free(handle_); }

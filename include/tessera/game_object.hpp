@@ -175,7 +175,7 @@ public:
     GameObject(GameObject&&) noexcept = default;
     TESSERA_LOCAL GameObject& operator=(GameObject&& other) noexcept {
         GameObject taken(std::move(other));
-        std::swap(share_, taken.share_);
+        detail::trade(share_, taken.share_);
         return *this;
     }
 
@@ -197,7 +197,7 @@ public:
     operator Entity() const noexcept { return entity(); }
 
     /// Gives the entity up without destroying it.
-    Entity release() noexcept { return Entity(std::exchange(share_, {}).owner().entity); }
+    Entity release() noexcept { return Entity(detail::take(share_).owner().entity); }
 
 private:
     detail::Share share_;

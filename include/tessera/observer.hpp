@@ -26,17 +26,16 @@ public:
     template <class AnyWorld>
     ScopedObserver(AnyWorld& world, Observer observer) noexcept : observer_(observer) {
         if (observer && tsr_query_new(world.native(), nullptr, 0, &link_) != TSR_OK) {
-            tsr_world_abandon_observer(world.native(), std::exchange(observer_, {}).id);
+            tsr_world_abandon_observer(world.native(), detail::take(observer_).id);
         }
     }
 
     ScopedObserver(ScopedObserver&& other) noexcept
-        : link_(std::exchange(other.link_, nullptr)),
-          observer_(std::exchange(other.observer_, {})) {}
+        : link_(detail::take(other.link_)), observer_(detail::take(other.observer_)) {}
     ScopedObserver& operator=(ScopedObserver&& other) noexcept {
         ScopedObserver taken(std::move(other));
-        std::swap(link_, taken.link_);
-        std::swap(observer_, taken.observer_);
+        detail::trade(link_, taken.link_);
+        detail::trade(observer_, taken.observer_);
         return *this;
     }
     ~ScopedObserver() {
@@ -53,7 +52,7 @@ public:
     void reset() noexcept { *this = ScopedObserver(); }
 
     /// Gives the observer up without detaching it.
-    Observer release() noexcept { return std::exchange(observer_, {}); }
+    Observer release() noexcept { return detail::take(observer_); }
 
 private:
     /// A query without terms, which knows when its world has gone.

@@ -85,10 +85,10 @@ template <class... Terms>
 class Query {
 public:
     Query() noexcept = default;
-    Query(Query&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+    Query(Query&& other) noexcept : handle_(detail::take(other.handle_)) {}
     Query& operator=(Query&& other) noexcept {
         Query taken(std::move(other));
-        std::swap(handle_, taken.handle_);
+        detail::trade(handle_, taken.handle_);
         return *this;
     }
     ~Query() { tsr_query_free(handle_); }

@@ -25,9 +25,9 @@ public:
     Share(const Share& other) noexcept : reference_(other.reference_) {
         tsr_reference_retain(reference_);
     }
-    Share(Share&& other) noexcept : reference_(std::exchange(other.reference_, nullptr)) {}
+    Share(Share&& other) noexcept : reference_(detail::take(other.reference_)) {}
     Share& operator=(Share other) noexcept {
-        std::swap(reference_, other.reference_);
+        detail::trade(reference_, other.reference_);
         return *this;
     }
     ~Share() { tsr_reference_free(reference_); }

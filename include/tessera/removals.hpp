@@ -21,10 +21,10 @@ class ChangeMethods;
 class Removals {
 public:
     Removals() noexcept = default;
-    Removals(Removals&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+    Removals(Removals&& other) noexcept : handle_(detail::take(other.handle_)) {}
     Removals& operator=(Removals&& other) noexcept {
         Removals taken(std::move(other));
-        std::swap(handle_, taken.handle_);
+        detail::trade(handle_, taken.handle_);
         return *this;
     }
     ~Removals() { tsr_removals_free(handle_); }

@@ -50,7 +50,7 @@ TESSERA_LOCAL tsr_status calledBack(const tsr_world* world, Work&& work) noexcep
     std::exception_ptr unclaimed;
     std::exception_ptr& pending = binding != nullptr ? binding->pending : unclaimed;
     // An earlier callback's exception is out of the way of the calls that this one makes.
-    std::exception_ptr thrown = pending ? std::exchange(pending, nullptr) : nullptr;
+    std::exception_ptr thrown = pending ? detail::take(pending) : nullptr;
     const tsr_status status = guarded(thrown, work);
     if (thrown || pending) {
         pending = std::move(thrown);
@@ -95,7 +95,7 @@ private:
     TESSERA_NOINLINE void setAside(Binding& binding) noexcept {
         // A frozen world refuses the call, and other threads may be here too.
         if (!isActive(world_, TSR_ACTIVITY_FROZEN)) {
-            outer_ = std::exchange(binding.pending, nullptr);
+            outer_ = detail::take(binding.pending);
             if (!isActive(world_, TSR_ACTIVITY_CALLBACK)) {
                 outer_ = nullptr;
             }

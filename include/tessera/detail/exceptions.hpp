@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "config.hpp"
+#include "take.hpp"
 
 namespace tessera::detail {
 
@@ -64,7 +65,7 @@ TESSERA_INLINE tsr_status guarded([[maybe_unused]] std::exception_ptr& thrown,
 TESSERA_LOCAL inline void rethrow([[maybe_unused]] std::exception_ptr& thrown) {
 #if TESSERA_EXCEPTIONS
     if (thrown) {
-        std::rethrow_exception(std::exchange(thrown, nullptr));
+        std::rethrow_exception(detail::take(thrown));
     }
 #endif
 }

@@ -243,7 +243,7 @@ public:
     }
 
     TESSERA_INLINE ConsumingIterator& operator++() {
-        if (std::exchange(hasGiven_, false)) {
+        if (detail::take(hasGiven_)) {
             CursorConsumer{query_, &this->cursor_}(this->entity().bits());
         }
         Base::operator++();
@@ -255,7 +255,7 @@ public:
 private:
     /// If the value's copy throws here, the entity only stays unread.
     TESSERA_LOCAL void leave() noexcept {
-        if (std::exchange(hasGiven_, false) && std::uncaught_exceptions() == exceptions_) {
+        if (detail::take(hasGiven_) && std::uncaught_exceptions() == exceptions_) {
             if (const tsr_world* world = worldOf(query_)) {
                 Call call(world);
                 tsr_cursor_consume(&this->cursor_, this->entity().bits());

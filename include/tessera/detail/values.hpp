@@ -113,11 +113,16 @@ constexpr tsr_type_desc describeShape() noexcept {
 /// With its destructor, and its move if `Moves`. Copies are for each container to add.
 template <class T, bool Moves = false>
 constexpr tsr_type_desc describeValue() noexcept {
-    static_assert(std::is_object_v<T> && !std::is_array_v<T>,
-                  "a component must be an object type, and not an array: wrap one in a struct");
+    // The outer tests spare most types the inner ones, which are slow to compile.
+    if constexpr (!std::is_class_v<T>) {
+        static_assert(std::is_object_v<T> && !std::is_array_v<T>,
+                      "a component must be an object type, and not an array: wrap one in a struct");
+    }
     tsr_type_desc desc = describeShape<T>();
-    if constexpr (!std::is_trivially_destructible_v<T>) {
-        desc.destroy = &destroyValues<T>;
+    if constexpr (!isBytewise<T>) {
+        if constexpr (!std::is_trivially_destructible_v<T>) {
+            desc.destroy = &destroyValues<T>;
+        }
     }
     if constexpr (Moves && !isBytewise<T>) {
         static_assert(std::is_move_constructible_v<T>, "a packed type must be move-constructible");

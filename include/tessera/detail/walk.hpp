@@ -144,7 +144,7 @@ private:
         if constexpr (readsKeptMatches) {
             kept = matchesAt(view, specs_);
             if (kept != nullptr && kept->key == TESSERA_KEY(specs_)) {
-                for (std::size_t at = 0; at < maxKeyedTerms && at < count; ++at) {
+                for (std::size_t at = 0; specs_[at].tag != nullptr; ++at) {
                     terms_[at] = kept->terms[at];
                 }
                 return tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch);

@@ -144,7 +144,7 @@ protected:
         binding_.pending = nullptr;
         view_ = &noWorldView;
         viewed_ = false;
-        return std::exchange(handle_, nullptr);
+        return detail::take(handle_);
     }
 
     TESSERA_LOCAL void close() noexcept {
@@ -274,8 +274,8 @@ private:
     }
 
     /// Sets a type up in a world that its values are copied to, as its first use there would.
-    TESSERA_LOCAL static tsr_status registerIn(tsr_world* handle, const char* name, tsr_type* id,
-                                               void* type) noexcept {
+    TESSERA_LOCAL static TESSERA_COLD tsr_status registerIn(tsr_world* handle, const char* name,
+                                                            tsr_type* id, void* type) noexcept {
         Self visitor = Self::borrow(handle);
         return calledBack(handle, [&] {
             const Result<TypeId> made =

@@ -25,10 +25,10 @@ public:
     /// An empty one, for `World::snapshot` to fill.
     Snapshot() noexcept = default;
     Snapshot(Snapshot&& other) noexcept
-        : handle_(std::exchange(other.handle_, nullptr)),
+        : handle_(detail::take(other.handle_)),
           outcome_(std::exchange(other.outcome_, Outcome(Status::Absent))) {}
     Snapshot& operator=(Snapshot other) noexcept {
-        std::swap(handle_, other.handle_);
+        detail::trade(handle_, other.handle_);
         outcome_ = other.outcome_;
         return *this;
     }

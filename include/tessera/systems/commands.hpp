@@ -85,11 +85,11 @@ public:
     /// Records nothing. `World::makeCommands` gives one that does.
     Commands() noexcept = default;
     Commands(Commands&& other) noexcept
-        : handle_(std::exchange(other.handle_, nullptr)), owned_(other.owned_) {}
+        : handle_(detail::take(other.handle_)), owned_(other.owned_) {}
     Commands& operator=(Commands&& other) noexcept {
         Commands taken(std::move(other));
-        std::swap(handle_, taken.handle_);
-        std::swap(owned_, taken.owned_);
+        detail::trade(handle_, taken.handle_);
+        detail::trade(owned_, taken.owned_);
         return *this;
     }
     ~Commands() {
