@@ -85,6 +85,18 @@ pub(crate) unsafe fn answer_as_leaf_or<H: Handle, A, B, C, R>(
     ) -> R {
         call(handle, a, b, c)
     }
+    // Only a cold call has the leaf laid out in one line, and `apart` is not to be compiled as cold.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn decline<H, A, B, C, R>(
+        handle: H,
+        a: A,
+        b: B,
+        c: C,
+        call: impl FnOnce(H, A, B, C) -> R,
+    ) -> R {
+        apart(handle, a, b, c, call)
+    }
     // SAFETY: the caller's promise, as in `change`.
     let object = unsafe { borrow(handle).and_then(|handle| handle.cell().enter()) };
     if let Ok(mut object) = object
@@ -92,8 +104,7 @@ pub(crate) unsafe fn answer_as_leaf_or<H: Handle, A, B, C, R>(
     {
         return answer;
     }
-    std::hint::cold_path();
-    apart(handle, a, b, c, in_full)
+    decline(handle, a, b, c, in_full)
 }
 
 /// The same for a status, where `leaf` says whether it did all.

@@ -221,12 +221,12 @@ impl Store {
     ) -> Option<*mut u8> {
         let refused = if claim.is_none() { Flags::NEEDS_COMMIT } else { Flags::empty() };
         let cleanup = if claim.is_none() { Flags::CLEANUP } else { Flags::empty() };
-        if !self.is_idle() {
+        if !self.is_idle() || !self.entities.is_newest_or_alive(entity) {
             return None;
         }
         let ruled_out = (Flags::UNUSUAL | refused, cleanup);
         let mut slot = self.slot_within((id, entity.index()), reach, ruled_out)?;
-        if !slot.entities.is_newest_or_alive(entity) || slot.is_live() || !slot.has_room() {
+        if slot.is_live() || !slot.has_room() {
             return None;
         }
         let value = slot.occupy(claim);

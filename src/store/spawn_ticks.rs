@@ -83,27 +83,31 @@ impl SpawnTicks {
         Ok(())
     }
 
-    /// Says whether it could, which it can if the block was prepared.
+    /// Says whether it could, which it can if the block was prepared and the tick fits 32 bits.
     #[must_use]
     #[inline(always)]
     pub(super) fn try_record(&mut self, block: usize, offset: usize) -> bool {
-        let Some(BlockTicks { latest, lower: Some(lower), upper }) = self.blocks.get_mut(block)
-        else {
+        self.clock < u32::MAX.into() && self.record_lower(block, offset)
+    }
+
+    #[inline(always)]
+    fn record_lower(&mut self, block: usize, offset: usize) -> bool {
+        let Some(BlockTicks { latest, lower: Some(lower), .. }) = self.blocks.get_mut(block) else {
             return false;
         };
-        let now = self.clock + 1;
-        if now > u32::MAX.into() {
-            std::hint::cold_path();
-            let Some(upper) = upper else { return false };
-            upper[offset % PAGE] = (now >> 32) as u32;
-        }
-        (self.clock, *latest, lower[offset % PAGE]) = (now, now, now as u32);
+        self.clock += 1;
+        (*latest, lower[offset % PAGE]) = (self.clock, self.clock as u32);
         true
     }
 
     #[inline(always)]
     pub(super) fn record(&mut self, index: usize) {
-        assert!(self.try_record(index / PAGE, index), "the block was prepared");
+        assert!(self.record_lower(index / PAGE, index), "the block was prepared");
+        if self.clock > u32::MAX.into() {
+            std::hint::cold_path();
+            let upper = self.blocks[index / PAGE].upper.as_mut().expect("the block was prepared");
+            upper[index % PAGE] = (self.clock >> 32) as u32;
+        }
     }
 
     #[inline(always)]
@@ -166,7 +170,9 @@ mod tests {
         }
         // A block that was prepared long ago is prepared again.
         ticks.blocks[0].upper = None;
-        assert!(!ticks.try_record(0, 9) && ticks.prepare(0, 1).is_ok() && ticks.try_record(0, 9));
+        assert!(!ticks.try_record(0, 9) && ticks.prepare(0, 1).is_ok());
+        ticks.record(9);
+        assert!(ticks.is_newer(9, 5 << 32));
     }
 
     #[test]
@@ -174,6 +180,7 @@ mod tests {
         let mut ticks = SpawnTicks::new(&Heap::default());
         ticks.clock = (1 << 32) - 3;
         ticks.prepare(0, 3).unwrap();
-        assert!((0..3).all(|offset| ticks.try_record(0, offset)));
+        (0..3).for_each(|index| ticks.record(index));
+        assert!(ticks.is_newer(2, u32::MAX.into()) && !ticks.is_newer(1, u32::MAX.into()));
     }
 }

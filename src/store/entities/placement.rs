@@ -278,15 +278,16 @@ impl Entities {
         self.newest = made;
         if is_due {
             std::hint::cold_path();
-            self.withdraw(number);
+            return Some(self.withdraw(number));
         }
         Some(made)
     }
 
-    /// Stops offering a block that may have filled, or risen above a quarter.
+    /// Stops offering a block that may have filled, or risen above a quarter. It gives the newest entity,
+    /// so that a leaf can end by jumping here.
     #[inline(never)]
-    fn withdraw(&mut self, number: usize) {
-        let Some(block) = self.blocks.get_mut(number) else { return };
+    fn withdraw(&mut self, number: usize) -> Entity {
+        let Some(block) = self.blocks.get_mut(number) else { return self.newest };
         // Word by word: a wider load would wait for the store just made, and all before it.
         let lowest = block.taken.first_unset();
         let full = block.taken.has(lowest);
@@ -297,6 +298,7 @@ impl Entities {
         if full && let Some(owner) = self.kinds.all.get_mut(block.owner as usize) {
             owner.blocks_with_room.remove(number);
         }
+        self.newest
     }
 
     #[cold]
