@@ -101,6 +101,7 @@ TEST(a_world_builds_a_large_value_off_the_stack) {
         World world(meter.options());
         const Entity entity = world.create();
         const Terrain* terrain = world.emplace<Terrain>(entity, 1);
+        CHECK(terrain != nullptr);
         world.emplace<Eroded>(entity, 1);
         const size_t before = meter.bytes;
         CHECK(world.replace<Terrain>(entity, 2) == terrain && terrain->seed == 2);

@@ -16,6 +16,7 @@
 #include <functional>
 #endif
 
+#include "detail/take.hpp"
 #include "detail/values.hpp"
 #include "entity.hpp"
 #include "result.hpp"

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "detail/take.hpp"
 #include "world.hpp"
 
 namespace tessera {

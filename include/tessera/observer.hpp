@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "detail/consume.hpp"
+#include "detail/take.hpp"
 
 namespace tessera {
 

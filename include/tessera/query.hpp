@@ -12,6 +12,7 @@
 #include "detail/iterators.hpp"
 #include "detail/missing.hpp"
 #include "detail/ordered.hpp"
+#include "detail/take.hpp"
 #include "sparse_set.hpp"
 #include "systems/parallel.hpp"
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "detail/take.hpp"
 #include "entity.hpp"
 
 namespace tessera {

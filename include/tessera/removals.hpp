@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "detail/loop.hpp"
+#include "detail/take.hpp"
 
 namespace tessera {
 namespace detail {

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "take.hpp"
 #include "values.hpp"
 
 namespace tessera {

@@ -10,6 +10,7 @@
 #include <vector> // Declares the iterator tags, for a fraction of the cost of <iterator>.
 
 #include "consume.hpp"
+#include "take.hpp"
 
 namespace tessera::detail {
 

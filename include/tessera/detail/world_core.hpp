@@ -13,6 +13,7 @@
 #include "../save/world_methods.hpp"
 #include "../systems/world_methods.hpp"
 #include "build.hpp"
+#include "take.hpp"
 
 #ifdef TESSERA_STRICT
 #include "strict.hpp"

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "../detail/take.hpp"
 #include "../result.hpp"
 
 namespace tessera {

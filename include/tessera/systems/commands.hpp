@@ -11,6 +11,7 @@
 
 #include "../detail/binding.hpp"
 #include "../detail/identity.hpp"
+#include "../detail/take.hpp"
 #include "../entity.hpp"
 #include "../result.hpp"
 
