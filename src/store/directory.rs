@@ -1,6 +1,6 @@
 //! Which types occur in each block, so that destroying an entity need not ask every type.
 
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 
 use super::teardown::Pages;
 use super::{Column, Flags, Store, TypeId, Validity, invariant};
@@ -162,10 +162,21 @@ impl Directory {
 
     /// An entity's set of ranks, which is empty unless its block is crowded.
     #[inline(always)]
-    fn set_of(&self, index: usize) -> &[u64] {
+    pub(super) fn set_of(&self, index: usize) -> &[u64] {
         self.entries.get(index / PAGE).map_or(&[], |entry| {
             &entry.sets[index % PAGE * entry.words_per_entity()..][..entry.words_per_entity()]
         })
+    }
+
+    /// Empties that set.
+    #[inline(always)]
+    pub(super) fn clear_set(&mut self, index: usize) {
+        let Some(entry) = self.entries.get_mut(index / PAGE) else { return };
+        match entry.words_per_entity() {
+            // Most sets are one word, which is not worth a call.
+            1 => entry.sets[index % PAGE] = 0,
+            words => entry.sets[index % PAGE * words..][..words].fill(0),
+        }
     }
 
     /// The ranks from `start` up that an index of a crowded block occupies.
@@ -277,24 +288,8 @@ impl Store {
         walk
     }
 
-    /// Pages in which an index may have a component, by rank, and whether there are more. They are
-    /// the block's own list or else are written to `room`, and are good while `pages_version` is the
-    /// same.
-    #[inline(always)]
-    pub(super) fn pages_of(
-        &mut self,
-        index: usize,
-        room: &mut MaybeUninit<Pages>,
-    ) -> (*const Pages, bool) {
-        let block = index / PAGE;
-        if let Some(pages) = self.known_pages(block).or_else(|| self.find_pages(block)) {
-            return (pages, false);
-        }
-        let has_more = self.pages_in_crowd(index, room.write(Pages::NONE));
-        (room.as_ptr(), has_more)
-    }
-
-    /// All of a block's pages, as for `pages_of`, if it has a list of them that is up to date.
+    /// All of a block's pages by rank, if it has a list of them that is up to date. They are good while
+    /// `pages_version` is the same.
     #[inline(always)]
     pub(super) fn known_pages(&self, block: usize) -> Option<*const Pages> {
         let entries = &self.directory.entries;
@@ -302,9 +297,13 @@ impl Store {
         (entries.get(block)?.pages_at == self.layout_changes).then_some(pages.cast())
     }
 
-    /// Brings that list up to date, unless the block is crowded or has never had a page.
+    /// The same, once that list has been brought up to date. A block has none if it is crowded, or has
+    /// never had a page.
     #[inline(always)]
-    fn find_pages(&mut self, block: usize) -> Option<*const Pages> {
+    pub(super) fn listed_pages(&mut self, block: usize) -> Option<*const Pages> {
+        if let Some(pages) = self.known_pages(block) {
+            return Some(pages);
+        }
         let entry = self.directory.entries.get_mut(block).filter(|entry| entry.sets.is_empty())?;
         entry.find_pages(block, &self.columns, self.layout_changes);
         self.directory.rewrites += 1;
@@ -314,23 +313,6 @@ impl Store {
     #[inline(always)]
     pub(super) fn pages_version(&self) -> u64 {
         self.layout_changes + self.directory.rewrites
-    }
-
-    #[inline(never)]
-    fn pages_in_crowd(&self, index: usize, pages: &mut Pages) -> bool {
-        for (word, &bits) in self.directory.set_of(index).iter().enumerate() {
-            for id in ones(bits).map(|bit| self.by_rank[word * 64 + bit]) {
-                if !self.is_idle() && !self.column(id).is_live(index) {
-                    continue;
-                }
-                if pages.len() == LISTED {
-                    return true;
-                }
-                pages.push(id, self.column(id), index / PAGE);
-                self.column(id).page(index / PAGE).inspect(|page| page.prefetch_slot(index));
-            }
-        }
-        false
     }
 
     pub(super) fn validate_directory(&self) -> Validity {

@@ -4,8 +4,9 @@
 //! is then a few loads and stores that do not wait for each other.
 
 use std::mem::MaybeUninit;
+use std::ptr;
 
-use super::column::{Cause, PageRecord};
+use super::column::{Cause, PageRecord, Place};
 use super::directory::LISTED;
 use super::slots::Slot;
 use super::{Claim, Column, Flags, Page, Store, StoreAccess, TypeId};
@@ -21,8 +22,8 @@ pub(super) struct Pages {
     /// With a bit for each: which types have a destructor, and which take more than that to erase.
     destructors: u16,
     special: u16,
-    /// Likewise, the pages that are indexed, in a block that is not crowded.
-    plain: u16,
+    /// Likewise, the pages that are indexed.
+    indexed: u16,
     ids: [u16; LISTED],
     /// Those past the last page are the closed record.
     records: [*const PageRecord; LISTED],
@@ -33,7 +34,7 @@ impl Pages {
         records: [&PageRecord::CLOSED; _],
         ids: [0; _],
         all: 0,
-        plain: 0,
+        indexed: 0,
         destructors: 0,
         special: 0,
     };
@@ -48,7 +49,7 @@ impl Pages {
         (self.records[position], self.ids[position]) = (column.record_address(block), id as u16);
         self.destructors |= u16::from(column.flags.contains(Flags::DESTRUCTOR)) << position;
         self.special |= u16::from(column.flags.intersects(Flags::SPECIAL_ERASE)) << position;
-        self.plain |= u16::from(column.page(block).is_some_and(Page::is_plain)) << position;
+        self.indexed |= u16::from(column.page(block).is_some_and(Page::is_plain)) << position;
         self.all |= 1 << position;
     }
 
@@ -73,6 +74,35 @@ impl Pages {
 }
 
 impl Store {
+    /// The pages that an index occupies, in a block without a list of them. Nothing if they are too many.
+    #[inline(never)]
+    fn pages_in_crowd<'a>(
+        &self,
+        index: usize,
+        room: &'a mut MaybeUninit<Pages>,
+    ) -> Option<&'a Pages> {
+        let pages = room.write(Pages::NONE);
+        let (mut len, mut flags, mut destructors, mut indexed) = (0, Flags::empty(), 0, 0);
+        for (word, &bits) in self.directory.set_of(index).iter().enumerate() {
+            for id in ones(bits).map(|bit| self.by_rank[word * 64 + bit]) {
+                let column = self.column(id);
+                let record = column.record_address(index / PAGE);
+                (*pages.records.get_mut(len)?, pages.ids[len]) = (record, id as u16);
+                // SAFETY: it was just found.
+                let page = unsafe { &(*record).page };
+                page.prefetch_slot(index);
+                flags |= column.flags;
+                destructors |= u32::from(column.flags.contains(Flags::DESTRUCTOR)) << len;
+                indexed |= u32::from(!page.values.is_null()) << len;
+                len += 1;
+            }
+        }
+        pages.all = ((1u32 << len) - 1) as u16;
+        (pages.destructors, pages.indexed) = (destructors as u16, indexed as u16);
+        pages.special = if flags.intersects(Flags::SPECIAL_ERASE) { pages.all } else { 0 };
+        Some(pages)
+    }
+
     /// # Safety
     /// The pointers are good, and the page at that position is open.
     #[inline(always)]
@@ -90,13 +120,13 @@ impl Store {
         }
     }
 
-    /// Detaches and vacates what an index has in the chosen pages, which are plain and need no cleanup.
-    /// With `has_all`, it is known to have a component in each.
+    /// Detaches and vacates what an index has in the chosen pages, which are indexed and need no cleanup.
+    /// With `has_all`, it is known to have a component in each. A crowded block's set is the caller's to clear.
     ///
     /// # Safety
     /// The pointers to those are good.
     #[inline(always)]
-    unsafe fn detach_plain(
+    unsafe fn detach_indexed(
         &mut self,
         pages: *const Pages,
         chosen: impl Iterator<Item = usize>,
@@ -115,7 +145,7 @@ impl Store {
         }
     }
 
-    /// As `detach_plain`, for any pages.
+    /// As `detach_indexed`, for any pages.
     ///
     /// # Safety
     /// As for that.
@@ -128,19 +158,20 @@ impl Store {
         has_all: bool,
     ) {
         // SAFETY: the caller's promise.
-        let plain = unsafe { (*pages).plain };
+        let indexed = unsafe { (*pages).indexed };
         // SAFETY: the caller's promise.
-        unsafe { self.detach_plain(pages, ones((chosen & plain).into()), index, has_all) };
+        unsafe { self.detach_indexed(pages, ones((chosen & indexed).into()), index, has_all) };
         let now = self.changes();
-        for position in ones((chosen & !plain).into()) {
-            // SAFETY: as in `detach_plain`.
+        for position in ones((chosen & !indexed).into()) {
+            // SAFETY: as in `detach_indexed`.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
             if has_all || slot.is_live() {
                 debug_assert!(!slot.flags.intersects(Flags::CLEANUP));
                 slot.flags = Flags::empty();
                 slot.set_live(false);
                 slot.touch(now, Cause::Lifetime);
-                if slot.vacate(true) {
+                Place::vacate(&mut slot, true);
+                if slot.page().occupied == 0 {
                     self.close_page(id, index / PAGE);
                 }
             }
@@ -152,9 +183,9 @@ impl Store {
     pub(crate) fn detach_all(&mut self, index: usize) {
         // SAFETY: the pointers were just found.
         unsafe {
-            match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).plain) {
+            match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).indexed) {
                 Some(pages) => {
-                    self.detach_plain(pages, 0..(*pages).len().min(LISTED), index, false)
+                    self.detach_indexed(pages, 0..(*pages).len().min(LISTED), index, false)
                 }
                 None => self.find_and_detach_all(index),
             }
@@ -164,12 +195,27 @@ impl Store {
     #[inline(never)]
     fn find_and_detach_all(&mut self, index: usize) {
         let mut room = MaybeUninit::uninit();
-        loop {
-            let (pages, has_more) = self.pages_of(index, &mut room);
+        if let Some(pages) = self.listed_pages(index / PAGE) {
             // SAFETY: the pointers were just found.
             unsafe { self.detach_from(pages, (*pages).all, index, false) };
-            if !has_more {
-                return;
+        } else if self.is_idle()
+            && let Some(pages) = self.pages_in_crowd(index, &mut room)
+        {
+            self.directory.clear_set(index);
+            // SAFETY: likewise. With no claims, each slot that it occupies has a component.
+            unsafe { self.detach_from(pages, pages.all, index, true) };
+        } else {
+            self.detach_one_by_one(index);
+        }
+    }
+
+    #[inline(never)]
+    fn detach_one_by_one(&mut self, index: usize) {
+        self.changes.note_at(index);
+        let mut types = self.walk_types(index);
+        while let Some(id) = types.next(self) {
+            if self.slot(id, index).remove(Cause::Lifetime) {
+                self.close_page(id, index / PAGE);
             }
         }
     }
@@ -184,22 +230,28 @@ pub(crate) enum Erased {
 }
 
 impl StoreAccess<'_> {
-    /// Erases a dying entity's components, of which none is held: first those with a destructor, by
+    /// Erases a dying entity's components, of which none is claimed: first those with a destructor, by
     /// rank. It stops if any takes more than that, or may have come to.
     #[inline(always)]
     pub(crate) fn erase_all_at_once(&mut self, index: usize) -> Erased {
         let mut room = MaybeUninit::uninit();
-        let ((pages, has_more), version) = (self.pages_of(index, &mut room), self.pages_version());
+        let listed = self.listed_pages(index / PAGE);
+        let Some(pages) =
+            listed.or_else(|| self.pages_in_crowd(index, &mut room).map(ptr::from_ref))
+        else {
+            return Erased::None;
+        };
+        let version = self.pages_version();
         // SAFETY: the pointers were just found.
-        let Pages { destructors, special, plain, .. } = unsafe { *pages };
+        let Pages { all, destructors, special, indexed, .. } = unsafe { *pages };
         // Destructors read their values, which would otherwise arrive one after another.
-        for position in ones((destructors & plain).into()) {
+        for position in ones((destructors & indexed).into()) {
             // SAFETY: as above.
             prefetch(unsafe { self.slot_in(pages, position, index) }.1.indexed_value());
         }
         // SAFETY: as above.
-        let live = unsafe { (*pages).holding(index) };
-        if has_more || live & special != 0 {
+        let live = if listed.is_some() { unsafe { (*pages).holding(index) } } else { all };
+        if live & special != 0 {
             return Erased::None;
         }
         self.as_one_callback(
@@ -225,6 +277,9 @@ impl StoreAccess<'_> {
                     if slot.vacate(false) {
                         store.close_page(id, index / PAGE);
                     }
+                }
+                if listed.is_none() {
+                    store.directory.clear_set(index);
                 }
                 // SAFETY: as above.
                 unsafe { store.detach_from(pages, live & !destructors, index, true) };

@@ -207,11 +207,11 @@ impl Place<'_> {
     }
 
     /// As `set_live`, `touch` and `vacate` if the index is live, with no branch on that. Its entity is
-    /// being destroyed, and the page is plain. Says whether that is empty then.
+    /// being destroyed, and the page is indexed. Says whether that is empty then.
     #[must_use]
     #[inline(always)]
     pub(in crate::store) fn erase_if(&mut self, is_live: bool, now: u64) -> bool {
-        debug_assert!(self.page().is_plain() && self.is_live() == is_live);
+        debug_assert!(self.is_indexed() && self.is_live() == is_live);
         let page = &mut self.record.page;
         Mask::unset_in(&mut page.live, self.index);
         *self.stamp = select_unpredictable(is_live, now as u32, *self.stamp);
