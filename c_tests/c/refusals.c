@@ -113,6 +113,26 @@ TEST(a_huge_value) {
     free(huge);
 }
 
+TEST(a_spawn_that_had_room_for_a_larger_packed_array) {
+    enum { SIZE = 1 << 20 };
+    void* huge = calloc(1, SIZE);
+    CHECK(huge != NULL);
+    EACH_LAYOUT(layout) {
+        tsr_type full = TSR_NO_TYPE;
+        tsr_world* world = filled_world(TSR_LAYOUT_PACKED, 1024, &full);
+        const tsr_type large = register_type(world, plain_type(SIZE, 4, layout));
+        const tsr_type types[] = {full, large, full};
+        const void* const values[] = {zeros, huge, zeros};
+        for (size_t first = 0; first < 2; ++first) {
+            tsr_entity entity = 0;
+            restrict_to(ALLOWANCE);
+            check_given_back(tsr_world_spawn(world, types + first, values + first, 2, &entity));
+        }
+        finish(world);
+    }
+    free(huge);
+}
+
 TEST(a_snapshot_and_a_restore) {
     EACH_STORAGE(storage) {
         tsr_type type = TSR_NO_TYPE;

@@ -108,7 +108,9 @@ impl State {
         if target != Target::New || !types.iter().all(|&id| self.is_usual(id, filling)) {
             // A loop, since an adapter's closure is left out of line, at twice the cost.
             for &id in types {
-                self.check_insertion(target, id, filling)?;
+                if let Err(error) = self.check_insertion(target, id, filling) {
+                    return Err(self.cancel_growth(types, error));
+                }
             }
         }
         let (index, vacancy) = match target {
@@ -116,7 +118,9 @@ impl State {
             Target::New => {
                 require(types.len() <= MAX_SPAWN_TYPES, Error::Limit)?;
                 self.check_not_clearing().map_err(|error| unless_repeated(types, error))?;
-                self.store.find_vacancy(types).map(|vacancy| (vacancy.index(), Some(vacancy)))?
+                let found = self.store.find_vacancy(types);
+                let vacancy = found.map_err(|error| self.cancel_growth(types, error))?;
+                (vacancy.index(), Some(vacancy))
             }
         };
         let expected = vacancy.is_some_and(|vacancy| vacancy.is_among_its_kind());
@@ -124,13 +128,29 @@ impl State {
             // SAFETY: the caller's promise, and without a claim only a bytewise type gets here.
             match unsafe { self.store.occupy(id, index, expected, filling.claim()) } {
                 Ok(value) => found(self, done, value),
-                Err(error) => return Err(self.give_up_all(index, &types[..done], error)),
+                Err(error) => {
+                    self.give_up_all(index, &types[..done], error);
+                    return Err(self.cancel_growth(&types[done..], error));
+                }
             }
         }
         Ok(match (target, vacancy) {
             (Target::Existing(entity), _) => entity,
             (Target::New, vacancy) => self.store.create_at(vacancy.expect("one was found")),
         })
+    }
+
+    /// Frees the larger arrays that were made ready for packed types, and hands `error` back.
+    #[cold]
+    #[inline(never)]
+    fn cancel_growth(&mut self, types: &[TypeId], error: Error) -> Error {
+        for &id in types {
+            if error == Error::OutOfMemory && self.find_column(id).is_some_and(|it| it.is_packed())
+            {
+                self.store.trim_column(id);
+            }
+        }
+        error
     }
 
     /// Frees slots in which nothing is built, and hands `error` back.
