@@ -333,6 +333,49 @@ TEST(a_default_system_woken_by_an_old_id_runs_before_systems_added_later) {
     }
 }
 
+TEST(woken_default_systems_are_listed_where_they_will_run) {
+    tsr_world* world = new_world();
+    tsr_snapshot* snapshot = snapshot_of(world);
+    const tsr_type c = updated(world, TSR_LAYOUT_AUTO, "c", 0);
+    const tsr_type b = updated(world, TSR_LAYOUT_AUTO, "b", 0);
+    roll_back(world, snapshot);
+    spawn_int(world, updated(world, TSR_LAYOUT_AUTO, "a", 0), 0);
+    spawn_int(world, b, 0);
+    spawn_int(world, c, 0);
+    for (size_t position = 0; position < 3; ++position) {
+        tsr_system_info info = {.struct_size = sizeof info};
+        OK(tsr_world_system_at(world, position, &info));
+        CHECK(info.name[0] == "abc"[position]);
+    }
+    CHECK_STR_EQ(update(world, 1), "abc");
+    validate_and_free(world);
+}
+
+static void note_release(void* letter) {
+    note(letter);
+}
+
+TEST(observers_are_released_in_the_order_of_the_replay) {
+    static const char letters[] = "abc";
+    tsr_world* world = new_world();
+    tsr_snapshot* snapshot = snapshot_of(world);
+    const tsr_type c = hooked(world, TSR_LAYOUT_AUTO, "c");
+    hooked(world, TSR_LAYOUT_AUTO, "b");
+    roll_back(world, snapshot);
+    const tsr_type a = hooked(world, TSR_LAYOUT_AUTO, "a");
+    const tsr_type types[] = {a, hooked(world, TSR_LAYOUT_AUTO, "b"), c};
+    for (size_t i = 0; i < 3; ++i) {
+        const tsr_observer_desc desc = {.struct_size = sizeof desc,
+                                        .on_add = note_hook,
+                                        .release = note_release,
+                                        .user_data = (void*)&letters[i]};
+        tsr_observer observer = 0;
+        OK(tsr_world_observe(world, types[i], &desc, &observer));
+    }
+    validate_and_free(world);
+    CHECK_STR_EQ(events, letters);
+}
+
 TEST(a_dormant_default_system_is_not_found_by_name) {
     tsr_world* world = new_world();
     tsr_snapshot* snapshot = snapshot_of(world);

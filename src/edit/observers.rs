@@ -265,15 +265,28 @@ impl Editor<'_> {
     /// Detaches the chosen observers, and those that were abandoned. `chosen` is given the observed
     /// type, if there is one, and the observer's module.
     pub(super) fn detach_observers(&mut self, chosen: impl Fn(Option<&TypeInfo>, usize) -> bool) {
-        for id in 0..self.observers.lists.len() as TypeId {
-            let mut after = 0;
-            while let Some(observer) = self.observers.next(id, after) {
-                let (module, is_abandoned) =
-                    (observer.spec.module, *observer.is_abandoned.get_mut());
-                after = observer.id;
-                if is_abandoned || chosen((id != ENTITIES).then(|| self.info(id)), module) {
-                    self.unobserve(after).expect("the observer is attached");
-                }
+        self.detach_observers_of(ENTITIES, &chosen);
+        // By rank, which a restore puts back, and then the types that have none.
+        let mut rank = 0;
+        while let Some(&id) = self.by_rank().get(rank) {
+            self.detach_observers_of(id, &chosen);
+            rank += 1;
+        }
+        (1..self.observers.lists.len())
+            .for_each(|id| self.detach_observers_of(id as TypeId, &chosen));
+    }
+
+    fn detach_observers_of(
+        &mut self,
+        id: TypeId,
+        chosen: impl Fn(Option<&TypeInfo>, usize) -> bool,
+    ) {
+        let mut after = 0;
+        while let Some(observer) = self.observers.next(id, after) {
+            let (module, is_abandoned) = (observer.spec.module, *observer.is_abandoned.get_mut());
+            after = observer.id;
+            if is_abandoned || chosen((id != ENTITIES).then(|| self.info(id)), module) {
+                self.unobserve(after).expect("the observer is attached");
             }
         }
     }

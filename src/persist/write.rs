@@ -152,7 +152,7 @@ impl<'a> Index<'a> {
                 .iter_mut()
                 .try_for_each(|encoder| put_components(sink, world, *id, encoder, why))?;
         }
-        sink.put_number(world.awake_systems().count())?;
+        sink.put_number(world.system_count())?;
         for system in world.awake_systems() {
             sink.put_sized(system.name())?;
             sink.put(&[

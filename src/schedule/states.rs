@@ -67,14 +67,40 @@ impl Simulation {
         !system.dormant || self.woken_at(system).is_some()
     }
 
+    /// Orders the dormant systems whose types have been used again.
+    fn due_at(&self, slot: u32) -> Option<(usize, u64)> {
+        let system = Some(self.schedule.at(slot)).filter(|it| it.dormant)?;
+        Some((self.woken_at(system)?, system.serial))
+    }
+
+    /// In execution order: those that are due come where `wake_systems` will put them.
+    fn awake_slots(&self) -> impl Iterator<Item = u32> {
+        let at = |slot: u32| self.schedule.at(slot);
+        self.schedule.in_order.chunk_by(move |&a, &b| at(a).order == at(b).order).flat_map(
+            move |slots| {
+                let next_due = move |last: Option<_>| {
+                    let due = slots.iter().filter_map(|&slot| Some((self.due_at(slot)?, slot)));
+                    due.filter(|&it| Some(it) > last).min()
+                };
+                let due = std::iter::successors(next_due(None), move |&last| next_due(Some(last)));
+                slots
+                    .iter()
+                    .copied()
+                    .filter(move |&slot| !at(slot).dormant)
+                    .chain(due.map(|it| it.1))
+            },
+        )
+    }
+
     /// In execution order.
     pub(crate) fn awake_systems(&self) -> impl Iterator<Item = &System> {
-        self.schedule.systems().filter(|system| self.is_awake(system))
+        self.awake_slots().map(|slot| self.schedule.at(slot))
     }
 
     pub(crate) fn system_count(&self) -> usize {
         let has_dormant = self.schedule.types_seen.is_some();
-        if has_dormant { self.awake_systems().count() } else { self.schedule.in_order.len() }
+        let awake = || self.schedule.systems().filter(|it| self.is_awake(it)).count();
+        if has_dormant { awake() } else { self.schedule.in_order.len() }
     }
 
     /// The slot of the one of `awake_systems` that has this name.
@@ -88,10 +114,9 @@ impl Simulation {
 
     /// The slot of one of `awake_systems`.
     pub(crate) fn system_at(&self, position: usize) -> Result<u32> {
-        let mut slots = self.schedule.in_order.iter().copied();
         let found = match self.schedule.types_seen {
-            None => slots.nth(position),
-            Some(_) => slots.filter(|&slot| self.is_awake(self.schedule.at(slot))).nth(position),
+            None => self.schedule.in_order.get(position).copied(),
+            Some(_) => self.awake_slots().nth(position),
         };
         found.ok_or(Error::OutOfRange)
     }
@@ -105,17 +130,12 @@ impl Simulation {
         // The list of free slots has room for every other one too.
         let mut slots = self.schedule.free_slots.take();
         let free = slots.len();
-        let due_at = |slot: u32| {
-            Some(self.schedule.at(slot))
-                .filter(|it| it.dormant)
-                .and_then(|it| Some((self.woken_at(it)?, it.serial)))
-        };
         self.schedule
             .in_order
             .iter()
-            .filter(|&&slot| due_at(slot).is_some())
+            .filter(|&&slot| self.due_at(slot).is_some())
             .for_each(|&slot| slots.push_reserved(slot));
-        sort_by_key(&mut slots[free..], |&slot| due_at(slot));
+        sort_by_key(&mut slots[free..], |&slot| self.due_at(slot));
         for &slot in &slots[free..] {
             self.schedule.at_mut(slot).dormant = false;
             self.schedule.move_to_newest(slot);
