@@ -74,7 +74,7 @@ pub struct MatchesView {
 /// cbindgen:ignore
 #[repr(C)]
 pub(crate) struct Matches {
-    view: MatchesView,
+    pub(super) view: MatchesView,
     next: *mut Matches,
     terms: Buf<Term>,
     kept: UnsafeCell<Kept>,
@@ -237,7 +237,7 @@ impl Cache {
             && self.try_lock()
         {
             // SAFETY: the lock was just taken, and `clear` unbinds the keys before it frees any entry.
-            unsafe { self.keys.bind(key as u64, &entry.view) };
+            unsafe { self.keys.bind(key as u64, entry) };
             self.unlock();
         }
     }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::MatchesView;
+use super::cache::Matches;
 use crate::base::ones;
 
 /// The most terms that a key can stand for.
@@ -33,13 +34,14 @@ impl Keys {
     }
 
     /// # Safety
-    /// No other thread is binding, and `matches` stays in place until `clear`.
-    pub(super) unsafe fn bind(&self, key: u64, matches: &MatchesView) {
+    /// No other thread is binding, and `entry` stays in place until `clear`.
+    pub(super) unsafe fn bind(&self, key: u64, entry: &Matches) {
         let slot = (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - SLOTS.ilog2())) as usize;
-        if self.slots[slot].load(Relaxed).is_null() && matches.key.load(Relaxed) == 0 {
-            matches.key.store(key, Relaxed);
+        if self.slots[slot].load(Relaxed).is_null() && entry.view.key.load(Relaxed) == 0 {
+            entry.view.key.store(key, Relaxed);
             self.used.fetch_or(1 << slot, Relaxed);
-            self.slots[slot].store(ptr::from_ref(matches).cast_mut(), Release);
+            // A loop hands this back as a pointer to the whole entry.
+            self.slots[slot].store(ptr::from_ref(entry).cast_mut().cast(), Release);
         }
     }
 
