@@ -133,6 +133,52 @@ TEST(a_spawn_that_had_room_for_a_larger_packed_array) {
     free(huge);
 }
 
+TEST(a_spawn_of_one_packed_type_twice) {
+    tsr_type full = TSR_NO_TYPE;
+    tsr_world* world = filled_world(TSR_LAYOUT_PACKED, 1024, &full);
+    const tsr_type types[] = {full, full};
+    const void* const values[] = {zeros, zeros};
+    const size_t before = counter.held;
+    tsr_entity entity = 0;
+    CHECK(tsr_world_spawn(world, types, values, 2, &entity) == TSR_ERR_ALREADY_PRESENT);
+    CHECK(counter.held <= before + SPARE);
+    finish(world);
+}
+
+static tsr_status count_copy(void* to, const void* from, size_t count, void* copies) {
+    memcpy(to, from, count * sizeof(int));
+    *(size_t*)copies += count;
+    return TSR_OK;
+}
+
+TEST(a_clone_is_refused_before_its_first_copy) {
+    enum { BLOCK = 256 };
+    size_t copies = 0;
+    tsr_world* world = counted_world(&counter);
+    tsr_type_desc desc = int_type(TSR_LAYOUT_INDEXED);
+    desc.copy = count_copy;
+    desc.user_data = &copies;
+    const tsr_type first = register_type(world, desc);
+    const tsr_type second = register_type(world, int_type(TSR_LAYOUT_INDEXED));
+    /* With pages in every block, only the table of disabled bits has to grow. */
+    tsr_entity* entities = create_many(world, MANY);
+    for (size_t i = 0; i < MANY; i += BLOCK) {
+        OK(tsr_world_add(world, entities[i], first, zeros, NULL));
+        OK(tsr_world_add(world, entities[i], second, zeros, NULL));
+    }
+    OK(tsr_world_set_enabled(world, entities[0], second, false));
+    restrict_to(1024);
+    tsr_status status = TSR_OK;
+    for (size_t i = 1; i < MANY && status == TSR_OK; i += BLOCK) {
+        copies = 0;
+        status = tsr_world_clone(world, entities[0], entities[i], NULL);
+    }
+    check_given_back(status);
+    CHECK(copies == 0);
+    free(entities);
+    finish(world);
+}
+
 TEST(a_snapshot_and_a_restore) {
     EACH_STORAGE(storage) {
         tsr_type type = TSR_NO_TYPE;

@@ -116,9 +116,11 @@ impl State {
         let (index, vacancy) = match target {
             Target::Existing(entity) => (entity.index(), None),
             Target::New => {
-                require(types.len() <= MAX_SPAWN_TYPES, Error::Limit)?;
-                self.check_not_clearing().map_err(|error| unless_repeated(types, error))?;
-                let found = self.store.find_vacancy(types);
+                if types.len() > MAX_SPAWN_TYPES {
+                    return Err(self.cancel_growth(types, Error::Limit));
+                }
+                let is_open = self.check_not_clearing().map_err(|it| unless_repeated(types, it));
+                let found = is_open.and_then(|()| self.store.find_vacancy(types));
                 let vacancy = found.map_err(|error| self.cancel_growth(types, error))?;
                 (vacancy.index(), Some(vacancy))
             }
@@ -144,12 +146,7 @@ impl State {
     #[cold]
     #[inline(never)]
     fn cancel_growth(&mut self, types: &[TypeId], error: Error) -> Error {
-        for &id in types {
-            if error == Error::OutOfMemory && self.find_column(id).is_some_and(|it| it.is_packed())
-            {
-                self.store.trim_column(id);
-            }
-        }
+        types.iter().for_each(|&id| self.store.cancel_append(id));
         error
     }
 
@@ -166,7 +163,7 @@ impl State {
                 self.store.trim_column(id);
             }
         }
-        error
+        self.cancel_growth(types, error)
     }
 
     /// Adds components whose bytes the caller will write.

@@ -71,7 +71,7 @@ impl Editor<'_> {
     ) -> Result {
         self.entities().check(source)?;
         self.check_changeable(target)?;
-        let (mut types, mut enabled) = (Buf::new(self.heap()), Buf::new(self.heap()));
+        let (mut types, mut disabled) = (Buf::new(self.heap()), Buf::new(self.heap()));
         for id in
             self.types_at(source.index()).filter(|&id| !self.column(id).is_live(target.index()))
         {
@@ -80,17 +80,20 @@ impl Editor<'_> {
                 return Err(why.because(Error::NotCopyable, explanation));
             }
             types.push(id)?;
-            enabled.push(self.is_enabled(source, id)?)?;
+            if !self.is_enabled(source, id)? {
+                disabled.push(id)?;
+            }
         }
         let deactivates = self.is_deactivated(source.index());
         if deactivates {
             self.store.prepare_deactivation()?;
         }
         self.insert(Target::Existing(target), (&types, false), |editor, position, site| {
-            let (id, hooks) = (types[position], editor.info(types[position]).hooks());
-            if !enabled[position] {
-                editor.store().disable(id, target.index())?;
+            // All that may run out of memory comes before the first copy.
+            if position == 0 {
+                disabled.iter().try_for_each(|&id| editor.store().disable(id, target.index()))?;
             }
+            let hooks = editor.info(types[position]).hooks();
             editor.store().clone_into(site, source, hooks.on_clone)
         })?;
         // It fails only if a callback has used up the room, and then memory has run out.

@@ -86,6 +86,13 @@ impl Store {
         if column.packed.is_full() { column.packed.prepare_growth() } else { Ok(()) }
     }
 
+    /// Frees what that allocated, if there is such a type.
+    pub(crate) fn cancel_append(&mut self, id: TypeId) {
+        if self.find_column(id).is_some_and(|column| column.is_packed()) {
+            self.column_mut(id).packed.cancel_growth();
+        }
+    }
+
     /// Keeps a packed array's order as it is, for a loop that follows it.
     pub(crate) fn pin_order(&mut self, id: TypeId) -> Result {
         require(self.packed_column(id)?.pins.all < (1 << 31) - 1, Error::Limit)?;
