@@ -351,6 +351,41 @@ TEST(woken_default_systems_are_listed_where_they_will_run) {
     validate_and_free(world);
 }
 
+TEST(a_base_and_its_child_wake_in_one_order_whatever_was_abandoned) {
+    enum { NOTHING, AN_OLD_ID, A_REGISTRATION };
+    for (int abandoned = NOTHING; abandoned <= A_REGISTRATION; ++abandoned) {
+        tsr_world* world = new_world();
+        tsr_snapshot* snapshot = snapshot_of(world);
+        const tsr_type base = updated(world, TSR_LAYOUT_AUTO, "a", 0);
+        const tsr_type child = updated(world, TSR_LAYOUT_AUTO, "b", 0);
+        OK(tsr_world_register_child_type(world, base, child, 0, NULL));
+        if (abandoned != NOTHING) {
+            OK(tsr_world_restore(world, snapshot, NULL));
+            spawn_int(world,
+                      abandoned == AN_OLD_ID ? base : updated(world, TSR_LAYOUT_AUTO, "a", 0), 0);
+            CHECK_STR_EQ(update(world, 1), "a");
+        }
+        roll_back(world, snapshot);
+        spawn_int(world, child, 0);
+        spawn_int(world, base, 0);
+        CHECK_STR_EQ(update(world, 1), "ab");
+        validate_and_free(world);
+    }
+}
+
+TEST(a_dormant_bases_default_system_runs_once_it_has_a_child_in_use) {
+    tsr_world* world = new_world();
+    tsr_snapshot* snapshot = snapshot_of(world);
+    const tsr_type base = updated(world, TSR_LAYOUT_AUTO, "a", 0);
+    roll_back(world, snapshot);
+    const tsr_type child = register_type(world, lettered(TSR_LAYOUT_AUTO, "b"));
+    spawn_int(world, child, 0);
+    CHECK_STR_EQ(update(world, 1), "");
+    OK(tsr_world_register_child_type(world, base, child, 0, NULL));
+    CHECK_STR_EQ(update(world, 1), "a");
+    validate_and_free(world);
+}
+
 static void note_release(void* letter) {
     note(letter);
 }

@@ -127,6 +127,7 @@ impl Scheduler<'_> {
         let replaced = self.schedule.at_mut(old);
         system.runs_while_paused = replaced.runs_while_paused;
         (system.paused, system.standbys) = (replaced.paused, replaced.standbys.take());
+        system.first_serial = replaced.first_serial;
         system.serial = self.schedule.last_serial + 1;
         let slot = self.schedule.insert(system);
         self.editor().store().note_change();
@@ -173,6 +174,7 @@ impl Scheduler<'_> {
             last_time: Duration::ZERO,
             total_time: Duration::ZERO,
             serial: self.schedule.last_serial + 1,
+            first_serial: self.schedule.last_serial + 1,
             running: false,
             removed: false,
             dormant: false,

@@ -4,6 +4,9 @@ use super::{FixedClock, Simulation, System, Timer};
 use crate::base::{Buf, Error, Heap, Result, sort_by_key};
 use crate::store::Flags;
 
+/// Differs from anything that `waking_causes` gives.
+const UNSEEN: (usize, usize) = (usize::MAX, 0);
+
 #[derive(Clone, Copy)]
 struct Record {
     name_end: usize,
@@ -63,6 +66,11 @@ impl Simulation {
         columns.filter(|it| !it.flags().contains(Flags::DORMANT)).map(|it| it.rank()).min()
     }
 
+    /// A system comes due when a type wakes, or when one that is awake becomes a child of its type.
+    fn waking_causes(&self) -> (usize, usize) {
+        (self.by_rank().len(), self.schema().inheritance().len())
+    }
+
     fn is_awake(&self, system: &System) -> bool {
         !system.dormant || self.woken_at(system).is_some()
     }
@@ -70,7 +78,7 @@ impl Simulation {
     /// Orders the dormant systems whose types have been used again.
     fn due_at(&self, slot: u32) -> Option<(usize, u64)> {
         let system = Some(self.schedule.at(slot)).filter(|it| it.dormant)?;
-        Some((self.woken_at(system)?, system.serial))
+        Some((self.woken_at(system)?, system.first_serial))
     }
 
     /// In execution order: those that are due come where `wake_systems` will put them.
@@ -124,7 +132,7 @@ impl Simulation {
     /// Lets each dormant system whose type has been used again run, as if it had been added then.
     #[inline]
     pub(crate) fn wake_systems(&mut self) {
-        if self.schedule.types_seen.is_none_or(|seen| seen == self.by_rank().len()) {
+        if self.schedule.types_seen.is_none_or(|seen| seen == self.waking_causes()) {
             return;
         }
         // The list of free slots has room for every other one too.
@@ -143,7 +151,7 @@ impl Simulation {
         slots.truncate(free);
         self.schedule.free_slots = slots;
         let has_dormant = self.schedule.systems().any(|it| it.dormant);
-        self.schedule.types_seen = has_dormant.then_some(self.by_rank().len());
+        self.schedule.types_seen = has_dormant.then_some(self.waking_causes());
     }
 
     /// Takes the clock of a save or a snapshot. Without one, the world's own starts again.
@@ -173,14 +181,14 @@ impl Simulation {
     /// that were first used later go dormant with them, and other systems keep their state.
     pub(crate) fn restore_systems(&mut self, states: &SystemStates) {
         self.restore_clock(states.clock);
-        self.schedule.types_seen = self.schedule.types_seen.and(Some(usize::MAX));
+        self.schedule.types_seen = self.schedule.types_seen.and(Some(UNSEEN));
         for position in 0..self.schedule.in_order.len() {
             let slot = self.schedule.in_order[position];
             let is_dormant = |id| self.column(id).flags().contains(Flags::DORMANT);
             if self.schedule.at(slot).default_of().is_some_and(is_dormant) {
                 let system = self.schedule.changed(slot);
                 (system.dormant, system.paused, system.timer) = (true, false, Timer::default());
-                self.schedule.types_seen = Some(usize::MAX);
+                self.schedule.types_seen = Some(UNSEEN);
             }
         }
         for (name, &Record { paused, timer, serial, .. }) in states.named() {

@@ -61,6 +61,8 @@ pub(crate) struct System {
     pub(super) callbacks: Callbacks,
     /// Rises in the order added.
     pub(super) serial: u64,
+    /// The serial that it was added with, which no waking or restore changes.
+    pub(super) first_serial: u64,
     /// While its code runs, a removed system keeps its slot.
     pub(super) running: bool,
     pub(super) removed: bool,
@@ -137,8 +139,8 @@ pub(crate) struct Schedule {
     pub(super) in_system: bool,
     /// A system that returned with its parallel section open, and is finished when that closes.
     pub(super) stranded: Option<u32>,
-    /// While there are dormant systems, the number of types that were awake at the last look.
-    pub(super) types_seen: Option<usize>,
+    /// While there are dormant systems, what `waking_causes` gave at the last look.
+    pub(super) types_seen: Option<(usize, usize)>,
     /// The world is being freed.
     pub(super) closed: bool,
     /// There once a step has been set, or a fixed system added.

@@ -61,6 +61,11 @@ impl Inheritance {
         self.descendants.0.is_empty()
     }
 
+    /// The number of pairs of a type and one of its descendants.
+    pub(crate) fn len(&self) -> usize {
+        self.descendants.0.len()
+    }
+
     #[inline]
     pub(crate) fn descendants(&self, base: TypeId) -> impl Iterator<Item = Relative> {
         self.descendants.of(base)
