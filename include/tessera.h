@@ -3608,8 +3608,8 @@ tsr_status tsr_world_snapshot(struct tsr_world *world,
 /**
  * Rolls the world back, handles included, or changes nothing. No hook runs. Transient components
  * go, and transient singletons stay. Pointers to values and running loops end, and a reference is
- * good again exactly if it was when the snapshot was taken. Inside a callback or an update it is
- * `TSR_ERR_BUSY`.
+ * good again if it was when the snapshot was taken. A later one is stale, unless an earlier one had its
+ * target. Inside a callback or an update it is `TSR_ERR_BUSY`.
  */
 TSR_API
 tsr_status tsr_world_restore(struct tsr_world *world,

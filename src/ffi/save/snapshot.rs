@@ -84,8 +84,8 @@ pub unsafe extern "C" fn tsr_world_snapshot(
 
 /// Rolls the world back, handles included, or changes nothing. No hook runs. Transient components
 /// go, and transient singletons stay. Pointers to values and running loops end, and a reference is
-/// good again exactly if it was when the snapshot was taken. Inside a callback or an update it is
-/// `TSR_ERR_BUSY`.
+/// good again if it was when the snapshot was taken. A later one is stale, unless an earlier one had its
+/// target. Inside a callback or an update it is `TSR_ERR_BUSY`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_world_restore(
     world: *mut tsr_world,

@@ -86,8 +86,7 @@ impl Scenario {
         // Both twins give up what the way back is documented to drop.
         self.remove_transient_components();
         if first_use.is_none() {
-            let references = std::mem::take(&mut self.holdings.borrow_mut().references);
-            references.iter().for_each(|it| ok!(tsr_reference_free(it.0)));
+            self.free_references();
         }
         if self.plan.disturbed {
             let start = self.trace.borrow().lines.len();
@@ -98,6 +97,11 @@ impl Scenario {
             self.trace.borrow_mut().set_aside(start);
         }
         self.note_state();
+    }
+
+    pub(super) fn free_references(&self) {
+        let references = std::mem::take(&mut self.holdings.borrow_mut().references);
+        references.iter().for_each(|it| ok!(tsr_reference_free(it.0)));
     }
 
     fn remove_transient_components(&self) {

@@ -51,6 +51,10 @@ impl Scenario {
         let Some((snapshot, used)) = held.filter(allowed) else { return };
         if call!(self, tsr_world_restore(self.world, snapshot, null_mut()), position) == TSR_OK {
             self.used.replace(used);
+            // A later reference stays good if an earlier one had its target, which a load forgets.
+            if self.plan.disturbance == Some(super::Disturbance::Reload) {
+                self.free_references();
+            }
         }
     }
 
