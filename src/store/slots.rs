@@ -5,7 +5,10 @@ use std::ops::{Deref, DerefMut};
 
 use super::column::{Cause, PageRecord, Place};
 use super::{Changes, Claim, Directory, Entities, Entity, Flags, Store, TypeId};
-use crate::base::{Mask, PAGE, Result, ValueDesc};
+use crate::base::{Mask, PAGE, Result, ValueDesc, prefetch};
+
+/// How many bytes past a new value are fetched for the values that may follow it.
+const PREFETCH_DISTANCE: usize = 256;
 
 /// How much a call that changes a store at once takes on. It leaves the rest to a fuller one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +84,10 @@ impl Slot<'_> {
         if self.is_crowded() {
             self.directory.set(self.place.index, *self.place.rank, true);
         }
-        self.place.occupy(claim.is_none())
+        let value = self.place.occupy(claim.is_none());
+        // New entities fill slots in a row, and a write to a cold line holds up all that follow it.
+        prefetch(value.wrapping_add(PREFETCH_DISTANCE));
+        value
     }
 
     #[inline(always)]

@@ -244,10 +244,12 @@ impl StoreAccess<'_> {
         let version = self.pages_version();
         // SAFETY: the pointers were just found.
         let Pages { all, destructors, special, indexed, .. } = unsafe { *pages };
-        // Destructors read their values, which would otherwise arrive one after another.
+        // Destructors read their values, which would otherwise arrive one after another. The lines
+        // around each come with no more waiting, and serve when its neighbours go too.
         for position in ones((destructors & indexed).into()) {
             // SAFETY: as above.
-            prefetch(unsafe { self.slot_in(pages, position, index) }.1.indexed_value());
+            let value = unsafe { self.slot_in(pages, position, index) }.1.indexed_value();
+            (0..4).for_each(|line| prefetch(value.map_addr(|it| it ^ (line * 64))));
         }
         // SAFETY: as above.
         let live = if listed.is_some() { unsafe { (*pages).holding(index) } } else { all };
