@@ -145,6 +145,20 @@ TEST(a_spawn_of_one_packed_type_twice) {
     finish(world);
 }
 
+TEST(a_commit_to_a_full_packed_array_whose_entity_has_gone) {
+    tsr_type full = TSR_NO_TYPE;
+    tsr_world* world = filled_world(TSR_LAYOUT_PACKED, 1024, &full);
+    const tsr_entity entity = create(world);
+    const size_t before = counter.held;
+    void* slot = NULL;
+    OK(tsr_world_reserve(world, entity, full, &slot));
+    memcpy(slot, zeros, 64);
+    OK(tsr_world_destroy(world, entity));
+    CHECK(tsr_world_commit(world, entity, full, NULL) == TSR_ERR_STALE);
+    CHECK(counter.held <= before + SPARE);
+    finish(world);
+}
+
 static tsr_status count_copy(void* to, const void* from, size_t count, void* copies) {
     memcpy(to, from, count * sizeof(int));
     *(size_t*)copies += count;

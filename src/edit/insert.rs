@@ -402,7 +402,7 @@ impl Editor<'_> {
         if let Err(error) = alive.and_then(|()| types.iter().try_for_each(prepare)) {
             // SAFETY: the caller's promise.
             unsafe { self.destroy_built(entity.index(), types) };
-            return Err(error);
+            return Err(self.cancel_growth(types, error));
         }
         let mut last = std::ptr::null_mut();
         for &id in types {
