@@ -103,26 +103,37 @@ impl State {
         target: Target,
         types: &[TypeId],
         filling: Filling,
+        found: impl FnMut(&Self, usize, *mut u8),
+    ) -> Result<Entity> {
+        // SAFETY: the caller's promise.
+        unsafe { self.prepare_and_occupy(target, types, filling, found) }
+            .map_err(|error| self.cancel_growth(types, error))
+    }
+
+    /// As `occupy_all`, but a failure may leave a packed type's larger array behind.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    unsafe fn prepare_and_occupy(
+        &mut self,
+        target: Target,
+        types: &[TypeId],
+        filling: Filling,
         mut found: impl FnMut(&Self, usize, *mut u8),
     ) -> Result<Entity> {
         if target != Target::New || !types.iter().all(|&id| self.is_usual(id, filling)) {
             // A loop, since an adapter's closure is left out of line, at twice the cost.
             for &id in types {
-                if let Err(error) = self.check_insertion(target, id, filling) {
-                    return Err(self.cancel_growth(types, error));
-                }
+                self.check_insertion(target, id, filling)?;
             }
         }
         let (index, vacancy) = match target {
             Target::Existing(entity) => (entity.index(), None),
             Target::New => {
-                if types.len() > MAX_SPAWN_TYPES {
-                    return Err(self.cancel_growth(types, Error::Limit));
-                }
-                let is_open = self.check_not_clearing().map_err(|it| unless_repeated(types, it));
-                let found = is_open.and_then(|()| self.store.find_vacancy(types));
-                let vacancy = found.map_err(|error| self.cancel_growth(types, error))?;
-                (vacancy.index(), Some(vacancy))
+                require(types.len() <= MAX_SPAWN_TYPES, Error::Limit)?;
+                self.check_not_clearing().map_err(|error| unless_repeated(types, error))?;
+                self.store.find_vacancy(types).map(|vacancy| (vacancy.index(), Some(vacancy)))?
             }
         };
         let expected = vacancy.is_some_and(|vacancy| vacancy.is_among_its_kind());
@@ -130,10 +141,7 @@ impl State {
             // SAFETY: the caller's promise, and without a claim only a bytewise type gets here.
             match unsafe { self.store.occupy(id, index, expected, filling.claim()) } {
                 Ok(value) => found(self, done, value),
-                Err(error) => {
-                    self.give_up_all(index, &types[..done], error);
-                    return Err(self.cancel_growth(&types[done..], error));
-                }
+                Err(error) => return Err(self.give_up_all(index, &types[..done], error)),
             }
         }
         Ok(match (target, vacancy) {
