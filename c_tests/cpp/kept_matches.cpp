@@ -199,9 +199,8 @@ TEST(kept_matches_count_as_memory_and_go_with_a_shrink) {
     const Entities matches = populate<Lead, Other>(world, 3);
     CHECK(world.shrink());
     const std::size_t bare = world.memoryUse();
-    CHECK(visited(world) == matches);
-    const std::size_t noted = world.memoryUse();
-    CHECK(visited(world) == matches && world.memoryUse() > noted);
+    CHECK(visited(world) == matches && visited(world) == matches && world.memoryUse() == bare);
+    CHECK(visited(world) == matches && world.memoryUse() > bare);
     const long calls = memory.calls;
     CHECK(visited(world) == matches && memory.calls == calls);
     CHECK(world.memoryUse() == memory.liveBytes);

@@ -21,7 +21,7 @@ struct Unseen {
 template <class Act>
 Entities visitedWhile(Act act) {
     Entities seen[2];
-    for (const int earlierLoops : {0, 2}) {
+    for (const int earlierLoops : {0, 3}) {
         World world;
         Entities all;
         for (int number = 0; number < 600; ++number) {
@@ -37,7 +37,7 @@ Entities visitedWhile(Act act) {
         }
         loop([&](Entity entity, Common& common) {
             CHECK(&common == world.get<Common>(entity));
-            seen[earlierLoops / 2].push_back(entity);
+            seen[earlierLoops / 3].push_back(entity);
             act(world, all, entity.index());
         });
         CHECK(world.validate());

@@ -36,7 +36,7 @@ struct Town {
     template <class... Filters>
     std::size_t matches() {
         Entities seen;
-        for (int round = 0; round < 2; ++round) {
+        for (int round = 0; round < 3; ++round) {
             seen.clear();
             world.each<Rare, Common, tessera::Optional<Extra>, Filters...>(
                 [&](Entity entity, Rare& rare, Common& common, Extra* extra) {

@@ -12,7 +12,7 @@ use super::late_rows::LateRows;
 use super::offsets::expand;
 use super::{Cell, Matcher, Progress, Term};
 use crate::base::{Mask, PAGE, ones};
-use crate::store::{Column, Reader};
+use crate::store::{Column, Reader, Store};
 
 /// So few matches in a block are better added to a span of rows, unless they are one run in a word.
 const FEW: usize = 12;
@@ -41,7 +41,9 @@ pub(super) struct BlockWriter {
 impl BlockWriter {
     /// `N` is the number of terms if they are all plain, and else zero.
     #[inline(always)]
-    fn for_this_processor<const N: usize>() -> Self {
+    fn for_this_processor<const N: usize>(store: &Store) -> Self {
+        #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+        let is_wide = store.has_wide_instructions();
         #[cfg(target_arch = "x86_64")]
         {
             #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
@@ -58,11 +60,6 @@ impl BlockWriter {
             fn finish<const N: usize>(this: &Matcher, late: &mut LateRows) {
                 this.write_late_rows::<N>(late)
             }
-            let is_wide = is_x86_feature_detected!("avx2")
-                && is_x86_feature_detected!("bmi1")
-                && is_x86_feature_detected!("bmi2")
-                && is_x86_feature_detected!("popcnt")
-                && is_x86_feature_detected!("lzcnt");
             // Few processors lack those, so they are not worth a second set of unrolled copies.
             if is_wide {
                 Self { write: write::<N>, finish: finish::<N> }
@@ -110,16 +107,17 @@ impl BlockWriter {
 
 impl<'a> Matcher<'a> {
     /// Most loops are a few plain terms. With their number known, the work on them unrolls.
+    #[inline(always)]
     pub(super) fn block_writer(&self) -> BlockWriter {
         let is_plain = |term: &Term| {
             term.is_plain() && term.component().is_some_and(|id| !self.store.has_disabled(id))
         };
         let are_plain = self.terms.iter().all(is_plain);
         match self.terms.len() {
-            1 if are_plain => BlockWriter::for_this_processor::<1>(),
-            2 if are_plain => BlockWriter::for_this_processor::<2>(),
-            3 if are_plain => BlockWriter::for_this_processor::<3>(),
-            _ => BlockWriter::for_this_processor::<0>(),
+            1 if are_plain => BlockWriter::for_this_processor::<1>(self.store),
+            2 if are_plain => BlockWriter::for_this_processor::<2>(self.store),
+            3 if are_plain => BlockWriter::for_this_processor::<3>(self.store),
+            _ => BlockWriter::for_this_processor::<0>(self.store),
         }
     }
 

@@ -2,28 +2,25 @@
 //!
 //! Loops on several threads may use and update them at once, since those all only read the world:
 //! matches that are current are never written, and stale ones only under the lock.
-//!
-//! An update rewrites the matches where they lie, since a loop asks after a change whether they still
-//! hold. But one that is told yes goes on with them even if they are stale, and so *pins* them. An update
-//! then works on a copy, and leaves the pinned buffers alone until a further change.
 
 #![allow(unsafe_code, reason = "threads share the matches")]
 
-use std::array::from_fn;
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use super::kept::Kept;
 use super::keys::{Keys, MAX_KEYED_TERMS};
+use super::matches::{BY_LOOP, BY_PASS, History, Matches, PINS};
 use super::since::Since;
 use super::tree::Trees;
-use super::{Matcher, Rows, Span, Term};
+use super::{Loan, Matcher, Rows, Term};
 use crate::base::{
-    Boxed, Buf, Error, Heap, Result, has_race_detector, note_acquire, note_release, require,
+    Boxed, Error, HASH_FACTOR, Heap, Mask, Result, has_race_detector, note_acquire, note_release,
+    require,
 };
-use crate::store::{Store, storage_offset};
+use crate::store::Store;
 
 const BUCKETS: usize = 64;
 /// Kept matches take at most this much, and `BYTES_PER_ENTITY` for each living entity.
@@ -32,172 +29,39 @@ const BYTES_PER_ENTITY: usize = 192;
 /// When room runs out, stale matches go if this many updates have passed them by.
 const MAX_IDLE_UPDATES: u64 = 1024;
 
-/// The low bits of a version, which say who has pinned it: a loop, and a system's pass.
-const BY_LOOP: u64 = 1;
-const BY_PASS: u64 = 2;
-const PINS: u64 = BY_LOOP | BY_PASS;
-
 /// When a loop may update the matches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Keep {
     Never,
-    /// If its terms have been seen before, so that a loop which runs once costs no more for it. In a
-    /// world of one block it costs less to keep them at once than to match them twice.
+    /// If its terms seem to have come twice before, since keeping them costs about as much as those two
+    /// loops did. In a world of one block it costs less to keep them at once than to match them again.
     IfRepeated,
     Always,
-}
-
-/// The matches of one list of terms. Not part of the stable ABI.
-///
-/// A caller may take them as a cursor's only batch. It then fills in the cursor, whose `state` starts with
-/// zero, `version`, the world's `spawn_clock`, and pointers to the world and to this. The cursor's next
-/// call is `tsr_cursor_resume`.
-#[repr(C)]
-pub struct MatchesView {
-    /// The key that is bound to them, or zero.
-    pub(super) key: AtomicU64,
-    /// The terms.
-    terms: *const Term,
-    /// For each, the bytes from the world's `storages` to its type's, or zero if it has no type.
-    offsets: [u32; 8],
-    /// The rest holds while none of those has a `changed_at` from here up. Read it with acquire order.
-    stale_from: AtomicU64,
-    /// Goes up before the matches are rewritten, which clears its pins.
-    version: AtomicU64,
-    /// The matches, in visiting order.
-    spans: Cell<*const Span>,
-    /// The number of spans.
-    span_count: Cell<usize>,
-}
-
-/// The view comes first, so that a pointer to this is one to its view.
-/// cbindgen:ignore
-#[repr(C)]
-pub(crate) struct Matches {
-    pub(super) view: MatchesView,
-    next: *mut Matches,
-    terms: Buf<Term>,
-    kept: UnsafeCell<Kept>,
-    history: UnsafeCell<History>,
-}
-
-struct History {
-    /// The cache's count of updates at the last of this one.
-    updated_at: u64,
-    /// How many updates to leave out, after one that found no room.
-    pause: u8,
-    /// The buffers that were last pinned, and the count of changes when they were set aside.
-    retired: Kept,
-    retired_at: u64,
-}
-
-/// Kept matches as a loop was given them. It may be zeroed, and then has none.
-#[derive(Clone, Copy)]
-pub(crate) struct Loan {
-    matches: *const Matches,
-    version: u64,
-    pub(crate) spans: *const Span,
-    pub(crate) span_count: usize,
-}
-
-impl Loan {
-    pub(crate) const NONE: Self =
-        Self { matches: ptr::null(), version: 0, spans: ptr::null(), span_count: 0 };
-
-    /// One whose spans a caller has taken from the view, when that had this version.
-    pub(crate) fn taken(matches: *const MatchesView, version: u64) -> Self {
-        Self { matches: matches.cast(), version: version & !PINS, ..Self::NONE }
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_some(&self) -> bool {
-        !self.matches.is_null()
-    }
-
-    /// Keeps its spans in place until the world next changes, unless they are gone. Says which.
-    ///
-    /// # Safety
-    /// The world exists, and has not been shrunk since the loan was made.
-    #[inline(always)]
-    pub(crate) unsafe fn pin(&self) -> bool {
-        // SAFETY: the caller's promise; nothing else frees an entry.
-        unsafe { self.matches.as_ref() }.is_none_or(|it| it.pin(self.version, BY_LOOP))
-    }
-}
-
-impl Matches {
-    #[inline(always)]
-    fn is_current(&self, store: &Store) -> bool {
-        self.is_current_by(store, &self.terms)
-    }
-
-    /// The same for a caller that has its terms at hand.
-    #[inline(always)]
-    fn is_current_by(&self, store: &Store, terms: &[Term]) -> bool {
-        let stale_from = self.view.stale_from.load(Ordering::Acquire);
-        let holds = |term: &Term| {
-            store.find_column(term.type_id).is_none_or(|it| it.changed_at() < stale_from)
-        };
-        stale_from > store.changes() || terms.iter().rev().all(holds)
-    }
-
-    /// # Safety
-    /// The matches are current, so that no thread writes them.
-    #[inline(always)]
-    unsafe fn lend(&self) -> Loan {
-        let (spans, span_count) = (self.view.spans.get(), self.view.span_count.get());
-        let version = self.view.version.load(Ordering::Relaxed) & !PINS;
-        Loan { matches: self, version, spans, span_count }
-    }
-
-    #[inline(always)]
-    fn pin(&self, version: u64, by: u64) -> bool {
-        let pinned = |found: u64| (found & (by | !PINS) == version).then_some(found | by);
-        let outcome = self.view.version.fetch_update(Ordering::AcqRel, Ordering::Acquire, pinned);
-        outcome.unwrap_or_else(|found| found) & !PINS == version
-    }
-
-    /// Takes the matches back from every loop, and has `write` change them. It is told whether they
-    /// have been retired instead, for one of `pins`.
-    ///
-    /// # Safety
-    /// The caller holds the lock, and the matches are stale. No pin but those is in use.
-    #[inline(always)]
-    unsafe fn rewrite(
-        &self,
-        (usage, store): (&mut Usage, &Store),
-        pins: u64,
-        write: impl FnOnce(&mut Kept, &mut History, bool, usize) -> Result,
-    ) -> Result {
-        // SAFETY: the caller's promise.
-        let (kept, history) = unsafe { (&mut *self.kept.get(), &mut *self.history.get()) };
-        let next = (self.view.version.load(Ordering::Relaxed) | PINS) + 1;
-        let is_pinned = self.view.version.swap(next, Ordering::AcqRel) & pins != 0;
-        if is_pinned {
-            // These were current once, so there has been a change since the last were retired.
-            std::mem::swap(kept, &mut history.retired);
-            history.retired_at = store.changes();
-            store.latest_changes().make_loops_ask();
-        }
-        let others = usage.bytes - kept.allocated_bytes() - history.retired.allocated_bytes();
-        let room = limit_for(store).saturating_sub(usage.bytes - kept.allocated_bytes());
-        let written = write(kept, history, is_pinned, room);
-        if written.is_err() {
-            *kept = Kept::new(store.heap());
-        }
-        let (spans, span_count) = kept.spans();
-        self.view.spans.set(spans);
-        self.view.span_count.set(span_count);
-        usage.bytes = others + kept.allocated_bytes() + history.retired.allocated_bytes();
-        written
-    }
 }
 
 #[derive(Default)]
 struct Usage {
     bytes: usize,
     updates: u64,
+    /// A bit for the hash of each list of terms that has come once, and twice.
+    seen: [Mask; 2],
     trees: Option<Trees>,
+}
+
+impl Usage {
+    fn budget(&mut self, store: &Store) -> (&mut usize, usize) {
+        (&mut self.bytes, limit_for(store))
+    }
+
+    /// Notes some terms, and says whether they may have come twice before.
+    fn see(&mut self, terms: &[Term]) -> bool {
+        let hash = terms.iter().fold(0u64, |hash, term| {
+            (hash ^ u64::from(term.type_id) ^ u64::from(term.flags) << 32).wrapping_mul(HASH_FACTOR)
+        });
+        let bit = (hash >> 56) as usize;
+        let unset = self.seen.iter_mut().find(|seen| !seen.has(bit));
+        unset.map(|seen| seen.set(bit)).is_none()
+    }
 }
 
 fn limit_for(store: &Store) -> usize {
@@ -356,10 +220,11 @@ impl Cache {
         // SAFETY: the lock was just taken.
         let usage = unsafe { &mut *self.usage.get() };
         usage.updates += 1;
-        let is_due = keep == Keep::Always || store.entities().block_count() <= 1;
-        let entry = stale
-            .or_else(|| self.find(terms))
-            .or_else(|| self.add(usage, store, terms).ok().filter(|_| is_due));
+        let entry = stale.or_else(|| self.find(terms)).or_else(|| {
+            let is_due =
+                keep == Keep::Always || store.entities().block_count() <= 1 || usage.see(terms);
+            is_due.then(|| self.add(usage, store, terms).ok())?
+        });
         // SAFETY: likewise, and the caller's promise.
         let current = entry.filter(|entry| unsafe { self.update(usage, entry, &matcher, pins) });
         self.unlock();
@@ -395,12 +260,17 @@ impl Cache {
             let outcome = match (*entry.kept.get()).matched_at.map(|then| Since::new(matcher, then))
             {
                 Some(None) => Ok(()),
-                since => entry.rewrite((usage, store), pins, |kept, history, is_retired, room| {
-                    if is_retired {
-                        kept.copy_from(&history.retired, room)?;
-                    }
-                    kept.update(matcher, since.flatten().as_ref(), room)
-                }),
+                since => entry.rewrite(
+                    store,
+                    usage.budget(store),
+                    pins,
+                    |kept, history, is_retired, room| {
+                        if is_retired {
+                            kept.copy_from(&history.retired, room)?;
+                        }
+                        kept.update(matcher, since.flatten().as_ref(), room)
+                    },
+                ),
             };
             note_release(entry);
             match outcome {
@@ -440,25 +310,7 @@ impl Cache {
         let (heap, bucket) = (store.heap(), self.bucket(terms));
         let bytes = size_of::<(Matches, Heap)>() + size_of_val(terms);
         require(usage.bytes + bytes <= limit_for(store), Error::Limit)?;
-        let history = History { updated_at: 0, pause: 0, retired: Kept::new(heap), retired_at: 0 };
-        let terms = Buf::from_slice(heap, terms)?;
-        let entry = Matches {
-            view: MatchesView {
-                key: 0.into(),
-                terms: terms.start(),
-                offsets: from_fn::<_, MAX_KEYED_TERMS, _>(|position| {
-                    terms.get(position).map_or(0, |term| storage_offset(term.type_id))
-                }),
-                stale_from: 0.into(),
-                version: 0.into(),
-                spans: ptr::null::<Span>().into(),
-                span_count: 0.into(),
-            },
-            next: bucket.load(Ordering::Relaxed),
-            terms,
-            kept: Kept::new(heap).into(),
-            history: history.into(),
-        };
+        let entry = Matches::new(heap, terms, bucket.load(Ordering::Relaxed))?;
         bucket.store(Boxed::new(heap, entry)?.into_raw(), Ordering::Release);
         usage.bytes += bytes;
         Ok(Self::entries(bucket).next().expect("it was just listed"))
@@ -483,7 +335,7 @@ impl Cache {
             // SAFETY: the caller's promise, and the matches are stale.
             unsafe {
                 if usage.updates - (*entry.history.get()).updated_at > MAX_IDLE_UPDATES {
-                    let _ = entry.rewrite((usage, store), PINS, free);
+                    let _ = entry.rewrite(store, usage.budget(store), PINS, free);
                 }
             }
         }

@@ -70,10 +70,15 @@ impl Kept {
     #[cold]
     fn grow(&mut self, matcher: &Matcher, mut lacked: (bool, bool), room: usize) -> Result {
         let had = (self.spans.len(), self.cells.len());
+        // The first guess is a run in each block.
+        let words =
+            0..if had.0 == 0 { matcher.store.entities().block_count().div_ceil(64) } else { 0 };
+        let runs: usize = words.map(|word| matcher.candidates(word).count_ones() as usize).sum();
+        let least = (runs + SPARE_SPANS, runs * matcher.value_count + SPARE_CELLS);
         loop {
             let doubled = |has: usize, lacks, least: usize| least.max(has << u32::from(lacks));
-            let spans = doubled(self.spans.len(), lacked.0, SPARE_SPANS);
-            self.resize(spans, doubled(self.cells.len(), lacked.1, SPARE_CELLS), room)?;
+            let spans = doubled(self.spans.len(), lacked.0, least.0);
+            self.resize(spans, doubled(self.cells.len(), lacked.1, least.1), room)?;
             let Some(again) = self.rewrite(matcher, None) else { break };
             lacked = again;
         }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::MatchesView;
-use super::cache::Matches;
+use super::matches::Matches;
 use crate::base::ones;
 
 /// The most terms that a key can stand for.

@@ -58,7 +58,9 @@ pub(crate) use view::{
     VIEW_VERSION, WorldView, storage_offset,
 };
 
-use crate::base::{Access, Buf, Error, Heap, Result, Table, ValueOps, require};
+use crate::base::{
+    Access, Buf, Error, Heap, Result, Table, ValueOps, has_wide_instructions, require,
+};
 
 /// A component type's number in its world, from 1 up.
 pub(crate) type TypeId = u32;
@@ -89,6 +91,8 @@ pub(crate) struct Store {
     by_rank: Buf<TypeId>,
     /// Whether that is the order of their ids too, as it is until a restore has changed it.
     ranks_follow_ids: bool,
+    /// Asked once, since a loop would wait for the place where the answer is otherwise kept.
+    has_wide_instructions: bool,
     side: SideTables,
     singletons: Singletons,
     keys: Table<BoundType>,
@@ -119,6 +123,7 @@ impl Store {
             directory: Directory::new(heap),
             by_rank: Buf::new(heap),
             ranks_follow_ids: true,
+            has_wide_instructions: has_wide_instructions(),
             side: SideTables::new(heap),
             singletons: Singletons::new(heap),
             keys: Table::new(heap),
@@ -225,6 +230,11 @@ impl Store {
     pub(crate) fn touch_all(&mut self) {
         self.note_change();
         self.columns.iter_mut().for_each(|column| column.touch_all(self.changes.count()));
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_wide_instructions(&self) -> bool {
+        self.has_wide_instructions
     }
 
     /// Whether no reservation, removal or clear is in progress.
