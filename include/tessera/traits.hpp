@@ -52,14 +52,10 @@ inline constexpr bool compiles<Expression, T, std::void_t<Expression<T>>> = true
 TESSERA_TRAIT(detectsHooks, bool, detectHooks, true);
 
 /// Whether `T` has a member that the world is to call.
+template <template <class> class Expression, class T, bool = detectsHooks<T>, class = void>
+inline constexpr bool hasHook = false;
 template <template <class> class Expression, class T>
-constexpr bool hasHook() {
-    if constexpr (detectsHooks<T>) {
-        return compiles<Expression, T>;
-    } else {
-        return false;
-    }
-}
+inline constexpr bool hasHook<Expression, T, true, std::void_t<Expression<T>>> = true;
 
 template <class T>
 using MemberSortCompare =
@@ -68,7 +64,7 @@ template <class T>
 using FreeSortCompare = decltype(SortCompare(std::declval<const T&>(), std::declval<const T&>()));
 
 template <class T>
-inline constexpr bool isSorted = hasHook<MemberSortCompare, T>() || hasHook<FreeSortCompare, T>();
+inline constexpr bool isSorted = hasHook<MemberSortCompare, T> || hasHook<FreeSortCompare, T>;
 
 TESSERA_TRAIT(layoutOf, Layout, layout, (isSorted<T> ? Layout::Packed : Layout::Auto));
 TESSERA_TRAIT(declaredName, const char*, name, nullptr);

@@ -162,16 +162,16 @@ constexpr tsr_type_desc describeComponent() noexcept {
     if constexpr (isPacked<T> && !isPlain<T>) {
         desc.relocate = &relocateValues<T>;
     }
-    if constexpr (hasHook<InitializeHook, T>() || hasHook<InitializeEntityHook, T>()) {
+    if constexpr (hasHook<InitializeHook, T> || hasHook<InitializeEntityHook, T>) {
         desc.on_add = &initialize<T, Self>;
     } else {
-        static_assert(!hasHook<InitializeByReference, T>(),
+        static_assert(!hasHook<InitializeByReference, T>,
                       "Initialize takes a tessera::World*, not a reference");
     }
-    if constexpr (hasHook<RemoveHook, T>()) {
+    if constexpr (hasHook<RemoveHook, T>) {
         desc.on_remove = &askToRemove<T>;
     }
-    if constexpr (hasHook<CloneHook, T>()) {
+    if constexpr (hasHook<CloneHook, T>) {
         desc.on_clone = &finishClone<T>;
     }
     if constexpr (isSorted<T>) {

@@ -116,23 +116,23 @@ TESSERA_LOCAL constexpr tsr_save_desc describeForSaves() noexcept {
             desc.find_padding = &findPadding<T>;
         }
     }
-    if constexpr (isSaved && !hasFields && (isCopyable<T> || hasHook<DeserializeHook, T>())) {
+    if constexpr (isSaved && !hasFields && (isCopyable<T> || hasHook<DeserializeHook, T>)) {
         if constexpr (Remap::wants<T>()) {
             desc.remap_entities = &remapEntities<T>;
         }
     }
-    if constexpr (isSaved && !hasFields && isPlain<T> && !hasHook<SerializeHook, T>()) {
+    if constexpr (isSaved && !hasFields && isPlain<T> && !hasHook<SerializeHook, T>) {
         if constexpr (ClearUnused::wants<T>()) {
             desc.clear_unused = &clearUnused<T>;
         }
     }
-    if constexpr (isSaved && hasHook<SerializeHook, T>()) {
+    if constexpr (isSaved && hasHook<SerializeHook, T>) {
         desc.serialize = &serialize<T, Self>;
     }
-    if constexpr (isSaved && hasHook<DeserializeHook, T>()) {
+    if constexpr (isSaved && hasHook<DeserializeHook, T>) {
         desc.deserialize = &deserialize<T>;
     }
-    constexpr bool isBuilt = isSaved && (hasFields || hasHook<DeserializeHook, T>());
+    constexpr bool isBuilt = isSaved && (hasFields || hasHook<DeserializeHook, T>);
     if constexpr (isBuilt) {
         if constexpr (std::is_default_constructible_v<T>) {
             desc.construct = &constructDefault<T>;

@@ -55,7 +55,7 @@ TESSERA_LOCAL inline const NamedType* findNamedType(const char* name) noexcept {
 }
 
 template <class T, template <class> class... Hooks>
-inline constexpr bool hasAnyHook = (hasHook<Hooks, T>() || ...);
+inline constexpr bool hasAnyHook = (hasHook<Hooks, T> || ...);
 
 /// For a type that the module may only be reading. It is left out if registering it would refer to
 /// constructors or hooks, which a plugin may have no way to link to.

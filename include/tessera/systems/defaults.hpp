@@ -50,7 +50,7 @@ TESSERA_LOCAL tsr_status runPhase(const tsr_pass& pass, void* /*data*/) {
 template <class T, class Phase>
 TESSERA_LOCAL tsr_status addPhase([[maybe_unused]] tsr_world* world,
                                   [[maybe_unused]] tsr_type type) {
-    if constexpr (hasHook<Phase::template Call, T>()) {
+    if constexpr (hasHook<Phase::template Call, T>) {
         const tsr_term term{type, 0};
         const Execution execution =
             Phase::inOrder && isPacked<T> ? Execution::InOrder : Execution::Serial;
@@ -79,7 +79,7 @@ TESSERA_LOCAL tsr_status addPhases(tsr_world* world, tsr_type type) {
 /// Null for a type without such members: most have none, and are spared six functions.
 template <class T, class... Phases>
 TESSERA_INLINE constexpr AddPhases adderOf() noexcept {
-    if constexpr ((hasHook<Phases::template Call, T>() || ...)) {
+    if constexpr ((hasHook<Phases::template Call, T> || ...)) {
         return &addPhases<T, Phases...>;
     } else {
         return nullptr;
