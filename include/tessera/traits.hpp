@@ -68,7 +68,7 @@ inline constexpr bool isSorted = hasHook<MemberSortCompare, T> || hasHook<FreeSo
 
 TESSERA_TRAIT(layoutOf, Layout, layout, (isSorted<T> ? Layout::Packed : Layout::Auto));
 TESSERA_TRAIT(declaredName, const char*, name, nullptr);
-TESSERA_TRAIT(isCopyable, bool, copyable, std::is_copy_constructible_v<T>);
+TESSERA_TRAIT(isCopyable, bool, copyable, __is_constructible(T, const T&));
 TESSERA_TRAIT(isTransient, bool, transient, false);
 TESSERA_TRAIT(isPersistent, bool, persistent, false);
 TESSERA_TRAIT(comparesChanges, bool, compareChanges, false);

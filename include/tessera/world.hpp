@@ -222,7 +222,7 @@ public:
     /// False if the component is not there, or its `onRemove` said no.
     template <class T>
     TESSERA_INLINE bool remove(Entity entity) {
-        return remove(entity, typeId<T>());
+        return remove(entity, detail::foreseen(typeId<T>(), detail::likelyId<std::remove_cv_t<T>>));
     }
 
     /// Removes each in turn, and counts those that went.

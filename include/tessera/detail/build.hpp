@@ -45,7 +45,7 @@ inline constexpr bool hasConstantDefault<T, std::enable_if_t<(static_cast<void>(
 template <class T, class... Args>
 constexpr bool buildsInertly() {
     constexpr bool canBeUnset = isPlain<T> && !isPacked<T>;
-    constexpr bool isTrivial = std::is_trivially_constructible_v<T, Args...>;
+    constexpr bool isTrivial = __is_trivially_constructible(T, Args...);
     if constexpr (canBeUnset && !isTrivial && sizeof...(Args) == 0 && sizeof(T) <= 1024) {
         return hasConstantDefault<T>;
     } else {
@@ -76,7 +76,7 @@ constexpr bool isFilledBy() {
     if constexpr (isPlain<T> && std::is_aggregate_v<T> && isInert<T, const T&>) {
         constexpr std::size_t given = (sizeof(Args) + ... + 0);
         return sizeof(T) <= 128 && (std::is_arithmetic_v<std::remove_reference_t<Args>> && ...) &&
-               (std::is_trivially_default_constructible_v<T> ||
+               (__is_trivially_constructible(T) ||
                 (given == sizeof(T) && fitsFields<void, T, Args...>));
     } else {
         return false;

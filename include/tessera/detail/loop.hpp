@@ -271,7 +271,7 @@ TESSERA_INLINE void run(Walk& walk, FirstBatch batch, Body& body) {
 /// registers even where the compiler must assume that writing a component might change them.
 template <class Body>
 using Nearby =
-    std::conditional_t<!std::is_reference_v<Body> && std::is_trivially_move_constructible_v<Body> &&
+    std::conditional_t<!std::is_reference_v<Body> && __is_trivially_constructible(Body, Body&&) &&
                            sizeof(std::decay_t<Body>) <= 64,
                        Body, Body&&>;
 

@@ -14,10 +14,12 @@
 
 namespace tessera::detail {
 
+// Where every type is tested, it is with a compiler's built-in: the standard traits that wrap those
+// are slow to instantiate.
+
 /// Whether copying the bytes is copying the value.
 template <class T>
-inline constexpr bool isBytewise =
-    std::is_trivially_copyable_v<T>&& std::is_copy_constructible_v<T>;
+inline constexpr bool isBytewise = __is_trivially_copyable(T) && __is_constructible(T, const T&);
 
 #if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
@@ -35,7 +37,7 @@ inline constexpr bool isBytewise =
 #endif
 template <class T, class... Args>
 TESSERA_INLINE T* construct(void* slot, Args&&... args) {
-    if constexpr (std::is_constructible_v<T, Args...>) {
+    if constexpr (__is_constructible(T, Args...)) {
         return ::new (slot) T(static_cast<Args&&>(args)...);
     } else {
         return ::new (slot) T{static_cast<Args&&>(args)...};

@@ -13,6 +13,7 @@
 #include "../save/world_methods.hpp"
 #include "../systems/world_methods.hpp"
 #include "build.hpp"
+#include "likely_id.hpp"
 #include "take.hpp"
 
 #ifdef TESSERA_STRICT
@@ -42,6 +43,7 @@ struct TypeSetUp {
 struct TypeRecord {
     tsr_type_desc desc;
     Tag tag;
+    tsr_type* likelyId;
     const TypeSetUp& (*setUp)() noexcept;
 };
 
@@ -62,7 +64,7 @@ TESSERA_LOCAL const TypeSetUp& setUpOf() noexcept {
 
 template <class T, class Self>
 TESSERA_LOCAL inline constexpr TypeRecord typeRecord{describeComponent<T, Self>(), &identityOf<T>,
-                                                     &setUpOf<T, Self>};
+                                                     &likelyId<T>, &setUpOf<T, Self>};
 
 /// `Self` is `World`.
 template <class Self>
@@ -162,7 +164,7 @@ protected:
         constexpr const void* key = &typeTag<std::remove_cv_t<T>>;
         const tsr_view_key* slot = homeOf(view_, TESSERA_KEY(key));
         return TESSERA_LIKELY(slot->key == TESSERA_KEY(key))
-                   ? slot->bound.id
+                   ? foreseen(slot->bound.id, likelyId<std::remove_cv_t<T>>)
                    : usedIdSlowly(typeRecord<std::remove_cv_t<T>, Self>);
     }
 
@@ -172,7 +174,8 @@ protected:
         if constexpr (isCopiedIn<T, Args...>) {
             const tsr_view_key* key = homeOf(view_, TESSERA_KEY(&typeTag<T>));
             if (TESSERA_LIKELY(key->key == TESSERA_KEY(&typeTag<T>))) {
-                const tsr_slot slot = tsr_world_add_unset_slot(handle_, entity, key->bound.id);
+                const tsr_slot slot =
+                    tsr_world_add_unset_slot(handle_, entity, foreseen(key->bound.id, likelyId<T>));
                 if (TESSERA_LIKELY(slot.status == TSR_OK)) {
                     return {::new (slot.value) T(static_cast<Args&&>(args)...), TSR_OK};
                 }
@@ -295,6 +298,7 @@ private:
         desc.register_data = const_cast<TypeRecord*>(&type);
         TypeId id = TSR_NO_TYPE;
         tsr_status status = tsr_world_register_type(handle_, &desc, &id, error);
+        setLikely(*type.likelyId, id);
         tsr_save_desc saves = type.setUp().saves;
         saves.user_data = handle_;
         status = status != TSR_OK ? status : tsr_world_describe_saves(handle_, id, &saves, error);

@@ -64,7 +64,7 @@ TESSERA_LOCAL bool withHeld(unsigned char* bytes, Use use) {
 
 /// Handles and wrappers have default constructors, so a struct that needs none holds neither.
 template <class T>
-inline constexpr bool mayHoldAny = isStruct<T> && !std::is_trivially_default_constructible_v<T>;
+inline constexpr bool mayHoldAny = isStruct<T> && !__is_trivially_constructible(T);
 
 constexpr bool isContainer(const tsr_field& field) noexcept {
     return field.kind >= TSR_FIELD_LIST && field.kind <= TSR_FIELD_MAP;

@@ -109,7 +109,7 @@ TESSERA_LOCAL constexpr tsr_save_desc describeForSaves() noexcept {
     if constexpr (hasFields) {
         desc.fields = fieldList<T>.items;
         desc.field_count = sizeof fieldList<T>.items / sizeof(tsr_field);
-    } else if constexpr (std::has_unique_object_representations_v<T>) {
+    } else if constexpr (__has_unique_object_representations(T)) {
         desc.flags = TSR_SAVE_NO_PADDING;
     } else if constexpr (isSaved && isPlain<T>) {
         if constexpr (canFindPadding<T>()) {
@@ -141,7 +141,7 @@ TESSERA_LOCAL constexpr tsr_save_desc describeForSaves() noexcept {
             desc.relocate = &relocateValues<T>;
         }
     }
-    if constexpr (!std::is_trivially_default_constructible_v<T>) {
+    if constexpr (!__is_trivially_constructible(T)) {
         if constexpr (hasSafeDefault<T>()) {
             desc.construct = &constructDefault<T>;
         } else if constexpr (!(isBuilt && std::is_default_constructible_v<T>)) {
