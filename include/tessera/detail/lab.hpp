@@ -155,7 +155,8 @@ private:
         // Read before any branch, so that a loop reads it once.
         const tsr_view_registry view = *view_;
         // Until a ticket is freed, none needs its bit read.
-        const std::size_t surelyLive = view.count & (0 - std::size_t{view.count == view.ticket_end});
+        const std::size_t surelyLive =
+            view.count & (0 - std::size_t{view.count == view.ticket_end});
         if (TESSERA_LIKELY(ticket < surelyLive) || TESSERA_LIKELY(hasTicket(&view, ticket))) {
             // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
             return static_cast<T*>(pooledValue(view.chunks, ticket, sizeof(T)));
