@@ -106,7 +106,7 @@ pub(super) struct Writer {
     /// Whether a span may be a list, which points at more than its cells.
     pub(super) takes_lists: bool,
     /// Whether the last span is of rows, and so can take more.
-    rows_open: bool,
+    pub(super) rows_open: bool,
     /// Whether something was left out for want of spans, and of cells.
     pub(super) lacked: (bool, bool),
 }
@@ -249,7 +249,7 @@ impl Writer {
             }
         } else if !self.takes_lists {
             return None;
-        } else if self.has_room(1, LIST_CELLS + value_count) {
+        } else if self.has_room(1, count.div_ceil(size_of::<Cell>()) + value_count.max(1)) {
             let offsets = self.offsets(mask, count);
             self.span(Span { generations, offsets, ..Span::new(SPAN_LIST, block * PAGE, count) });
             starts(self, 0);
@@ -275,14 +275,16 @@ impl Writer {
         }
     }
 
-    /// Writes the offsets of the `count` set bits.
+    /// Writes the offsets of the `count` set bits, and scribbles on the cell after them.
     #[inline(always)]
     fn offsets(&mut self, mask: Mask, count: usize) -> *const u8 {
-        assert!(self.has_room(0, LIST_CELLS));
-        let start = self.cells.wrapping_add(self.cell_count);
+        let cells = count.div_ceil(size_of::<Cell>());
+        assert!(self.has_room(0, cells + 1));
+        let (start, bytes) =
+            (self.cells.wrapping_add(self.cell_count), (cells + 1) * size_of::<Cell>());
         // SAFETY: these cells are inside the batch, as just checked, and nothing else uses them.
-        expand(mask, unsafe { &mut *start.cast() });
-        self.cell_count += count.div_ceil(size_of::<Cell>());
+        expand(mask, unsafe { std::slice::from_raw_parts_mut(start.cast(), bytes) });
+        self.cell_count += cells;
         start.cast()
     }
 

@@ -9,7 +9,7 @@ use std::ptr;
 
 use super::batch::Writer;
 use super::late_rows::LateRows;
-use super::offsets::expand;
+use super::offsets::{OffsetRoom, expand};
 use super::{Cell, Matcher, Progress, Term};
 use crate::base::{Mask, PAGE, ones};
 use crate::store::{Column, Reader, Store};
@@ -222,7 +222,7 @@ impl<'a> Matcher<'a> {
             unsafe { late.push((block, mask), out.rows(count, count * width).as_mut_ptr(), width) };
             return PAGE;
         }
-        let room = &mut [MaybeUninit::uninit(); _];
+        let room: &mut OffsetRoom = &mut [MaybeUninit::uninit(); _];
         let (rows, offsets, resume_at) = out.block_rows(expand(mask, room), width);
         let (generations, values) =
             (generations(), from_fn::<_, N, _>(|term| columns[term].values_in(pages[term])));

@@ -22,6 +22,8 @@ pub(super) struct Kept {
     cells: Buf<MaybeUninit<Cell>>,
     span_count: usize,
     used: Range<usize>,
+    /// Whether the buffers may have moved since the spans' pointers were written.
+    dangle: bool,
     /// When its spans were matched, if they can be replaced block by block.
     pub(super) matched_at: Option<Moment>,
 }
@@ -29,7 +31,7 @@ pub(super) struct Kept {
 impl Kept {
     pub(super) fn new(heap: &Heap) -> Self {
         let (spans, cells) = (Buf::new(heap), Buf::new(heap));
-        Self { spans, cells, span_count: 0, used: 0..0, matched_at: None }
+        Self { spans, cells, span_count: 0, used: 0..0, dangle: false, matched_at: None }
     }
 
     #[inline(always)]
@@ -90,7 +92,6 @@ impl Kept {
             return Ok(());
         }
         self.resize(spans, cells, room)?;
-        // The buffers may have moved.
         let mut splice = self.open(matcher);
         splice.keep_below(usize::MAX).map(|()| self.close(&splice))
     }
@@ -102,6 +103,7 @@ impl Kept {
             buffer.reserve_total(len).and_then(|()| buffer.grow_to(len, MaybeUninit::uninit))
         }
         require(spans * size_of::<Span>() + cells * size_of::<Cell>() <= room, Error::Limit)?;
+        self.dangle = true;
         resize(&mut self.spans, spans).and_then(|()| resize(&mut self.cells, cells))
     }
 
@@ -110,13 +112,16 @@ impl Kept {
         let (spans, cells) = (&raw mut *self.spans, &raw mut *self.cells);
         let width = 1 + matcher.value_count;
         // SAFETY: the invariant, and the caller is done with it before the buffers next change.
-        unsafe { Splice::open((spans, self.span_count), (cells, self.used.clone()), width) }
+        unsafe {
+            Splice::open((spans, self.span_count), (cells, self.used.clone()), (width, self.dangle))
+        }
     }
 
     #[inline(always)]
     fn close(&mut self, splice: &Splice) {
         (self.span_count, self.used) =
             (splice.out.span_count, splice.first_cell..splice.out.cell_count);
+        self.dangle = false;
     }
 
     /// If it fails, it says whether it lacked spans, and cells.
@@ -177,13 +182,12 @@ impl Matcher<'_> {
                 {
                     writer.finish(self, late);
                     require(splice.widen(), Error::Full)?;
-                    splice.out.lacked = (false, false);
                     progress.advance(index);
                     blocks &= u64::MAX << (index / PAGE % 64);
                 }
             }
         }
         writer.finish(self, late);
-        splice.keep_below(block_count)
+        splice.keep_rest(block_count)
     }
 }

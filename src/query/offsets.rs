@@ -23,13 +23,15 @@ static BIT_POSITIONS: [u64; 256] = {
     table
 };
 
+/// `room` has at least eight bytes more than the mask has bits.
 #[inline(always)]
-pub(super) fn expand(mask: Mask, room: &mut OffsetRoom) -> &[u8] {
+pub(super) fn expand(mask: Mask, room: &mut [MaybeUninit<u8>]) -> &[u8] {
+    assert!(mask.count() + 8 <= room.len());
     let start = room.as_mut_ptr().cast::<u8>();
     let mut written = 0;
     let few = mask.0.iter().fold(true, |few, word| few & (word.count_ones() <= FEW_BITS));
-    // SAFETY: `written` never passes 256, and no step writes more than eight bytes from there. Each
-    // step's spare bytes are overwritten by the next, so the first `written` are the offsets.
+    // SAFETY: `written` never passes the count, and no step writes more than eight bytes from there.
+    // Each step's spare bytes are overwritten by the next, so the first `written` are the offsets.
     unsafe {
         for (number, mut word) in (0..).zip(mask.0) {
             if few {
@@ -61,7 +63,7 @@ mod tests {
         let thick = Mask([0xF0F0_1234_0000_0001, 0, u64::MAX, 1 << 63]);
         for mask in [Mask::EMPTY, Mask([0b1111, 0, 1, 1 << 63]), thick, Mask::FULL] {
             let expected: Vec<u8> = mask.offsets().map(|offset| offset as u8).collect();
-            assert_eq!(expand(mask, &mut [MaybeUninit::uninit(); _]), expected);
+            assert_eq!(expand(mask, &mut [MaybeUninit::uninit(); PAGE + 8]), expected);
         }
     }
 }

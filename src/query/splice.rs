@@ -1,9 +1,8 @@
 //! Rewriting kept spans where they lie.
 //!
-//! New cells are written a little before the old ones, which are taken as that gap moves through them.
-//! So the cells drift towards the start of their buffer, and now and then go back to its end. The spans
-//! go to the end of theirs each time. A span's cells follow those of the span before, so an old span's
-//! pointers are never read: they may dangle, and are worked out anew.
+//! New spans and cells take the place of the old ones that they replace. While they are of the same size,
+//! nothing else moves. Otherwise a gap opens before the old ones, which are taken as it passes through
+//! them. A span's cells follow those of the span before, so its pointers can always be worked out anew.
 
 #![allow(unsafe_code, reason = "spans hold raw pointers to their cells")]
 
@@ -15,7 +14,7 @@ use super::{Cell, SPAN_LIST, SPAN_ROWS, Span};
 use crate::base::{Error, PAGE, Result, require};
 use crate::store::Entity;
 
-/// The gap starts as this part of the spare cells, and no narrower than `LEAST_GAP` if that many are spare.
+/// A gap opens by this part of the spare cells, and by no fewer than `LEAST_GAP` if that many are spare.
 const GAP_DIVISOR: usize = 8;
 const LEAST_GAP: usize = 64;
 
@@ -26,59 +25,126 @@ pub(super) struct Splice {
     /// Where the new cells start.
     pub(super) first_cell: usize,
     span_end: usize,
+    span_capacity: usize,
     cell_end: usize,
     cell_capacity: usize,
     /// The cells of a row.
     width: usize,
+    /// Whether the old spans' pointers are wrong, and must not be read.
+    dangle: bool,
+    has_widened: bool,
 }
 
 impl Splice {
     /// # Safety
     /// The buffers have so many spans at their start, and these cells, as a `Writer` left them for rows
-    /// of `width`. They are valid for as long as the result is used.
+    /// of `width`. Unless they `dangle`, it left them at these addresses. The buffers are valid for as
+    /// long as the result is used.
     #[inline(always)]
     pub(super) unsafe fn open(
         (spans, span_count): (*mut [MaybeUninit<Span>], usize),
         (cells, used): (*mut [MaybeUninit<Cell>], Range<usize>),
-        width: usize,
+        (width, dangle): (usize, bool),
     ) -> Self {
         // SAFETY: the caller's promise.
         let mut out = unsafe { Writer::over(spans, cells) };
-        (out.span_room, out.cell_room) = (spans.len() - span_count, used.start);
-        // SAFETY: likewise, and they stay inside their buffer.
-        unsafe { out.spans.copy_to(out.spans.add(out.span_room), span_count) };
-        let (span_end, cell_end, cell_capacity) = (spans.len(), used.end, cells.len());
-        let mut this = Self { out, first_cell: 0, span_end, cell_end, cell_capacity, width };
-        let spare = cell_capacity - used.len();
-        let gap = if used.is_empty() { spare } else { LEAST_GAP.max(spare / GAP_DIVISOR) };
-        if used.start < gap {
-            this.widen();
+        let (span_capacity, cell_capacity) = (spans.len(), cells.len());
+        let (mut span_end, mut cell_end) = (span_capacity, cell_capacity);
+        if span_count != 0 {
+            (out.span_room, span_end) = (0, span_count);
+            (out.cell_count, out.cell_room, cell_end) = (used.start, used.start, used.end);
         }
-        this.first_cell = this.out.cell_room.saturating_sub(gap);
-        this.out.cell_count = this.first_cell;
-        this
+        let first_cell = out.cell_count;
+        Self {
+            out,
+            first_cell,
+            span_end,
+            span_capacity,
+            cell_end,
+            cell_capacity,
+            width,
+            dangle,
+            has_widened: false,
+        }
     }
 
-    /// Moves the new cells to the start of their buffer and the old ones to its end. Says whether that
-    /// made the gap any wider.
+    /// Makes more room of a sort that the writer has lacked. Says whether it could.
     #[inline(never)]
     pub(super) fn widen(&mut self) -> bool {
-        let (out, down, up) = (&mut self.out, self.first_cell, self.cell_capacity - self.cell_end);
-        // SAFETY: the invariant, and the new spans are written. Both parts stay inside the buffer.
+        let (spans, cells) = self.out.lacked;
+        let is_wider = (spans && self.widen_for_spans()) | (cells && self.widen_for_cells());
+        if is_wider {
+            self.out.lacked = (false, false);
+        }
+        is_wider
+    }
+
+    /// Moves the old spans to the end of their buffer.
+    fn widen_for_spans(&mut self) -> bool {
+        let (out, up) = (&mut self.out, self.span_capacity - self.span_end);
+        // SAFETY: the invariant, and they stay inside the buffer.
         unsafe {
-            out.cells.add(down).copy_to(out.cells, out.cell_count - down);
-            for span in std::slice::from_raw_parts_mut(out.spans, out.span_count) {
-                span.cells = span.cells.wrapping_sub(down);
-                if span.shape == SPAN_LIST {
-                    span.offsets = span.offsets.wrapping_sub(down * size_of::<Cell>());
-                }
+            let old = out.spans.add(out.span_room);
+            old.copy_to(old.add(up), self.span_end - out.span_room);
+        }
+        (out.span_room, self.span_end) = (out.span_room + up, self.span_capacity);
+        up != 0
+    }
+
+    /// Moves the new cells down or the old ones up, whichever are fewer and have room. The second time
+    /// takes all the room there is, so that they move only a few times.
+    fn widen_for_cells(&mut self) -> bool {
+        let Writer { cell_count, cell_room, .. } = self.out;
+        let (below, above) = (self.first_cell, self.cell_capacity - self.cell_end);
+        let (new, old) = (cell_count - below, self.cell_end - cell_room);
+        let share = if self.has_widened { below + above } else { (below + above) / GAP_DIVISOR };
+        let wanted = LEAST_GAP.max(share);
+        self.has_widened = true;
+        if below >= wanted && (new <= old || above < wanted) {
+            self.move_new_cells(below - wanted);
+        } else if above != 0 {
+            self.move_old_cells(above);
+            // The next updates then find room below.
+            if above > wanted && new <= old {
+                self.move_new_cells(below + above - wanted);
             }
+        } else {
+            self.move_new_cells(0);
+        }
+        below + above != 0
+    }
+
+    /// Moves the old cells up, into spare room.
+    fn move_old_cells(&mut self, up: usize) {
+        assert!(up <= self.cell_capacity - self.cell_end);
+        let out = &mut self.out;
+        // SAFETY: the invariant, and they stay inside the buffer, as just checked.
+        unsafe {
             let old = out.cells.add(out.cell_room);
             old.copy_to(old.add(up), self.cell_end - out.cell_room);
         }
-        (out.cell_count, out.cell_room) = (out.cell_count - down, out.cell_room + up);
-        (self.first_cell, self.cell_end) = (0, self.cell_capacity);
-        down + up != 0
+        (out.cell_room, self.cell_end, self.dangle) =
+            (out.cell_room + up, self.cell_end + up, true);
+    }
+
+    /// Moves the new cells to `start`, from where they must not reach the old ones.
+    fn move_new_cells(&mut self, start: usize) {
+        let out = &mut self.out;
+        let (len, by) = (out.cell_count - self.first_cell, start.wrapping_sub(self.first_cell));
+        assert!(start + len <= out.cell_room);
+        // SAFETY: the invariant, and the new spans are written. The cells stay inside the buffer, as just
+        // checked.
+        unsafe {
+            out.cells.add(self.first_cell).copy_to(out.cells.add(start), len);
+            for span in std::slice::from_raw_parts_mut(out.spans, out.span_count) {
+                span.cells = span.cells.wrapping_offset(by.cast_signed());
+                if span.shape == SPAN_LIST {
+                    span.offsets =
+                        span.offsets.cast::<Cell>().wrapping_offset(by.cast_signed()).cast();
+                }
+            }
+        }
+        (self.first_cell, out.cell_count) = (start, start + len);
     }
 
     /// Takes the next old span, or its first rows, if they are of blocks below `end`. Also gives the
@@ -121,8 +187,48 @@ impl Splice {
 
     /// Keeps them instead. It fails with `Full` if a span of rows must be split, and cannot. All
     /// must then be matched again.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn keep_below(&mut self, end: usize) -> Result {
+        let out = &mut self.out;
+        if !self.dangle && (out.span_count, out.cell_count) == (out.span_room, out.cell_room) {
+            // SAFETY: the invariant.
+            let old = unsafe {
+                std::slice::from_raw_parts(
+                    out.spans.add(out.span_room),
+                    self.span_end - out.span_room,
+                )
+            };
+            let stays = |span: &&Span| {
+                span.shape != SPAN_ROWS && (span.first as usize) < end.saturating_mul(PAGE)
+            };
+            let count = old.iter().take_while(stays).count();
+            if let Some(last) = old[..count].last() {
+                let cell =
+                    (last.cells.addr() - out.cells.addr()) / size_of::<Cell>() + self.width - 1;
+                (out.cell_count, out.cell_room, out.rows_open) = (cell, cell, false);
+                (out.span_count, out.span_room) = (out.span_count + count, out.span_room + count);
+            }
+            if old.get(count).is_none_or(|next| next.shape != SPAN_ROWS) {
+                return Ok(());
+            }
+        }
+        self.move_below(end)
+    }
+
+    /// As `keep_below`, for all that are left. It closes the gap from the side that has fewer cells.
+    #[inline(always)]
+    pub(super) fn keep_rest(&mut self, block_count: usize) -> Result {
+        let Writer { cell_count, cell_room, .. } = self.out;
+        let len = cell_count - self.first_cell;
+        if cell_count != cell_room && len < self.cell_end - cell_room {
+            self.move_new_cells(cell_room - len);
+        }
+        self.keep_below(block_count)
+    }
+
+    /// As `keep_below`, across a gap.
+    #[inline(never)]
+    fn move_below(&mut self, end: usize) -> Result {
         let (from, to) = (self.out.cell_room, self.out.cell_count);
         while let Some((mut span, offset_cells)) = self.take_below(end) {
             let out = &mut self.out;
@@ -130,8 +236,11 @@ impl Splice {
                 span.offsets = out.cells.wrapping_add(out.cell_count).cast();
                 out.cell_count += offset_cells;
             }
-            require(out.rejoin(span), Error::Full)?;
-            out.cell_count = out.cell_room - (from - to);
+            if !out.rejoin(span) {
+                require(self.widen_for_spans() && self.out.rejoin(span), Error::Full)?;
+                self.out.lacked.0 = false;
+            }
+            self.out.cell_count = self.out.cell_room - (from - to);
         }
         if from != to {
             let cells = self.out.cells;
@@ -142,10 +251,13 @@ impl Splice {
     }
 }
 
-/// How many of `len` items, which are sorted by it, pass a test. Few take few steps.
+/// How many of `len` items, which are at least one and sorted by it, pass a test. Few take few steps.
 #[inline(always)]
 fn count_while(len: usize, holds: impl Fn(usize) -> bool) -> usize {
     const STRIDE: usize = 16;
+    if holds(len - 1) {
+        return len;
+    }
     let mut count = 0;
     while count + STRIDE <= len && holds(count + STRIDE - 1) {
         count += STRIDE;

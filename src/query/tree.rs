@@ -6,7 +6,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::offsets::expand;
+use super::offsets::{OffsetRoom, expand};
 use super::{Cell, Matcher, Progress, Term};
 use crate::base::{Buf, Error, Heap, Mask, PAGE, Result, Shared, require};
 use crate::store::{Entity, Store};
@@ -193,7 +193,8 @@ impl Matcher<'_> {
     }
 
     fn write_unlinked(&self, block: usize, mask: Mask, rows: &mut [MaybeUninit<Cell>]) {
-        let (room, entities) = (&mut [MaybeUninit::uninit(); _], self.store.entities());
+        let room: &mut OffsetRoom = &mut [MaybeUninit::uninit(); _];
+        let entities = self.store.entities();
         let (offsets, generations) = (expand(mask, room), entities.generations_address(block));
         for (row, offset) in rows.chunks_exact_mut(self.tree_width()).zip(offsets) {
             // SAFETY: the block has matches.
