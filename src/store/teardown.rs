@@ -12,6 +12,9 @@ use super::slots::Slot;
 use super::{Claim, Column, Flags, Page, Store, StoreAccess, TypeId};
 use crate::base::{PAGE, ValueDesc, ones, prefetch};
 
+/// A world of no more blocks than this is taken to lie in the processor's caches.
+const CACHED_BLOCKS: usize = 32;
+
 /// Open pages of one block. They are good while the store's `pages_version` is the same.
 /// cbindgen:ignore
 #[derive(Clone, Copy)]
@@ -244,12 +247,16 @@ impl StoreAccess<'_> {
         let version = self.pages_version();
         // SAFETY: the pointers were just found.
         let Pages { all, destructors, special, indexed, .. } = unsafe { *pages };
-        // Destructors read their values, which would otherwise arrive one after another. The lines
-        // around each come with no more waiting, and serve when its neighbours go too.
+        // Destructors read their values, which would otherwise arrive one after another. In a large
+        // world, the lines around each come with no more waiting, and serve when its neighbours go too.
+        let is_large = self.entities.block_count() > CACHED_BLOCKS;
         for position in ones((destructors & indexed).into()) {
             // SAFETY: as above.
             let value = unsafe { self.slot_in(pages, position, index) }.1.indexed_value();
-            (0..4).for_each(|line| prefetch(value.map_addr(|it| it ^ (line * 64))));
+            prefetch(value);
+            if is_large {
+                (1..4).for_each(|line| prefetch(value.map_addr(|it| it ^ (line * 64))));
+            }
         }
         // SAFETY: as above.
         let live = if listed.is_some() { unsafe { (*pages).holding(index) } } else { all };
