@@ -28,7 +28,7 @@ pub(crate) use cell::{Access, Layer, ReentrancyCell, layer};
 pub(crate) use error::{Quoted, Result, Why, callback_result, require};
 pub(crate) use heap::{Allocator, Bytes, Heap, NewHeap, Sanitizer, array_layout, prefetch};
 pub(crate) use lock::Lock;
-pub(crate) use processor::has_wide_instructions;
+pub(crate) use processor::Processor;
 pub(crate) use race_detector::{has_race_detector, note_acquire, note_release};
 pub(crate) use slabs::{Piece, Slabs};
 pub(crate) use sort::{merge_sort, sort_by_key};

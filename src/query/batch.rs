@@ -8,7 +8,7 @@ use std::ptr;
 
 use super::offsets::{OffsetRoom, expand};
 use super::runs::Run;
-use crate::base::{Mask, PAGE};
+use crate::base::{Mask, PAGE, Processor};
 use crate::store::Entity;
 
 pub(crate) const SPAN_RUN: u32 = 0;
@@ -226,7 +226,7 @@ impl Writer {
         &mut self,
         (block, mask): (usize, Mask),
         generations: *const u32,
-        value_count: usize,
+        (value_count, processor): (usize, Processor),
         starts: impl Fn(&mut Self, usize),
     ) -> Option<usize> {
         if (!mask).is_empty() && self.has_room(1, value_count) {
@@ -250,7 +250,7 @@ impl Writer {
         } else if !self.takes_lists {
             return None;
         } else if self.has_room(1, count.div_ceil(size_of::<Cell>()) + value_count.max(1)) {
-            let offsets = self.offsets(mask, count);
+            let offsets = self.offsets(mask, count, processor);
             self.span(Span { generations, offsets, ..Span::new(SPAN_LIST, block * PAGE, count) });
             starts(self, 0);
         } else {
@@ -277,13 +277,13 @@ impl Writer {
 
     /// Writes the offsets of the `count` set bits, and scribbles on the cell after them.
     #[inline(always)]
-    fn offsets(&mut self, mask: Mask, count: usize) -> *const u8 {
+    fn offsets(&mut self, mask: Mask, count: usize, processor: Processor) -> *const u8 {
         let cells = count.div_ceil(size_of::<Cell>());
         assert!(self.has_room(0, cells + 1));
         let (start, bytes) =
             (self.cells.wrapping_add(self.cell_count), (cells + 1) * size_of::<Cell>());
         // SAFETY: these cells are inside the batch, as just checked, and nothing else uses them.
-        expand(mask, unsafe { std::slice::from_raw_parts_mut(start.cast(), bytes) });
+        expand(mask, unsafe { std::slice::from_raw_parts_mut(start.cast(), bytes) }, processor);
         self.cell_count += cells;
         start.cast()
     }

@@ -43,7 +43,7 @@ impl BlockWriter {
     #[inline(always)]
     fn for_this_processor<const N: usize>(store: &Store) -> Self {
         #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-        let is_wide = store.has_wide_instructions();
+        let processor = store.processor();
         #[cfg(target_arch = "x86_64")]
         {
             #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
@@ -61,7 +61,7 @@ impl BlockWriter {
                 this.write_late_rows::<N>(late)
             }
             // Few processors lack those, so they are not worth a second set of unrolled copies.
-            if is_wide {
+            if processor.is_wide() {
                 Self { write: write::<N>, finish: finish::<N> }
             } else {
                 Self::portable::<0>()
@@ -198,7 +198,7 @@ impl<'a> Matcher<'a> {
             && let Some(resume_at) = out.arrays(
                 (block, share.mask),
                 generations(),
-                width - 1,
+                (width - 1, self.store.processor()),
                 #[inline(always)]
                 |out, offset| {
                     if N == 0 {
@@ -223,7 +223,8 @@ impl<'a> Matcher<'a> {
             return PAGE;
         }
         let room: &mut OffsetRoom = &mut [MaybeUninit::uninit(); _];
-        let (rows, offsets, resume_at) = out.block_rows(expand(mask, room), width);
+        let offsets = expand(mask, room, self.store.processor());
+        let (rows, offsets, resume_at) = out.block_rows(offsets, width);
         let (generations, values) =
             (generations(), from_fn::<_, N, _>(|term| columns[term].values_in(pages[term])));
         for (row, &offset) in rows.chunks_exact_mut(width).zip(offsets) {

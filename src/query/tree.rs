@@ -195,7 +195,8 @@ impl Matcher<'_> {
     fn write_unlinked(&self, block: usize, mask: Mask, rows: &mut [MaybeUninit<Cell>]) {
         let room: &mut OffsetRoom = &mut [MaybeUninit::uninit(); _];
         let entities = self.store.entities();
-        let (offsets, generations) = (expand(mask, room), entities.generations_address(block));
+        let (offsets, generations) =
+            (expand(mask, room, self.store.processor()), entities.generations_address(block));
         for (row, offset) in rows.chunks_exact_mut(self.tree_width()).zip(offsets) {
             // SAFETY: the block has matches.
             row[0].write(unsafe {

@@ -58,9 +58,7 @@ pub(crate) use view::{
     VIEW_VERSION, WorldView, storage_offset,
 };
 
-use crate::base::{
-    Access, Buf, Error, Heap, Result, Table, ValueOps, has_wide_instructions, require,
-};
+use crate::base::{Access, Buf, Error, Heap, Processor, Result, Table, ValueOps, require};
 
 /// A component type's number in its world, from 1 up.
 pub(crate) type TypeId = u32;
@@ -92,7 +90,7 @@ pub(crate) struct Store {
     /// Whether that is the order of their ids too, as it is until a restore has changed it.
     ranks_follow_ids: bool,
     /// Asked once, since a loop would wait for the place where the answer is otherwise kept.
-    has_wide_instructions: bool,
+    processor: Processor,
     side: SideTables,
     singletons: Singletons,
     keys: Table<BoundType>,
@@ -123,7 +121,7 @@ impl Store {
             directory: Directory::new(heap),
             by_rank: Buf::new(heap),
             ranks_follow_ids: true,
-            has_wide_instructions: has_wide_instructions(),
+            processor: Processor::detect(),
             side: SideTables::new(heap),
             singletons: Singletons::new(heap),
             keys: Table::new(heap),
@@ -233,8 +231,8 @@ impl Store {
     }
 
     #[inline(always)]
-    pub(crate) fn has_wide_instructions(&self) -> bool {
-        self.has_wide_instructions
+    pub(crate) fn processor(&self) -> Processor {
+        self.processor
     }
 
     /// Whether no reservation, removal or clear is in progress.
