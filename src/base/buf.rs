@@ -54,6 +54,12 @@ impl<T> Buf<T> {
         self.start.as_ptr()
     }
 
+    /// The items, by way of no reference, which would end the use of pointers taken earlier.
+    #[inline]
+    pub(crate) fn raw_items(&mut self) -> *mut [T] {
+        ptr::slice_from_raw_parts_mut(self.start.as_ptr(), self.len)
+    }
+
     /// Makes room for `extra` more items, at least doubling when it has to grow.
     #[inline]
     pub(crate) fn reserve(&mut self, extra: usize) -> Result {

@@ -109,7 +109,8 @@ impl Kept {
 
     #[inline(always)]
     fn open(&mut self, matcher: &Matcher) -> Splice {
-        let (spans, cells) = (&raw mut *self.spans, &raw mut *self.cells);
+        // Spans that stay in place keep the pointers of an earlier update.
+        let (spans, cells) = (self.spans.raw_items(), self.cells.raw_items());
         let width = 1 + matcher.value_count;
         // SAFETY: the invariant, and the caller is done with it before the buffers next change.
         unsafe {
