@@ -22,6 +22,12 @@ const CELLS: usize = 1024;
 const WORTHWHILE_RUN: usize = 24;
 const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
 
+/// A list's offsets take a byte each, and lie before its arrays.
+#[inline(always)]
+pub(super) fn cells_for_offsets(count: usize) -> usize {
+    count.div_ceil(size_of::<Cell>())
+}
+
 /// An entry of a span's `cells`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -249,7 +255,8 @@ impl Writer {
             }
         } else if !self.takes_lists {
             return None;
-        } else if self.has_room(1, count.div_ceil(size_of::<Cell>()) + value_count.max(1)) {
+        } else if self.has_room(1, cells_for_offsets(count) + value_count.max(1)) {
+            // The cell that this scribbles on is the first array's, or a spare one if there is none.
             let offsets = self.offsets(mask, count, processor);
             self.span(Span { generations, offsets, ..Span::new(SPAN_LIST, block * PAGE, count) });
             starts(self, 0);
@@ -278,7 +285,7 @@ impl Writer {
     /// Writes the offsets of the `count` set bits, and scribbles on the cell after them.
     #[inline(always)]
     fn offsets(&mut self, mask: Mask, count: usize, processor: Processor) -> *const u8 {
-        let cells = count.div_ceil(size_of::<Cell>());
+        let cells = cells_for_offsets(count);
         assert!(self.has_room(0, cells + 1));
         let (start, bytes) =
             (self.cells.wrapping_add(self.cell_count), (cells + 1) * size_of::<Cell>());

@@ -23,7 +23,7 @@ static BIT_POSITIONS: [u64; 256] = {
     table
 };
 
-/// `room` has at least eight bytes more than the mask has bits.
+/// `room` has at least eight bytes more than the mask has set bits.
 #[inline(always)]
 pub(super) fn expand(mask: Mask, room: &mut [MaybeUninit<u8>], processor: Processor) -> &[u8] {
     let (count, start) = (mask.count(), room.as_mut_ptr().cast::<u8>());

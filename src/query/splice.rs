@@ -9,7 +9,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::batch::Writer;
+use super::batch::{Writer, cells_for_offsets};
 use super::{Cell, SPAN_LIST, SPAN_ROWS, Span};
 use crate::base::{Error, PAGE, Result, require};
 use crate::store::Entity;
@@ -168,7 +168,7 @@ impl Splice {
             out.cell_room += span.count * *width;
         } else if span.first as usize / PAGE < end {
             if span.shape == SPAN_LIST {
-                offset_cells = span.count.div_ceil(size_of::<Cell>());
+                offset_cells = cells_for_offsets(span.count);
             }
             out.span_room += 1;
             out.cell_room += offset_cells + *width - 1;
