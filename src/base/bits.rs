@@ -20,6 +20,25 @@ pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The same bit of four words, side by side. Compilers do not vectorise this by themselves.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[inline(always)]
+pub(crate) fn bit_of_each(words: [u32; 4], bit: usize) -> u32 {
+    use std::arch::x86_64::*;
+    let [a, b, c, d] = words.map(u32::cast_signed);
+    // SAFETY: the target has these instructions.
+    unsafe {
+        let signs = _mm_sll_epi32(_mm_setr_epi32(a, b, c, d), _mm_cvtsi32_si128(31 - bit as i32));
+        _mm_movemask_ps(_mm_castsi128_ps(signs)) as u32
+    }
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+#[inline(always)]
+pub(crate) fn bit_of_each(words: [u32; 4], bit: usize) -> u32 {
+    words.iter().rev().fold(0, |bits, word| bits << 1 | word >> bit & 1)
+}
+
 /// One bit for each index of a page. Methods take any index, and use its offset in the page.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Mask(pub(crate) [u64; 4]);
@@ -309,6 +328,16 @@ mod tests {
         assert_eq!(mask.edges().offsets().collect::<Vec<_>>(), [60, 130]);
         assert!(Mask::starting_at(PAGE).is_empty());
         assert_eq!([0, 5, 69, 70].map(|n| mask.nth(n)), [Some(60), Some(65), Some(129), None]);
+    }
+
+    #[test]
+    fn a_bit_is_taken_from_each_word() {
+        for bit in 0..32 {
+            for expected in 0..16 {
+                let word = |at: u32| if expected >> at & 1 == 1 { 1 << bit } else { !(1 << bit) };
+                assert_eq!(bit_of_each([0, 1, 2, 3].map(word), bit), expected);
+            }
+        }
     }
 
     #[test]

@@ -49,8 +49,15 @@ impl Editor<'_> {
     #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
-        if self.calls_back(entity) || !self.is_idle() {
+        if !self.is_idle() || self.observes_destruction() {
             return self.reborrow().clean_up(entity);
+        }
+        if self.needs_cleanup(entity.index()) {
+            if self.is_linked(entity) {
+                return self.reborrow().clean_up(entity);
+            }
+            self.store().begin_cleanup(entity.index());
+            return self.erase_components(entity, (0, false));
         }
         self.store().destroy_at_once(entity.index());
         Ok(())

@@ -106,14 +106,23 @@ impl Editor<'_> {
         // Its own end is pending, and so are theirs and each clear.
         let others = ancestors + self.clearing;
         let has_claims = self.pending() > 1 + others && self.first_claimed(index).is_some();
+        outcome.and(self.erase_components(entity, (others, has_claims)))
+    }
+
+    /// The same once its end has been announced, given how many `others` of the pending operations are
+    /// no claims, and whether it has any.
+    #[inline(always)]
+    pub(super) fn erase_components(
+        &mut self,
+        entity: Entity,
+        (others, has_claims): (usize, bool),
+    ) -> Result {
+        let (index, mut outcome) = (entity.index(), Ok(()));
         let progress =
             if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
         if progress != Erased::All {
-            outcome = outcome.and(self.reborrow().erase_one_by_one(
-                entity,
-                progress == Erased::None,
-                has_claims,
-            ));
+            outcome =
+                self.reborrow().erase_one_by_one(entity, progress == Erased::None, has_claims);
         }
         if self.has_weak_references() {
             self.end_weak_references(None, index);

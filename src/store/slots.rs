@@ -163,6 +163,14 @@ impl Slot<'_> {
         self.place.vacate(was_live);
         self.page().occupied == 0
     }
+
+    /// The same, with one test for a plain page in place of those for a crowd and a pool.
+    #[must_use]
+    #[inline(always)]
+    #[expect(clippy::if_same_then_else, reason = "each arm is compiled with the answer known")]
+    pub(super) fn vacate_likely_plain(mut self, was_live: bool) -> bool {
+        if self.is_plain() { self.vacate(was_live) } else { self.vacate(was_live) }
+    }
 }
 
 impl Store {

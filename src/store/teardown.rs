@@ -4,13 +4,12 @@
 //! is then a few loads and stores that do not wait for each other.
 
 use std::mem::MaybeUninit;
-use std::ptr;
 
 use super::column::{Cause, PageRecord, Place};
 use super::directory::LISTED;
 use super::slots::Slot;
 use super::{Claim, Column, Flags, Page, Store, StoreAccess, TypeId};
-use crate::base::{PAGE, ValueDesc, ones, prefetch};
+use crate::base::{PAGE, ValueDesc, bit_of_each, ones, prefetch};
 
 /// A world of no more blocks than this is taken to lie in the processor's caches.
 const CACHED_BLOCKS: usize = 32;
@@ -56,23 +55,31 @@ impl Pages {
         self.all |= 1 << position;
     }
 
+    #[inline(always)]
+    fn at(&self, position: usize) -> (TypeId, *mut PageRecord) {
+        (self.ids[position % LISTED].into(), self.records[position % LISTED].cast_mut())
+    }
+
     /// With a bit for each, those in which the index has a component.
     ///
     /// # Safety
     /// The pointers are good.
     #[inline(always)]
     unsafe fn holding(&self, index: usize) -> u16 {
-        let (word, bit) = (index / 64 % 4, 1 << (index % 64));
+        let half = (index / 32 % 8) ^ usize::from(cfg!(target_endian = "big"));
+        // SAFETY: the caller's promise, and a mask has eight halves of words.
+        let bits_in = |record: *const PageRecord| unsafe {
+            *(&raw const (*record).page.live).cast::<u32>().add(half)
+        };
+        let mut found = 0;
         // In steps of four, so that blocks with nearly the same types take the same branches.
-        let mut bits = 0u64;
-        for four in self.records.as_chunks::<4>().0[..self.len().div_ceil(4)].iter().rev() {
-            // Each page's bit joins those of later pages where it is, so one rotation brings all down.
-            for &record in four.iter().rev() {
-                // SAFETY: the caller's promise.
-                bits = bits.rotate_left(1) | unsafe { &*record }.page.live[word] & bit;
+        for (step, four) in self.records.as_chunks::<4>().0.iter().enumerate() {
+            if step != 0 && self.all >> (4 * step) == 0 {
+                break;
             }
+            found |= bit_of_each(four.map(bits_in), index % 32) << (4 * step);
         }
-        bits.rotate_right(index as u32 % 64) as u16
+        found as u16
     }
 }
 
@@ -117,9 +124,8 @@ impl Store {
     ) -> (TypeId, Slot<'_>) {
         // SAFETY: the caller's promise.
         unsafe {
-            let (id, record) =
-                ((*pages).ids[position % LISTED].into(), (*pages).records[position % LISTED]);
-            (id, self.slot_at(id, record.cast_mut(), index))
+            let (id, record) = (*pages).at(position);
+            (id, self.slot_at(id, record, index))
         }
     }
 
@@ -237,38 +243,54 @@ impl StoreAccess<'_> {
     /// rank. It stops if any takes more than that, or may have come to.
     #[inline(always)]
     pub(crate) fn erase_all_at_once(&mut self, index: usize) -> Erased {
+        match self.listed_pages(index / PAGE) {
+            // SAFETY: the pointers were just found.
+            Some(pages) => unsafe { self.erase_from(pages, index, false) },
+            None => self.reborrow().erase_in_crowd(index),
+        }
+    }
+
+    #[inline(never)]
+    fn erase_in_crowd(mut self, index: usize) -> Erased {
         let mut room = MaybeUninit::uninit();
-        let listed = self.listed_pages(index / PAGE);
-        let Some(pages) =
-            listed.or_else(|| self.pages_in_crowd(index, &mut room).map(ptr::from_ref))
-        else {
-            return Erased::None;
-        };
-        let version = self.pages_version();
+        let pages = self.pages_in_crowd(index, &mut room);
         // SAFETY: the pointers were just found.
+        pages.map_or(Erased::None, |pages| unsafe { self.erase_from(pages, index, true) })
+    }
+
+    /// # Safety
+    /// The pointers are good. They are the block's, or in a crowd those of the index alone.
+    #[inline(always)]
+    unsafe fn erase_from(&mut self, pages: *const Pages, index: usize, is_crowd: bool) -> Erased {
+        let version = self.pages_version();
+        // SAFETY: the caller's promise.
         let Pages { all, destructors, special, indexed, .. } = unsafe { *pages };
-        // Destructors read their values, which would otherwise arrive one after another. In a large
-        // world, the lines around each come with no more waiting, and serve when its neighbours go too.
-        let is_large = self.entities.block_count() > CACHED_BLOCKS;
-        for position in ones((destructors & indexed).into()) {
-            // SAFETY: as above.
-            let value = unsafe { self.slot_in(pages, position, index) }.1.indexed_value();
-            prefetch(value);
-            if is_large {
-                (1..4).for_each(|line| prefetch(value.map_addr(|it| it ^ (line * 64))));
+        // Destructors read their values, which would otherwise arrive one after another. The lines
+        // around each come with no more waiting, and serve when its neighbours go too.
+        if self.entities.block_count() > CACHED_BLOCKS {
+            for position in ones((destructors & indexed).into()) {
+                // SAFETY: as above.
+                let value = unsafe { self.slot_in(pages, position, index) }.1.indexed_value();
+                (0..4).for_each(|line| prefetch(value.map_addr(|it| it ^ (line * 64))));
             }
         }
         // SAFETY: as above.
-        let live = if listed.is_some() { unsafe { (*pages).holding(index) } } else { all };
+        let live = if is_crowd { all } else { unsafe { (*pages).holding(index) } };
         if live & special != 0 {
             return Erased::None;
         }
         self.as_one_callback(
             #[inline(always)]
             |store| {
-                for position in ones((live & destructors).into()) {
+                // Not by `live`: a predicted branch lets each value be read before that is known.
+                for position in ones(destructors.into()) {
                     // SAFETY: the version is the same, and nothing else removes from a dying entity.
-                    let (id, slot) = unsafe { store.slot_in(pages, position, index) };
+                    let (id, record) = unsafe { (*pages).at(position) };
+                    // SAFETY: likewise.
+                    let slot = unsafe { store.slot_at(id, record, index) };
+                    if !slot.is_live() {
+                        continue;
+                    }
                     let (mut slot, ValueDesc { destroy, user, .. }) = slot.known_usual();
                     let value = slot.hold_unseen(Cause::Lifetime);
                     if let Some(destroy) = destroy {
@@ -280,14 +302,13 @@ impl StoreAccess<'_> {
                         return Erased::Some;
                     }
                     // SAFETY: as above.
-                    let (mut slot, _) =
-                        unsafe { store.slot_in(pages, position, index) }.1.known_usual();
+                    let (mut slot, _) = unsafe { store.slot_at(id, record, index) }.known_usual();
                     slot.unclaim(Claim::Held);
-                    if slot.vacate(false) {
+                    if slot.vacate_likely_plain(false) {
                         store.close_page(id, index / PAGE);
                     }
                 }
-                if listed.is_none() {
+                if is_crowd {
                     store.directory.clear_set(index);
                 }
                 // SAFETY: as above.
