@@ -10,10 +10,9 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
-use super::kept::Kept;
+use super::kept::{Due, Kept};
 use super::keys::{Keys, MAX_KEYED_TERMS};
 use super::matches::{BY_LOOP, BY_PASS, History, Matches, PINS};
-use super::since::Since;
 use super::tree::Trees;
 use super::{Loan, Matcher, Rows, Term};
 use crate::base::{
@@ -257,18 +256,20 @@ impl Cache {
                 *pause -= 1;
                 return false;
             }
-            let outcome = match (*entry.kept.get()).matched_at.map(|then| Since::new(matcher, then))
-            {
-                Some(None) => Ok(()),
-                since => entry.rewrite(
+            let outcome = match (*entry.kept.get()).update_due(matcher) {
+                Due::Nothing => Ok(()),
+                due => entry.rewrite(
                     store,
                     usage.budget(store),
                     pins,
                     |kept, history, is_retired, room| {
+                        let Due::Blocks(since) = &due else {
+                            return kept.update(matcher, None, room);
+                        };
                         if is_retired {
                             kept.copy_from(&history.retired, room)?;
                         }
-                        kept.update(matcher, since.flatten().as_ref(), room)
+                        kept.update(matcher, Some(since), room)
                     },
                 ),
             };

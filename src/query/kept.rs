@@ -16,6 +16,16 @@ use crate::base::{Buf, Error, Heap, PAGE, Result, require};
 const SPARE_SPANS: usize = 8;
 const SPARE_CELLS: usize = 64;
 
+/// Up to so many cells for each block, matching a block again costs no more than splicing around it.
+const CHEAP_CELLS: usize = 40;
+
+/// What must be matched again.
+pub(super) enum Due {
+    Nothing,
+    Blocks(Since),
+    All,
+}
+
 /// The first `span_count` spans are written, and have the `used` cells.
 pub(super) struct Kept {
     spans: Buf<MaybeUninit<Span>>,
@@ -25,7 +35,7 @@ pub(super) struct Kept {
     /// Whether the buffers may have moved since the spans' pointers were written.
     dangle: bool,
     /// When its spans were matched, if they can be replaced block by block.
-    pub(super) matched_at: Option<Moment>,
+    matched_at: Option<Moment>,
 }
 
 impl Kept {
@@ -41,6 +51,20 @@ impl Kept {
 
     pub(super) fn allocated_bytes(&self) -> usize {
         self.spans.allocated_bytes() + self.cells.allocated_bytes()
+    }
+
+    #[inline(always)]
+    pub(super) fn update_due(&self, matcher: &Matcher) -> Due {
+        let Some(then) = self.matched_at else { return Due::All };
+        let Some(since) = Since::new(matcher, then) else { return Due::Nothing };
+        let blocks = matcher.store.entities().block_count();
+        let is_cheap = self.used.len() <= blocks * CHEAP_CELLS;
+        // A lone block that has changed leaves nothing to keep.
+        if blocks <= 1 || is_cheap && since.covers_half(matcher) {
+            Due::All
+        } else {
+            Due::Blocks(since)
+        }
     }
 
     /// Becomes a copy of `other`, fit only for an `update`. `room` is as for that.
@@ -129,8 +153,7 @@ impl Kept {
     fn rewrite(&mut self, matcher: &Matcher, since: Option<&Since>) -> Option<(bool, bool)> {
         let mut progress = Progress::by_index(matcher.store);
         let leading = matcher.leading_entries(&progress);
-        // A lone block that has changed leaves nothing to keep.
-        let since = since.filter(|_| leading.is_none() && progress.end > PAGE);
+        let since = since.filter(|_| leading.is_none());
         if since.is_none() {
             (self.span_count, self.used) = (0, 0..0);
         }
@@ -163,11 +186,7 @@ impl Matcher<'_> {
         let (writer, late) = (self.block_writer(), &mut LateRows::new());
         let block_count = self.store.entities().block_count();
         for word in since.map_or(0, |since| since.first.0)..block_count.div_ceil(64) {
-            let mut changed = match since {
-                Some(since) if since.first.0 == word => since.first.1,
-                Some(since) => since.changed_blocks(self, word),
-                None => u64::MAX,
-            };
+            let mut changed = since.map_or(u64::MAX, |since| since.changed_blocks(self, word));
             let candidates = if changed == 0 { 0 } else { self.candidates(word) };
             // Stretches of changed blocks, between which the old matches hold.
             while changed != 0 {

@@ -59,13 +59,32 @@ impl Since {
         let this = Self { changes: then.changes, asked, unfinished, first: (0, 0) };
         // A restore or a load may have left fewer blocks than there were.
         let words = then.block_count.max(matcher.store.entities().block_count()).div_ceil(64);
-        let mut all = (0..words).map(|word| (word, this.changed_blocks(matcher, word)));
+        let mut all = (0..words).map(|word| (word, this.read_stamps(matcher, word)));
         all.find(|&(_, bits)| bits != 0).map(|first| Self { first, ..this })
     }
 
+    /// Whether at least half of the matcher's candidates have changed. It gives up as soon as fewer have
+    /// so far, which keeps a small update from paying much for the question.
+    #[inline(always)]
+    pub(super) fn covers_half(&self, matcher: &Matcher) -> bool {
+        let (mut all, mut changed) = (0, 0);
+        self.first.1.count_ones() > 1
+            && (0..matcher.store.entities().block_count().div_ceil(64)).all(|word| {
+                let candidates = matcher.candidates(word);
+                all += candidates.count_ones();
+                changed += (candidates & self.changed_blocks(matcher, word)).count_ones();
+                2 * changed >= all
+            })
+    }
+
     /// Of 64 blocks.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn changed_blocks(&self, matcher: &Matcher, word: usize) -> u64 {
+        if word == self.first.0 { self.first.1 } else { self.read_stamps(matcher, word) }
+    }
+
+    #[inline(never)]
+    fn read_stamps(&self, matcher: &Matcher, word: usize) -> u64 {
         let Matcher { store, terms, .. } = *matcher;
         let unfinished = self.unfinished.filter(|block| block / 64 == word);
         ones(self.asked).fold(unfinished.map_or(0, |block| 1 << (block % 64)), |bits, position| {
