@@ -198,10 +198,11 @@ impl Splice {
                     self.span_end - out.span_room,
                 )
             };
-            let stays = |span: &&Span| {
-                span.shape != SPAN_ROWS && (span.first as usize) < end.saturating_mul(PAGE)
+            // Rows stay too where they lie between two spans that do. Others may be split or joined.
+            let stays = |at: usize| {
+                old[at].shape != SPAN_ROWS && (old[at].first as usize) < end.saturating_mul(PAGE)
             };
-            let count = old.iter().take_while(stays).count();
+            let count = if !old.is_empty() && stays(0) { count_while(old.len(), stays) } else { 0 };
             if let Some(last) = old[..count].last() {
                 let cell =
                     (last.cells.addr() - out.cells.addr()) / size_of::<Cell>() + self.width - 1;
@@ -251,7 +252,8 @@ impl Splice {
     }
 }
 
-/// How many of `len` items, which are at least one and sorted by it, pass a test. Few take few steps.
+/// How many of `len` items, which are at least one, pass a test. It takes strides, so unless they are sorted
+/// by the test, it knows only that the last of those passes and the next fails. Few take few steps.
 #[inline(always)]
 fn count_while(len: usize, holds: impl Fn(usize) -> bool) -> usize {
     const STRIDE: usize = 16;

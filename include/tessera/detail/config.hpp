@@ -14,6 +14,7 @@
 // Writes nothing, so that a loop around the call may keep what it has loaded.
 #define TESSERA_PURE __attribute__((pure))
 #define TESSERA_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
+#define TESSERA_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define TESSERA_INLINE inline
 #define TESSERA_INLINE_MEMBER inline
@@ -21,6 +22,7 @@
 #define TESSERA_NOINLINE
 #define TESSERA_PURE
 #define TESSERA_LIKELY(condition) (condition)
+#define TESSERA_PREFETCH(address)
 #endif
 
 // The error is for the rest of the including file, which is where a result would be ignored.
