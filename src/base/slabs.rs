@@ -12,6 +12,9 @@ const MAX_SLAB_PIECES: usize = 32;
 const GROWTH_DIVISOR: usize = 8;
 /// Up to this size it is a third of what is in use, which saves many allocations.
 const SMALL_SLAB_BYTES: usize = 8 * 1024;
+/// A long slab may add half, but no more than this for each piece in use: four bytes for each of a page's values.
+const LONG_BYTES_PER_PIECE: usize = 1024;
+const MAX_LONG_SLAB_BYTES: usize = 1 << 20;
 const PLAIN_ALIGN: usize = 16;
 const NONE: u32 = u32::MAX;
 
@@ -24,12 +27,14 @@ pub(crate) struct Piece {
 struct Slab {
     memory: Option<Bytes>,
     /// One bit for each piece.
-    all: u32,
+    all: u128,
     /// The free pieces; in a record without memory, the next such record.
-    free: u32,
+    free: u128,
 }
 
 pub(crate) struct Slabs {
+    /// Whether to spend memory on fewer slabs. The processor's prefetching starts over at each.
+    pub(crate) are_long: bool,
     piece: Layout,
     slabs: Buf<Slab>,
     with_room: BitSet,
@@ -42,6 +47,7 @@ pub(crate) struct Slabs {
 impl Slabs {
     pub(crate) fn new(heap: &Heap, piece: Layout) -> Self {
         Self {
+            are_long: false,
             piece,
             slabs: Buf::new(heap),
             with_room: BitSet::new(heap),
@@ -73,16 +79,23 @@ impl Slabs {
         Ok(Piece { start: memory.as_ptr().wrapping_add(padding + offset), slab: number as u32 })
     }
 
+    fn pieces_in_next_slab(&self) -> usize {
+        let (taken, size) = (self.taken, self.piece.size());
+        let small = (taken / 3).min(SMALL_SLAB_BYTES / size);
+        let most = (MAX_SLAB_BYTES / size).clamp(1, MAX_SLAB_PIECES);
+        let usual = (taken / GROWTH_DIVISOR).max(small).clamp(1, most);
+        let long = taken.saturating_mul(LONG_BYTES_PER_PIECE).min(MAX_LONG_SLAB_BYTES) / size;
+        if self.are_long { long.min(taken / 2).clamp(usual, u128::BITS as usize) } else { usual }
+    }
+
     fn add_slab(&mut self) -> Result<usize> {
-        let most = (MAX_SLAB_BYTES / self.piece.size()).clamp(1, MAX_SLAB_PIECES);
-        let small = (self.taken / 3).min(SMALL_SLAB_BYTES / self.piece.size());
-        let pieces = (self.taken / GROWTH_DIVISOR).max(small).clamp(1, most);
+        let pieces = self.pieces_in_next_slab();
         // Asking an allocator for a wide alignment is several times slower than leaving room for it.
         let align = self.piece.align().min(PLAIN_ALIGN);
         let size =
             array_layout(self.piece.size(), align, pieces)?.size() + self.piece.align() - align;
         let layout = array_layout(size, align, 1)?;
-        let all = u32::MAX >> (32 - pieces);
+        let all = u128::MAX >> (128 - pieces);
         let slab = Slab { memory: Some(Bytes::new(self.slabs.heap(), layout)?), all, free: all };
         let number = if self.first_unused_record == NONE {
             self.with_room.cover(self.slabs.len() + 1)?;
@@ -90,7 +103,7 @@ impl Slabs {
             self.slabs.len() - 1
         } else {
             let number = self.first_unused_record as usize;
-            self.first_unused_record = std::mem::replace(&mut self.slabs[number], slab).free;
+            self.first_unused_record = std::mem::replace(&mut self.slabs[number], slab).free as u32;
             number
         };
         self.with_room.insert(number);
@@ -115,7 +128,7 @@ impl Slabs {
     fn release_if_empty(&mut self, number: usize) {
         let Some(slab) = self.slabs.get_mut(number) else { return };
         if slab.memory.is_some() && slab.free == slab.all {
-            *slab = Slab { memory: None, all: 0, free: self.first_unused_record };
+            *slab = Slab { memory: None, all: 0, free: self.first_unused_record.into() };
             self.first_unused_record = number as u32;
             self.with_room.remove(number);
         }
@@ -145,7 +158,7 @@ impl Slabs {
         self.first_unused_record = NONE;
         for (number, slab) in self.slabs.iter_mut().enumerate().rev() {
             if slab.memory.is_none() {
-                slab.free = std::mem::replace(&mut self.first_unused_record, number as u32);
+                slab.free = std::mem::replace(&mut self.first_unused_record, number as u32).into();
             }
         }
     }
@@ -155,5 +168,36 @@ impl Slabs {
         slabs.map(Bytes::len).sum::<usize>()
             + self.slabs.allocated_bytes()
             + self.with_room.allocated_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many stretches a thousand pieces lie in, and the most that was spare for each of a page's values.
+    fn stretches_and_waste(size: usize, are_long: bool) -> (usize, usize) {
+        let layout = Layout::from_size_align(256 * size, 4).unwrap();
+        let mut slabs = Slabs { are_long, ..Slabs::new(&Heap::default(), layout) };
+        let (mut pieces, mut waste) = (Vec::new(), 0);
+        for count in 1..=1000 {
+            pieces.push(slabs.take().unwrap());
+            waste = waste.max(slabs.allocated_bytes() / (256 * count) - size);
+        }
+        let follows = |a: &Piece, b: &Piece| a.start.wrapping_add(layout.size()) == b.start;
+        let stretches = pieces.chunk_by(follows).count();
+        // SAFETY: each came from these slabs, and is given back once.
+        pieces.iter().for_each(|&piece| unsafe { slabs.give_back(piece) });
+        slabs.shrink();
+        assert_eq!(slabs.allocated_bytes(), 0);
+        (stretches, waste)
+    }
+
+    #[test]
+    fn long_slabs_are_half_as_many_for_at_most_four_bytes_a_value() {
+        for size in [4, 12, 64] {
+            let (usual, long) = (stretches_and_waste(size, false), stretches_and_waste(size, true));
+            assert!(long.0 * 2 <= usual.0 && long.1 <= usual.1.max(4), "{usual:?} {long:?}");
+        }
     }
 }

@@ -56,6 +56,8 @@ impl Column {
             Layout::Auto => self.prefers_indexed(expected, block_count),
             Layout::Pooled | Layout::Packed => false,
         };
+        // Loops read such pages from end to end.
+        self.indexed_pages.are_long |= expected;
         let page = self.allocate_page(indexed, !expected)?;
         self.pages.insert(block, PageRecord::new(Page { generations, ..page }));
         Ok(())
