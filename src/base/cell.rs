@@ -81,7 +81,10 @@ impl<T> ReentrancyCell<T> {
     pub(crate) unsafe fn enter(&self) -> Result<Access<'_, T>> {
         match self.closed.load(Ordering::Relaxed) {
             0 => Ok(Access(self)),
-            closed => Err(if closed & POISONED != 0 { Error::Poisoned } else { Error::Busy }),
+            closed => {
+                std::hint::cold_path();
+                Err(if closed & POISONED != 0 { Error::Poisoned } else { Error::Busy })
+            }
         }
     }
 

@@ -1,5 +1,7 @@
 //! Destroying entities: one with its descendants, many, all, or a module's part of them.
 
+use std::hint::cold_path;
+
 use super::Editor;
 use crate::base::{Buf, Error, Heap, Result, require};
 use crate::schema::TypeInfo;
@@ -50,10 +52,12 @@ impl Editor<'_> {
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
         if !self.is_idle() || self.observes_destruction() {
+            cold_path();
             return self.reborrow().clean_up(entity);
         }
         if self.needs_cleanup(entity.index()) {
             if self.is_linked(entity) {
+                cold_path();
                 return self.reborrow().clean_up(entity);
             }
             self.store().begin_cleanup(entity.index());

@@ -1,5 +1,7 @@
 //! The one erase. A removal, a destruction and a clear all end their components here.
 
+use std::hint::cold_path;
+
 use super::Editor;
 use crate::base::{Error, PAGE, Result, require};
 use crate::store::{Claim, Entity, Erased, Flags, Reach, TypeId, TypeWalk};
@@ -121,10 +123,12 @@ impl Editor<'_> {
         let progress =
             if has_claims { Erased::None } else { self.store().erase_all_at_once(index) };
         if progress != Erased::All {
+            cold_path();
             outcome =
                 self.reborrow().erase_one_by_one(entity, progress == Erased::None, has_claims);
         }
         if self.has_weak_references() {
+            cold_path();
             self.end_weak_references(None, index);
         }
         self.store().end_cleanup(index, others);

@@ -43,8 +43,13 @@ impl Entry {
     #[cold]
     fn find_pages(&mut self, block: usize, columns: &[Column], layout_changes: u64) {
         (self.pages, self.pages_at) = (Pages::NONE, layout_changes);
-        for &id in &self.listed[..usize::from(self.type_count)] {
-            self.pages.push(id.into(), &columns[usize::from(id) - 1], block);
+        for has_destructor in [false, true] {
+            for &id in &self.listed[..usize::from(self.type_count)] {
+                let column = &columns[usize::from(id) - 1];
+                if column.flags.contains(Flags::DESTRUCTOR) == has_destructor {
+                    self.pages.push(id.into(), column, block);
+                }
+            }
         }
     }
 
@@ -288,8 +293,8 @@ impl Store {
         walk
     }
 
-    /// All of a block's pages by rank, if it has a list of them that is up to date. They are good while
-    /// `pages_version` is the same.
+    /// All of a block's pages, if it has a list of them that is up to date. Those with destructors come last,
+    /// by rank. They are good while `pages_version` is the same.
     #[inline(always)]
     pub(super) fn known_pages(&self, block: usize) -> Option<*const Pages> {
         let entries = &self.directory.entries;

@@ -48,6 +48,31 @@ impl Block {
         self.taken.unset(index);
         self.first_word = self.first_word.min((index / 64 % 4) as u8);
     }
+
+    /// Takes a dead entity's index out of use. Says whether the block is then to be offered to other kinds.
+    #[inline(always)]
+    fn release(&mut self, index: usize, retired: bool, kinds: &mut Kinds) -> bool {
+        let in_use = self.in_use - 1;
+        self.in_use = in_use;
+        if !retired {
+            let may_be_full = self.taken.0[index / 64 % 4] == u64::MAX;
+            self.free(index);
+            if may_be_full {
+                kinds.all[self.owner as usize].blocks_with_room.insert(index / PAGE);
+            }
+        }
+        in_use == 0 || in_use == ADOPTABLE_AT
+    }
+}
+
+/// How an entity ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum End {
+    /// It needed no cleanup.
+    Plain,
+    Cleaned,
+    /// It has had its cleanup, and a claim on one of its slots keeps its index until `release`.
+    Claimed,
 }
 
 pub(crate) struct Entities {
@@ -184,19 +209,12 @@ impl Entities {
         self.blocks[index / PAGE].dying.has(index)
     }
 
+    /// Sets both that the entity is dying and that it needs cleanup.
     #[inline(always)]
-    fn set_dying(&mut self, index: usize, dying: bool) {
-        let mask = &mut self.blocks[index / PAGE].dying;
-        if dying { mask.set(index) } else { mask.unset(index) }
-    }
-
-    /// Sets or clears both that the entity is dying and that it needs cleanup.
-    #[inline(always)]
-    pub(super) fn set_cleaning(&mut self, index: usize, cleaning: bool) {
-        let Block { dying, cleanup, .. } = &mut self.blocks[index / PAGE];
-        for mask in [dying, cleanup] {
-            if cleaning { mask.set(index) } else { mask.unset(index) }
-        }
+    pub(super) fn begin_cleanup(&mut self, index: usize) {
+        let block = &mut self.blocks[index / PAGE];
+        block.dying.set(index);
+        block.cleanup.set(index);
     }
 
     #[inline(always)]
@@ -217,57 +235,44 @@ impl Entities {
         unsafe { self.blocks.get_unchecked_mut(index / PAGE) }.cleanup.set(index);
     }
 
-    /// Makes the entity's handle stale. Unless `frees`, its index stays taken until `release`. Says
-    /// whether its block is empty then.
+    /// Makes the entity's handle stale. Says whether its block is empty then.
     #[must_use]
     #[inline(always)]
-    pub(super) fn kill(&mut self, index: usize, frees: bool) -> bool {
-        let view = &mut self.views[index / PAGE];
+    pub(super) fn kill(&mut self, index: usize, end: End) -> bool {
+        let (view, block) = (&mut self.views[index / PAGE], &mut self.blocks[index / PAGE]);
         assert!(Mask::is_set(&view.alive, index));
         Mask::unset_in(&mut view.alive, index);
         (self.alive, self.newest) = (self.alive - 1, NO_NEWEST);
         // SAFETY: a block with a living entity has its 256 generations, and `self` is exclusive.
         let generation = unsafe { &mut *view.generations.add(index % PAGE) };
         *generation = generation.wrapping_add(1);
-        if !frees {
-            self.set_dying(index, true);
+        let retired = *generation == 0;
+        if end != End::Plain {
+            block.cleanup.unset(index);
         }
-        frees && self.free_slot(index, *generation == 0)
+        if end == End::Cleaned {
+            block.dying.unset(index);
+        }
+        end != End::Claimed
+            && block.release(index, retired, &mut self.kinds)
+            && self.offer(index / PAGE)
     }
 
-    /// Answers as `kill` does.
+    /// Frees the index of an entity that ended `Claimed`. Answers as `kill` does.
     #[must_use]
     pub(super) fn release(&mut self, index: usize) -> bool {
         debug_assert!(self.at(index).is_none() && self.is_taken(index));
-        self.set_dying(index, false);
         let retired = self.generations_mut(index / PAGE)[index % PAGE] == 0;
-        let is_empty = self.free_slot(index, retired);
+        let block = &mut self.blocks[index / PAGE];
+        block.dying.unset(index);
+        let is_empty = block.release(index, retired, &mut self.kinds) && self.offer(index / PAGE);
         self.after_release(index);
         is_empty
     }
 
-    /// Answers as `kill` does.
-    #[inline(always)]
-    fn free_slot(&mut self, index: usize, retired: bool) -> bool {
-        let number = index / PAGE;
-        let block = &mut self.blocks[number];
-        block.in_use -= 1;
-        if !retired {
-            if block.taken.0[index / 64 % 4] == u64::MAX {
-                self.kinds.all[block.owner as usize].blocks_with_room.insert(number);
-            }
-            block.free(index);
-        }
-        let in_use = block.in_use;
-        if in_use == 0 || in_use == ADOPTABLE_AT {
-            self.offer(number);
-        }
-        in_use == 0
-    }
-
-    /// Lets other kinds have a block that is empty, or has fallen to a quarter.
+    /// Lets other kinds have a block that is empty, or has fallen to a quarter. Says whether it is empty.
     #[cold]
-    fn offer(&mut self, number: usize) {
+    fn offer(&mut self, number: usize) -> bool {
         let Block { taken, in_use, .. } = self.blocks[number];
         if in_use == 0 {
             self.disown(number);
@@ -275,6 +280,7 @@ impl Entities {
         if taken != Mask::FULL {
             if in_use == 0 { &mut self.unowned } else { &mut self.adoptable }.insert(number);
         }
+        in_use == 0
     }
 
     fn disown(&mut self, block: usize) {

@@ -1,6 +1,8 @@
 //! Entities come and go.
 
-use super::entities::BARE;
+use std::hint::cold_path;
+
+use super::entities::{BARE, End};
 use super::{Entity, MAX_ENTITIES, Receipt, Store, TypeId, Vacancy};
 use crate::base::{Error, PAGE, Result, require};
 
@@ -108,8 +110,8 @@ impl Store {
     }
 
     #[inline(always)]
-    fn kill(&mut self, index: usize, frees: bool) {
-        if self.entities.kill(index, frees) {
+    fn kill(&mut self, index: usize, end: End) {
+        if self.entities.kill(index, end) {
             self.close_parked_pages_in(index / PAGE);
         }
     }
@@ -119,7 +121,7 @@ impl Store {
     pub(crate) fn destroy_at_once(&mut self, index: usize) {
         debug_assert!(self.is_idle() && !self.entities.needs_cleanup(index));
         // In this order, it shares its lookups with the caller's checks.
-        self.kill(index, true);
+        self.kill(index, End::Plain);
         self.detach_all(index);
     }
 
@@ -137,7 +139,7 @@ impl Store {
     #[inline(always)]
     pub(crate) fn begin_cleanup(&mut self, index: usize) {
         debug_assert!(!self.entities.is_dying(index));
-        self.entities.set_cleaning(index, true);
+        self.entities.begin_cleanup(index);
         self.pending += 1;
     }
 
@@ -148,10 +150,14 @@ impl Store {
     pub(crate) fn end_cleanup(&mut self, index: usize, others: usize) {
         debug_assert!(self.types_at(index).next().is_none());
         self.side.erase(index);
-        let is_claimed = self.pending != others + 1 && self.first_claimed(index).is_some();
-        self.pending -= usize::from(!is_claimed);
-        self.entities.set_cleaning(index, false);
-        self.kill(index, !is_claimed);
+        if self.pending != others + 1 {
+            cold_path();
+            if self.first_claimed(index).is_some() {
+                return self.kill(index, End::Claimed);
+            }
+        }
+        self.pending -= 1;
+        self.kill(index, End::Cleaned);
         self.entities.after_release(index);
     }
 

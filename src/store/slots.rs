@@ -167,9 +167,13 @@ impl Slot<'_> {
     /// The same, with one test for a plain page in place of those for a crowd and a pool.
     #[must_use]
     #[inline(always)]
-    #[expect(clippy::if_same_then_else, reason = "each arm is compiled with the answer known")]
     pub(super) fn vacate_likely_plain(mut self, was_live: bool) -> bool {
-        if self.is_plain() { self.vacate(was_live) } else { self.vacate(was_live) }
+        // Each call is compiled with the answer known.
+        if self.is_plain() {
+            return self.vacate(was_live);
+        }
+        cold_path();
+        self.vacate(was_live)
     }
 }
 

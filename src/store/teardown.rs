@@ -3,6 +3,7 @@
 //! Each block keeps pointers to the pages that its types have in it. Erasing an entity from them
 //! is then a few loads and stores that do not wait for each other.
 
+use std::hint::cold_path;
 use std::mem::MaybeUninit;
 
 use super::column::{Cause, PageRecord, Place};
@@ -60,12 +61,12 @@ impl Pages {
         (self.ids[position % LISTED].into(), self.records[position % LISTED].cast_mut())
     }
 
-    /// With a bit for each, those in which the index has a component.
+    /// With a bit for each, those in which the index has a component. It may leave out any that are not `wanted`.
     ///
     /// # Safety
     /// The pointers are good.
     #[inline(always)]
-    unsafe fn holding(&self, index: usize) -> u16 {
+    unsafe fn holding(&self, index: usize, wanted: u16) -> u16 {
         let half = (index / 32 % 8) ^ usize::from(cfg!(target_endian = "big"));
         // SAFETY: the caller's promise, and a mask has eight halves of words.
         let bits_in = |record: *const PageRecord| unsafe {
@@ -74,7 +75,7 @@ impl Pages {
         let mut found = 0;
         // In steps of four, so that blocks with nearly the same types take the same branches.
         for (step, four) in self.records.as_chunks::<4>().0.iter().enumerate() {
-            if step != 0 && self.all >> (4 * step) == 0 {
+            if step != 0 && wanted >> (4 * step) == 0 {
                 break;
             }
             found |= bit_of_each(four.map(bits_in), index % 32) << (4 * step);
@@ -139,10 +140,9 @@ impl Store {
         &mut self,
         pages: *const Pages,
         chosen: impl Iterator<Item = usize>,
-        index: usize,
+        (index, now): (usize, u64),
         has_all: bool,
     ) {
-        let now = self.changes.note_at(index);
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
         for position in chosen {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
@@ -168,9 +168,7 @@ impl Store {
     ) {
         // SAFETY: the caller's promise.
         let indexed = unsafe { (*pages).indexed };
-        // SAFETY: the caller's promise.
-        unsafe { self.detach_indexed(pages, ones((chosen & indexed).into()), index, has_all) };
-        let now = self.changes();
+        let now = self.changes.note_at(index);
         for position in ones((chosen & !indexed).into()) {
             // SAFETY: as in `detach_indexed`.
             let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
@@ -185,6 +183,10 @@ impl Store {
                 }
             }
         }
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.detach_indexed(pages, ones((chosen & indexed).into()), (index, now), has_all)
+        };
     }
 
     /// Detaches and vacates all of an entity's components, none of which needs cleanup.
@@ -194,7 +196,8 @@ impl Store {
         unsafe {
             match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).indexed) {
                 Some(pages) => {
-                    self.detach_indexed(pages, 0..(*pages).len().min(LISTED), index, false)
+                    let now = self.changes.note_at(index);
+                    self.detach_indexed(pages, 0..(*pages).len().min(LISTED), (index, now), false)
                 }
                 None => self.find_and_detach_all(index),
             }
@@ -274,9 +277,11 @@ impl StoreAccess<'_> {
                 (0..4).for_each(|line| prefetch(value.map_addr(|it| it ^ (line * 64))));
             }
         }
+        let wanted = all & !destructors | special;
         // SAFETY: as above.
-        let live = if is_crowd { all } else { unsafe { (*pages).holding(index) } };
+        let live = if is_crowd { all } else { unsafe { (*pages).holding(index, wanted) } };
         if live & special != 0 {
+            cold_path();
             return Erased::None;
         }
         self.as_one_callback(
@@ -298,6 +303,7 @@ impl StoreAccess<'_> {
                         store.call_uncounted(|| unsafe { destroy(value.cast(), 1, user) });
                     }
                     if store.pages_version() != version {
+                        cold_path();
                         store.free_held(id, index, Flags::empty());
                         return Erased::Some;
                     }

@@ -71,6 +71,11 @@ private:
 
 template <class T>
 TESSERA_LOCAL void destroyValues(void* values, std::size_t count, void* /*user*/) noexcept {
+    // Apart from the loop, a lone value saves no registers.
+    if (TESSERA_LIKELY(count == 1)) {
+        static_cast<T*>(values)->~T();
+        return;
+    }
     for (std::size_t at = 0; at < count; ++at) {
         static_cast<T*>(values)[at].~T();
     }

@@ -152,6 +152,7 @@ impl Entities {
     #[inline(always)]
     pub(in crate::store) fn after_release(&mut self, index: usize) {
         if self.chosen.next_generations.len() + self.chosen.ranges.len() != 0 {
+            std::hint::cold_path();
             self.restore_chosen(index);
         }
     }

@@ -36,6 +36,7 @@ impl SideTable for Inactive {
     #[inline(always)]
     fn erase(&mut self, index: usize) {
         if let Some(Block { deactivated, inactive }) = self.blocks.get_mut(index / PAGE) {
+            std::hint::cold_path();
             self.count -= usize::from(deactivated.has(index));
             deactivated.unset(index);
             inactive.unset(index);
