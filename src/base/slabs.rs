@@ -12,8 +12,6 @@ const MAX_SLAB_PIECES: usize = 32;
 const GROWTH_DIVISOR: usize = 8;
 /// Up to this size it is a third of what is in use, which saves many allocations.
 const SMALL_SLAB_BYTES: usize = 8 * 1024;
-/// A long slab may add half, but no more than this for each piece in use: four bytes for each of a page's values.
-const LONG_BYTES_PER_PIECE: usize = 1024;
 const MAX_LONG_SLAB_BYTES: usize = 1 << 20;
 const PLAIN_ALIGN: usize = 16;
 const NONE: u32 = u32::MAX;
@@ -33,8 +31,9 @@ struct Slab {
 }
 
 pub(crate) struct Slabs {
-    /// Whether to spend memory on fewer slabs. The processor's prefetching starts over at each.
-    pub(crate) are_long: bool,
+    /// The bytes that a new slab may take if that makes it longer than usual. The processor's prefetching
+    /// starts over at each.
+    pub(crate) allowance: usize,
     piece: Layout,
     slabs: Buf<Slab>,
     with_room: BitSet,
@@ -47,7 +46,7 @@ pub(crate) struct Slabs {
 impl Slabs {
     pub(crate) fn new(heap: &Heap, piece: Layout) -> Self {
         Self {
-            are_long: false,
+            allowance: 0,
             piece,
             slabs: Buf::new(heap),
             with_room: BitSet::new(heap),
@@ -84,8 +83,8 @@ impl Slabs {
         let small = (taken / 3).min(SMALL_SLAB_BYTES / size);
         let most = (MAX_SLAB_BYTES / size).clamp(1, MAX_SLAB_PIECES);
         let usual = (taken / GROWTH_DIVISOR).max(small).clamp(1, most);
-        let long = taken.saturating_mul(LONG_BYTES_PER_PIECE).min(MAX_LONG_SLAB_BYTES) / size;
-        if self.are_long { long.min(taken / 2).clamp(usual, u128::BITS as usize) } else { usual }
+        let long = (self.allowance.min(MAX_LONG_SLAB_BYTES) / size).min(taken / 2);
+        long.clamp(usual, u128::BITS as usize)
     }
 
     fn add_slab(&mut self) -> Result<usize> {
@@ -176,12 +175,13 @@ mod tests {
     use super::*;
 
     /// How many stretches a thousand pieces lie in, and the most that was spare for each of a page's values.
-    fn stretches_and_waste(size: usize, are_long: bool) -> (usize, usize) {
+    fn stretches_and_waste(size: usize, bytes_per_value: usize) -> (usize, usize) {
         let layout = Layout::from_size_align(256 * size, 4).unwrap();
-        let mut slabs = Slabs { are_long, ..Slabs::new(&Heap::default(), layout) };
+        let mut slabs = Slabs::new(&Heap::default(), layout);
         let (mut pieces, mut waste) = (Vec::new(), 0);
         for count in 1..=1000 {
             pieces.push(slabs.take().unwrap());
+            slabs.allowance = 256 * count * bytes_per_value;
             waste = waste.max(slabs.allocated_bytes() / (256 * count) - size);
         }
         let follows = |a: &Piece, b: &Piece| a.start.wrapping_add(layout.size()) == b.start;
@@ -194,9 +194,9 @@ mod tests {
     }
 
     #[test]
-    fn long_slabs_are_half_as_many_for_at_most_four_bytes_a_value() {
+    fn an_allowance_halves_the_slabs_and_bounds_their_waste() {
         for size in [4, 12, 64] {
-            let (usual, long) = (stretches_and_waste(size, false), stretches_and_waste(size, true));
+            let (usual, long) = (stretches_and_waste(size, 0), stretches_and_waste(size, 4));
             assert!(long.0 * 2 <= usual.0 && long.1 <= usual.1.max(4), "{usual:?} {long:?}");
         }
     }

@@ -15,6 +15,8 @@ const SMALL_SIZE: usize = 16;
 const LARGE_SIZE: usize = 128;
 /// The indexed pages that a type may have on the strength of its kinds alone, however empty.
 const TRUSTED_BYTES: usize = 1 << 20;
+/// What such a type may spend on longer slabs.
+const SPARE_BYTES_PER_VALUE: usize = 4;
 
 impl Column {
     /// Whether a new page should be indexed. `expected` says that its block's kind has this type.
@@ -57,7 +59,9 @@ impl Column {
             Layout::Pooled | Layout::Packed => false,
         };
         // Loops read such pages from end to end.
-        self.indexed_pages.are_long |= expected;
+        if expected {
+            self.indexed_pages.allowance = self.len * SPARE_BYTES_PER_VALUE;
+        }
         let page = self.allocate_page(indexed, !expected)?;
         self.pages.insert(block, PageRecord::new(Page { generations, ..page }));
         Ok(())
