@@ -67,14 +67,19 @@ impl Since {
     /// so far, which keeps a small update from paying much for the question.
     #[inline(always)]
     pub(super) fn covers_half(&self, matcher: &Matcher) -> bool {
+        if self.first.1 & (self.first.1 - 1) == 0 {
+            return false;
+        }
         let (mut all, mut changed) = (0, 0);
-        self.first.1.count_ones() > 1
-            && (0..matcher.store.entities().block_count().div_ceil(64)).all(|word| {
-                let candidates = matcher.candidates(word);
-                all += candidates.count_ones();
-                changed += (candidates & self.changed_blocks(matcher, word)).count_ones();
-                2 * changed >= all
-            })
+        for word in 0..matcher.store.entities().block_count().div_ceil(64) {
+            let candidates = matcher.candidates(word);
+            all += candidates.count_ones();
+            changed += (candidates & self.changed_blocks(matcher, word)).count_ones();
+            if 2 * changed < all {
+                return false;
+            }
+        }
+        true
     }
 
     /// Of 64 blocks.
