@@ -247,9 +247,25 @@ impl Entities {
         kind: KindId,
         accepts: impl FnOnce(usize, usize) -> bool,
     ) -> Option<Entity> {
+        // It is usually beside the newest. Past a predicted branch, the rest need not wait for the search.
+        let (block, word) = (self.newest.block(), self.newest.index() / 64 % 4);
         let number = self.kinds.all.get(kind)?.blocks_with_room.first()?;
+        if number == block && usize::from(self.blocks.get(block)?.first_word) == word {
+            return self.take_in_word(kind, (block, word), accepts);
+        }
+        let word = usize::from(self.blocks.get(number)?.first_word) % 4;
+        self.take_in_word(kind, (number, word), accepts)
+    }
+
+    /// As `take_ready`, for the lowest free index among 64 of a block's.
+    #[inline(always)]
+    fn take_in_word(
+        &mut self,
+        kind: KindId,
+        (number, word): (usize, usize),
+        accepts: impl FnOnce(usize, usize) -> bool,
+    ) -> Option<Entity> {
         let lowest = |block: &Block| {
-            let word = usize::from(block.first_word) % 4;
             let free = NonZeroU64::new(!block.taken.0[word])?;
             let offset = word * 64 + free.trailing_zeros() as usize;
             accepts(number, offset).then_some(number * PAGE + offset)
