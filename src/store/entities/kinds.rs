@@ -11,9 +11,15 @@ pub(crate) const BARE: KindId = 0;
 /// A kind gets blocks of its own once it has this many living entities.
 pub(super) const MAX_IN_SHARED_BLOCKS: usize = 16;
 
+/// The order of types that come sorted, and the most that an order has room for.
+const SORTED: u64 = 0xFEDC_BA98_7654_3210;
+const MAX_ORDERED: usize = 16;
+
 pub(super) struct Kind {
     /// Sorted.
     pub(super) types: Buf<TypeId>,
+    /// Where in `types` each of a spawn's was last found, in four bits each. No two are the same.
+    last_order: u64,
     pub(super) blocks_with_room: BitSet,
     pub(super) block_count: usize,
     /// Entities placed in `BARE`'s blocks. Dead ones are dropped at the next spawn, so that
@@ -24,7 +30,25 @@ pub(super) struct Kind {
 impl Kind {
     fn new(heap: &Heap) -> Self {
         let (types, in_shared_blocks) = (Buf::new(heap), Buf::new(heap));
-        Self { types, blocks_with_room: BitSet::new(heap), block_count: 0, in_shared_blocks }
+        Self {
+            types,
+            last_order: SORTED,
+            blocks_with_room: BitSet::new(heap),
+            block_count: 0,
+            in_shared_blocks,
+        }
+    }
+
+    /// Whether these are its types, in the order in which they last came.
+    #[inline(always)]
+    fn is_listed_as(&self, types: &[TypeId]) -> bool {
+        let mut order = self.last_order;
+        types.len() <= MAX_ORDERED
+            && types.iter().all(|id| {
+                let position = order as usize % MAX_ORDERED;
+                order >>= 4;
+                self.types.get(position) == Some(id)
+            })
     }
 }
 
@@ -77,7 +101,6 @@ fn hash_of_large_ids(types: &[TypeId]) -> u64 {
     types.iter().map(scatter).fold(0, u64::wrapping_add) | 1
 }
 
-#[inline(never)]
 fn has_all(types: &[TypeId], wanted: &[TypeId]) -> bool {
     // Where each is found is a toss-up, so the search does not stop there.
     wanted.iter().all(|id| types.iter().fold(false, |found, other| found | (other == id)))
@@ -90,7 +113,6 @@ impl Kinds {
         Ok(Self { all, by_hash: Table::new(heap), awaited: Buf::new(heap), labels: Buf::new(heap) })
     }
 
-    #[inline(always)]
     pub(super) fn find(&self, types: &[TypeId]) -> Option<KindId> {
         let key = hash(types);
         self.by_hash
@@ -106,7 +128,28 @@ impl Kinds {
         if types.is_empty() {
             return Ok(BARE);
         }
-        self.find(types).map_or_else(|| self.add(types), Ok)
+        let key = hash(types);
+        let is_known = |&kind: &KindId| {
+            let kind = &self.all[kind];
+            kind.types.len() == types.len() && (key & 1 == 0 || kind.is_listed_as(types))
+        };
+        match self.by_hash.find(key, is_known) {
+            Some(&kind) => Ok(kind),
+            None => self.search_or_add(types),
+        }
+    }
+
+    /// For types that are no kind yet, or come in another order than last time.
+    #[inline(never)]
+    fn search_or_add(&mut self, types: &[TypeId]) -> Result<KindId> {
+        let id = self.find(types).map_or_else(|| self.add(types), Ok)?;
+        let kind = &mut self.all[id];
+        if types.len() <= MAX_ORDERED {
+            let position = |id| kind.types.binary_search(id).expect("it has them all") as u64;
+            let rest = SORTED.unbounded_shr(4 * types.len() as u32);
+            kind.last_order = types.iter().rev().fold(rest, |order, id| order << 4 | position(id));
+        }
+        Ok(id)
     }
 
     #[cold]
@@ -246,5 +289,27 @@ impl Kinds {
             + self.by_hash.allocated_bytes()
             + self.awaited.allocated_bytes()
             + self.labels.allocated_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_of_large_ids_is_one_kind_in_every_order() {
+        let mut kinds = Kinds::new(&Heap::default()).unwrap();
+        for len in 1..=MAX_ORDERED + 2 {
+            let mut types = Vec::from_iter((65..).step_by(5).take(len));
+            for turn in 0..2 * len {
+                assert_eq!([(); 2].map(|()| kinds.find_or_add(&types)), [Ok(len); 2]);
+                assert_eq!(kinds.all[len].is_listed_as(&types), len <= MAX_ORDERED);
+                // Only this tells sets apart whose hashes are the same.
+                let mut other = types.clone();
+                other[turn % len] = if len == 1 { 61 } else { types[(turn + 1) % len] };
+                assert!(!kinds.all[len].is_listed_as(&other));
+                types.swap(turn % len, turn * 7 % len);
+            }
+        }
     }
 }
