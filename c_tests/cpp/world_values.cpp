@@ -1,4 +1,5 @@
 // The life of a value in a World: where it lies, and what its own code may do meanwhile.
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -167,6 +168,26 @@ TEST(a_destructor_or_remove_hook_may_change_the_world) {
     };
     forScriptedTypes([&](World& world, auto named) { check(world, named, script.remove); });
     forLayoutsOf<Scripted>([&](World& world, auto named) { check(world, named, script.destruct); });
+}
+
+// The dying entity lacks the type, whose page in its block closes as one opens in another.
+TEST(a_destructor_may_hand_a_type_on_to_another_block) {
+    using Owner = std::unique_ptr<int>;
+    for (const std::size_t takers : {1U, 2U}) {
+        World world;
+        std::vector<Entity> all(258);
+        std::generate(all.begin(), all.end(), [&] { return world.create(); });
+        CHECK(world.emplace<LastWord>(all[0], [&] {
+            CHECK(world.destroy(all[1]));
+            for (std::size_t at = 0; at < takers; ++at) {
+                CHECK(world.emplace<Owner>(all[256 + at], std::make_unique<int>(7)));
+            }
+        }));
+        CHECK(world.emplace<Owner>(all[1]) && world.emplace<Other>(all[256], 0));
+
+        CHECK(world.destroy(all[0]) && world.count<Owner>() == takers);
+        CHECK(**world.get<Owner>(all[256]) == 7 && world.validate());
+    }
 }
 
 TEST(a_remove_hook_reads_its_component_and_vetoes_only_remove) {

@@ -77,7 +77,7 @@ impl Entry {
 
 pub(super) struct Directory {
     entries: Buf<Entry>,
-    /// Goes up when an entry's `pages` are written, may have moved, or are no longer plain.
+    /// Goes up when a page opens, and when an entry's `pages` are written or may have moved.
     rewrites: u64,
 }
 
@@ -95,12 +95,13 @@ impl Directory {
             pages: Pages::NONE,
             pages_at: NEVER,
         };
-        self.rewrites += u64::from(block_count > self.entries.capacity());
         self.entries.grow_to(block_count, fresh)
     }
 
     /// Records the page that was just opened for `id`. A failure changes nothing.
     pub(super) fn add_type(&mut self, block: usize, id: TypeId, columns: &mut [Column]) -> Result {
+        // The page may have taken the record of one that has closed, and is still in another block's list.
+        self.rewrites += 1;
         self.cover(block + 1)?;
         let (entry, id) = (&mut self.entries[block], id as u16);
         debug_assert!(!columns[usize::from(id) - 1].flags.contains(Flags::DORMANT));
@@ -111,7 +112,6 @@ impl Directory {
             entry.enter(block, &mut columns[usize::from(id) - 1]);
         } else if count == LISTED {
             entry.widen(rank(id).max(rank(entry.listed[LISTED - 1])))?;
-            self.rewrites += 1;
             for id in entry.listed.into_iter().chain([id]) {
                 entry.enter(block, &mut columns[usize::from(id) - 1]);
             }
@@ -216,6 +216,7 @@ impl Directory {
 
     pub(super) fn copy_from(&mut self, source: &Self) -> Result {
         self.entries.truncate(source.entries.len());
+        self.rewrites += 1;
         self.cover(source.entries.len())?;
         for (entry, original) in self.entries.iter_mut().zip(source.entries.iter()) {
             entry.sets.assign(&original.sets)?;

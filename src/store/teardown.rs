@@ -15,7 +15,8 @@ use crate::base::{PAGE, ValueDesc, bit_of_each, ones, prefetch};
 /// A world of no more blocks than this is taken to lie in the processor's caches.
 const CACHED_BLOCKS: usize = 32;
 
-/// Open pages of one block. They are good while the store's `pages_version` is the same.
+/// Open pages of one block. They are good while the store's `pages_version` is the same, though one that
+/// closes meanwhile is then an empty record that nothing may write.
 /// cbindgen:ignore
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -289,13 +290,14 @@ impl StoreAccess<'_> {
             |store| {
                 // Not by `live`: a predicted branch lets each value be read before that is known.
                 for position in ones(destructors.into()) {
-                    // SAFETY: the version is the same, and nothing else removes from a dying entity.
+                    // SAFETY: the version is the same.
                     let (id, record) = unsafe { (*pages).at(position) };
                     // SAFETY: likewise.
-                    let slot = unsafe { store.slot_at(id, record, index) };
-                    if !slot.is_live() {
+                    if !unsafe { (*record).page.is_live(index) } {
                         continue;
                     }
+                    // SAFETY: likewise, and a page with a component is open.
+                    let slot = unsafe { store.slot_at(id, record, index) };
                     let (mut slot, ValueDesc { destroy, user, .. }) = slot.known_usual();
                     let value = slot.hold_unseen(Cause::Lifetime);
                     if let Some(destroy) = destroy {
@@ -307,7 +309,7 @@ impl StoreAccess<'_> {
                         store.free_held(id, index, Flags::empty());
                         return Erased::Some;
                     }
-                    // SAFETY: as above.
+                    // SAFETY: the version is the same, and the hold has kept the page open.
                     let (mut slot, _) = unsafe { store.slot_at(id, record, index) }.known_usual();
                     slot.unclaim(Claim::Held);
                     if slot.vacate_likely_plain(false) {
@@ -317,7 +319,7 @@ impl StoreAccess<'_> {
                 if is_crowd {
                     store.directory.clear_set(index);
                 }
-                // SAFETY: as above.
+                // SAFETY: the version is the same, and nothing else removes from a dying entity.
                 unsafe { store.detach_from(pages, live & !destructors, index, true) };
                 Erased::All
             },
