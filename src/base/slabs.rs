@@ -5,13 +5,14 @@ use std::alloc::Layout;
 use super::Result;
 use super::{BitSet, Buf, Bytes, Heap, array_layout};
 
-/// Below the size at which common allocators map fresh pages for every request.
+/// A usual slab stays below the size at which common allocators map fresh pages for every request.
 const MAX_SLAB_BYTES: usize = 96 * 1024;
 const MAX_SLAB_PIECES: usize = 32;
-/// A new slab is this fraction of what is in use, which bounds the waste.
+/// It is this fraction of what is in use, which bounds the waste.
 const GROWTH_DIVISOR: usize = 8;
 /// Up to this size it is a third of what is in use, which saves many allocations.
 const SMALL_SLAB_BYTES: usize = 8 * 1024;
+/// The most that an allowance buys.
 const MAX_LONG_SLAB_BYTES: usize = 1 << 20;
 const PLAIN_ALIGN: usize = 16;
 const NONE: u32 = u32::MAX;

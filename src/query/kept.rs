@@ -16,7 +16,7 @@ use crate::base::{Buf, Error, Heap, PAGE, Result, require};
 const SPARE_SPANS: usize = 8;
 const SPARE_CELLS: usize = 64;
 
-/// Up to so many cells for each block, matching a block again costs no more than splicing around it.
+/// Up to an average of so many cells a block, matching a block again costs no more than splicing around it.
 const CHEAP_CELLS: usize = 40;
 
 /// What must be matched again.

@@ -63,8 +63,8 @@ impl Since {
         all.find(|&(_, bits)| bits != 0).map(|first| Self { first, ..this })
     }
 
-    /// Whether at least half of the matcher's candidates have changed. It gives up as soon as fewer have
-    /// so far, which keeps a small update from paying much for the question.
+    /// Whether at least half of the matcher's candidates have changed. To keep a small update cheap, it says
+    /// no as soon as that is untrue of those seen so far, or if the first change is alone among its 64 blocks.
     #[inline(always)]
     pub(super) fn covers_half(&self, matcher: &Matcher) -> bool {
         if self.first.1 & (self.first.1 - 1) == 0 {

@@ -253,7 +253,7 @@ impl Splice {
 }
 
 /// How many of `len` items, which are at least one, pass a test. It takes strides, so unless they are sorted
-/// by the test, it knows only that the last of those passes and the next fails. Few take few steps.
+/// by the test, it knows only that the last one counted passes and the next fails. Few take few steps.
 #[inline(always)]
 fn count_while(len: usize, holds: impl Fn(usize) -> bool) -> usize {
     const STRIDE: usize = 16;

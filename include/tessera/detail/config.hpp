@@ -14,7 +14,10 @@
 // Writes nothing, so that a loop around the call may keep what it has loaded.
 #define TESSERA_PURE __attribute__((pure))
 #define TESSERA_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
-#define TESSERA_PREFETCH(address) __builtin_prefetch(address)
+// The sum may lie past the array, so it is no pointer arithmetic.
+#define TESSERA_PREFETCH(array, at)                                                                \
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(array) +          \
+                                                     (at) * sizeof *(array)))
 #else
 #define TESSERA_INLINE inline
 #define TESSERA_INLINE_MEMBER inline
@@ -22,7 +25,7 @@
 #define TESSERA_NOINLINE
 #define TESSERA_PURE
 #define TESSERA_LIKELY(condition) (condition)
-#define TESSERA_PREFETCH(address)
+#define TESSERA_PREFETCH(array, at)
 #endif
 
 // The error is for the rest of the including file, which is where a result would be ignored.

@@ -257,8 +257,8 @@ TESSERA_INLINE void run(Walk& walk, FirstBatch batch, Body& body) {
         for (; batch.count != 0 && last == wholeSpan; --batch.count) {
             // A long loop pushes its own spans out of the caches, and reads them too seldom for the
             // processor to see a pattern.
-            TESSERA_PREFETCH(batch.spans + 3);
-            TESSERA_PREFETCH(batch.spans->cells + 8);
+            TESSERA_PREFETCH(batch.spans, 3);
+            TESSERA_PREFETCH(batch.spans->cells, 8);
             last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(
                 *batch.spans++, batch.changes, &walk, body);
         }

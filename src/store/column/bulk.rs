@@ -157,7 +157,7 @@ impl Column {
 
     fn lay_out_like(&mut self, source: &Self, entities: &Entities, keeps_slots: bool) -> Result {
         self.pages.reserve(source.used_pages().len(), source.pages.end())?;
-        self.indexed_pages.allowance = source.indexed_pages.allowance;
+        self.indexed_pages.allowance = source.indexed_pages.allowance.min(source.slab_allowance());
         if !keeps_slots {
             self.peak = 0;
         }

@@ -15,7 +15,7 @@ const SMALL_SIZE: usize = 16;
 const LARGE_SIZE: usize = 128;
 /// The indexed pages that a type may have on the strength of its kinds alone, however empty.
 const TRUSTED_BYTES: usize = 1 << 20;
-/// What such a type may spend on longer slabs.
+/// What a type of some kind may spend on longer slabs.
 const SPARE_BYTES_PER_VALUE: usize = 4;
 
 impl Column {
@@ -58,13 +58,15 @@ impl Column {
             Layout::Auto => self.prefers_indexed(expected, block_count),
             Layout::Pooled | Layout::Packed => false,
         };
-        // Loops read such pages from end to end.
-        if expected {
-            self.indexed_pages.allowance = self.len * SPARE_BYTES_PER_VALUE;
-        }
+        // Loops read the pages of a kind's types from end to end.
+        self.indexed_pages.allowance = if expected { self.slab_allowance() } else { 0 };
         let page = self.allocate_page(indexed, !expected)?;
         self.pages.insert(block, PageRecord::new(Page { generations, ..page }));
         Ok(())
+    }
+
+    pub(super) fn slab_allowance(&self) -> usize {
+        self.len.saturating_mul(SPARE_BYTES_PER_VALUE)
     }
 
     pub(super) fn allocate_page(&mut self, indexed: bool, thin: bool) -> Result<Page> {

@@ -11,14 +11,15 @@ pub(crate) const BARE: KindId = 0;
 /// A kind gets blocks of its own once it has this many living entities.
 pub(super) const MAX_IN_SHARED_BLOCKS: usize = 16;
 
-/// The order of types that come sorted, and the most that an order has room for.
+/// The order of types that come sorted.
 const SORTED: u64 = 0xFEDC_BA98_7654_3210;
+/// The most types that an order has room for.
 const MAX_ORDERED: usize = 16;
 
 pub(super) struct Kind {
     /// Sorted.
     pub(super) types: Buf<TypeId>,
-    /// Where in `types` each of a spawn's was last found, in four bits each. No two are the same.
+    /// For each type of the last spawn, four bits with its position in `types`. No two are the same.
     last_order: u64,
     pub(super) blocks_with_room: BitSet,
     pub(super) block_count: usize,
