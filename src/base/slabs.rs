@@ -25,10 +25,15 @@ pub(crate) struct Piece {
 
 struct Slab {
     memory: Option<Bytes>,
-    /// One bit for each piece.
-    all: u128,
-    /// The free pieces; in a record without memory, the next such record.
+    /// A bit for each free piece; in a record without memory, the next such record.
     free: u128,
+}
+
+impl Slab {
+    /// A bit for each piece, if it has memory. The room for aligning them is less than one.
+    fn all(&self, piece: Layout) -> Option<u128> {
+        self.memory.as_ref().map(|memory| u128::MAX >> (128 - memory.len() / piece.size()))
+    }
 }
 
 pub(crate) struct Slabs {
@@ -95,8 +100,8 @@ impl Slabs {
         let size =
             array_layout(self.piece.size(), align, pieces)?.size() + self.piece.align() - align;
         let layout = array_layout(size, align, 1)?;
-        let all = u128::MAX >> (128 - pieces);
-        let slab = Slab { memory: Some(Bytes::new(self.slabs.heap(), layout)?), all, free: all };
+        let free = u128::MAX >> (128 - pieces);
+        let slab = Slab { memory: Some(Bytes::new(self.slabs.heap(), layout)?), free };
         let number = if self.first_unused_record == NONE {
             self.with_room.cover(self.slabs.len() + 1)?;
             self.slabs.push(slab)?;
@@ -119,7 +124,7 @@ impl Slabs {
         slab.free |= 1 << ((piece.start.addr() - first) / self.piece.size());
         self.with_room.insert(piece.slab as usize);
         self.taken -= 1;
-        if slab.free == slab.all && self.spare != piece.slab {
+        if slab.all(self.piece) == Some(slab.free) && self.spare != piece.slab {
             let previous = std::mem::replace(&mut self.spare, piece.slab);
             self.release_if_empty(previous as usize);
         }
@@ -127,8 +132,8 @@ impl Slabs {
 
     fn release_if_empty(&mut self, number: usize) {
         let Some(slab) = self.slabs.get_mut(number) else { return };
-        if slab.memory.is_some() && slab.free == slab.all {
-            *slab = Slab { memory: None, all: 0, free: self.first_unused_record.into() };
+        if slab.all(self.piece) == Some(slab.free) {
+            *slab = Slab { memory: None, free: self.first_unused_record.into() };
             self.first_unused_record = number as u32;
             self.with_room.remove(number);
         }
@@ -137,8 +142,8 @@ impl Slabs {
     /// Takes back every piece at once, and keeps the memory.
     pub(crate) fn reset(&mut self) {
         for (number, slab) in self.slabs.iter_mut().enumerate() {
-            if slab.memory.is_some() {
-                slab.free = slab.all;
+            if let Some(all) = slab.all(self.piece) {
+                slab.free = all;
                 self.with_room.insert(number);
             }
         }
