@@ -50,13 +50,19 @@ impl Editor<'_> {
     /// stops nothing.
     #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
+        self.destroy_inlining::<false>(entity)
+    }
+
+    /// With `CLEANUP`, the usual cleanup is inlined too. That is kilobytes of code, for one caller to have.
+    #[inline(always)]
+    pub(crate) fn destroy_inlining<const CLEANUP: bool>(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
         if !self.is_idle() || self.observes_destruction() {
             cold_path();
             return self.reborrow().clean_up(entity);
         }
         if self.needs_cleanup(entity.index()) {
-            if self.is_linked(entity) {
+            if !CLEANUP || self.is_linked(entity) {
                 cold_path();
                 return self.reborrow().clean_up(entity);
             }
