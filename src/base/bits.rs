@@ -155,7 +155,17 @@ impl Mask {
 
     #[inline(always)]
     pub(crate) fn offsets(self) -> impl Iterator<Item = usize> {
-        (0..4).flat_map(move |word| ones(self.0[word]).map(move |bit| word * 64 + bit))
+        // A `flat_map` would compile each caller's loop body three times.
+        let (mut word, mut bits) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *self.0.get(word)?;
+            }
+            let bit = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(word * 64 + bit)
+        })
     }
 }
 
