@@ -156,15 +156,15 @@ impl Mask {
     #[inline(always)]
     pub(crate) fn offsets(self) -> impl Iterator<Item = usize> {
         // A `flat_map` would compile each caller's loop body three times.
-        let (mut word, mut bits) = (0, self.0[0]);
+        let (mut word, mut bits) = (0, ones(self.0[0]));
         std::iter::from_fn(move || {
-            while bits == 0 {
+            loop {
+                if let Some(bit) = bits.next() {
+                    return Some(word * 64 + bit);
+                }
                 word += 1;
-                bits = *self.0.get(word)?;
+                bits = ones(*self.0.get(word)?);
             }
-            let bit = bits.trailing_zeros() as usize;
-            bits &= bits - 1;
-            Some(word * 64 + bit)
         })
     }
 }

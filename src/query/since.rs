@@ -67,7 +67,7 @@ impl Since {
     /// no as soon as that is untrue of those seen so far, or if the first change is alone among its 64 blocks.
     #[inline(always)]
     pub(super) fn covers_half(&self, matcher: &Matcher) -> bool {
-        if self.first.1 & (self.first.1 - 1) == 0 {
+        if self.first.1.is_power_of_two() {
             return false;
         }
         let (mut all, mut changed) = (0, 0);

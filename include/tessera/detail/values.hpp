@@ -71,7 +71,7 @@ private:
 
 template <class T>
 TESSERA_LOCAL void destroyValues(void* values, std::size_t count, void* /*user*/) noexcept {
-    // Apart from the loop, a lone value saves no registers.
+    // Most calls are for one value, which need not pay for setting up the loop.
     if (TESSERA_LIKELY(count == 1)) {
         static_cast<T*>(values)->~T();
         return;
