@@ -31,14 +31,17 @@ impl Store {
     #[inline(always)]
     pub(crate) fn create_as_leaf(&mut self) -> Option<Entity> {
         let Self { entities, spawn_ticks, changes, pending: 0, .. } = self else { return None };
-        let accepts = |block: usize, offset| {
-            let is_recorded = spawn_ticks.try_record(block, offset);
-            if is_recorded {
-                changes.note_birth(block * PAGE + offset);
-            }
-            is_recorded
-        };
-        entities.take_ready(BARE, accepts)
+        entities.take_ready(
+            BARE,
+            #[inline(always)]
+            |block, offset| {
+                let is_recorded = spawn_ticks.try_record(block, offset);
+                if is_recorded {
+                    changes.note_birth(block * PAGE + offset);
+                }
+                is_recorded
+            },
+        )
     }
 
     /// Refuses indices that would take more memory than the caller has agreed to.

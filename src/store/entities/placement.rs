@@ -236,7 +236,7 @@ impl Entities {
     /// Brings a free index of one of `owner`'s blocks to life.
     #[inline(always)]
     fn fill(&mut self, owner: KindId, index: usize) -> Entity {
-        self.fill_with(owner, index / PAGE, |_| Some(index)).expect("the block exists")
+        self.try_fill(owner, index / PAGE, index).expect("the block exists")
     }
 
     /// As `take` of a ready vacancy of the kind's, if one is found at once and `accepts` its block and
@@ -245,7 +245,7 @@ impl Entities {
     pub(in crate::store) fn take_ready(
         &mut self,
         kind: KindId,
-        accepts: impl FnOnce(usize, usize) -> bool,
+        accepts: impl FnMut(usize, usize) -> bool,
     ) -> Option<Entity> {
         // It is usually beside the newest. Past a predicted branch, the rest need not wait for the search.
         let (block, word) = (self.newest.block(), self.newest.index() / 64 % 4);
@@ -263,26 +263,20 @@ impl Entities {
         &mut self,
         kind: KindId,
         (number, word): (usize, usize),
-        accepts: impl FnOnce(usize, usize) -> bool,
+        mut accepts: impl FnMut(usize, usize) -> bool,
     ) -> Option<Entity> {
-        let lowest = |block: &Block| {
-            let free = NonZeroU64::new(!block.taken.0[word])?;
-            let offset = word * 64 + free.trailing_zeros() as usize;
-            accepts(number, offset).then_some(number * PAGE + offset)
-        };
-        self.fill_with(kind, number, lowest)
+        let free = NonZeroU64::new(!self.blocks.get(number)?.taken.0[word])?;
+        let offset = word * 64 + free.trailing_zeros() as usize;
+        if number >= self.views.len() || !accepts(number, offset) {
+            return None;
+        }
+        self.try_fill(kind, number, number * PAGE + offset)
     }
 
-    /// `choose` picks a free index of the block.
+    /// As `fill`, with the number of the index's block. It gives nothing if there is no such block.
     #[inline(always)]
-    fn fill_with(
-        &mut self,
-        owner: KindId,
-        number: usize,
-        choose: impl FnOnce(&Block) -> Option<usize>,
-    ) -> Option<Entity> {
+    fn try_fill(&mut self, owner: KindId, number: usize, index: usize) -> Option<Entity> {
         let (block, view) = (self.blocks.get_mut(number)?, self.views.get_mut(number)?);
-        let index = choose(block)?;
         debug_assert!(!block.taken.has(index) && block.owner as usize == owner);
         block.taken.set(index);
         block.in_use += 1;
