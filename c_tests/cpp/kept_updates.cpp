@@ -1,4 +1,7 @@
 // Which changes kept matches must notice, when most are to a type that everything has.
+#include <algorithm>
+#include <iterator>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -244,4 +247,113 @@ TEST(matches_that_swell_and_dwindle_stay_right_and_settle_in_their_memory) {
         CHECK(cycle < 4 || world.memoryUse() == settled);
         settled = world.memoryUse();
     }
+}
+
+TEST(crowded_blocks_that_gain_and_lose_a_few_matches_stay_right) {
+    struct Bulky {
+        int numbers[300];
+    };
+    struct Flag {};
+    World world;
+    Entities all;
+    std::minstd_rand random(7);
+    const auto give = [&](Entity entity, unsigned percent) {
+        const auto set = [&](auto value) {
+            world.remove<decltype(value)>(entity);
+            CHECK(random() % 100 >= percent || world.emplace<decltype(value)>(entity, value));
+        };
+        set(Rare{});
+        set(Bulky{});
+        set(Flag{});
+    };
+    for (int number = 0; number < 1500; ++number) {
+        all.push_back(world.create());
+        CHECK(world.emplace<Common>(all.back(), number));
+        // Blocks with few matches lie between the crowded ones.
+        give(all.back(), number / 256 % 3 == 1 ? 4 : 40);
+    }
+    const auto having = [&](auto type) {
+        Entities found;
+        std::copy_if(all.begin(), all.end(), std::back_inserter(found),
+                     [&](Entity entity) { return world.has<decltype(type)>(entity); });
+        return found;
+    };
+    // A list, a list without values, rows, and rows with an optional term.
+    const auto check = [&] {
+        Entities seen[4];
+        world.each<Rare, Common>([&](Entity entity, Rare& rare, Common& common) {
+            CHECK(&rare == world.get<Rare>(entity) && &common == world.get<Common>(entity));
+            seen[0].push_back(entity);
+        });
+        world.each<tessera::With<Flag>>([&](Entity entity) { seen[1].push_back(entity); });
+        world.each<Bulky, Common>([&](Entity entity, Bulky& bulky, Common& common) {
+            CHECK(&bulky == world.get<Bulky>(entity) && &common == world.get<Common>(entity));
+            seen[2].push_back(entity);
+        });
+        world.each<Rare, tessera::Optional<Bulky>>([&](Entity entity, Rare& rare, Bulky* bulky) {
+            CHECK(&rare == world.get<Rare>(entity) && bulky == world.get<Bulky>(entity));
+            seen[3].push_back(entity);
+        });
+        CHECK(seen[0] == having(Rare{}) && seen[1] == having(Flag{}));
+        CHECK(seen[2] == having(Bulky{}) && seen[3] == seen[0]);
+    };
+    for (unsigned round = 0; round < 160; ++round) {
+        // The spans outgrow their room in some stretches of rounds, and dwindle in the others.
+        for (unsigned change = 0; change < 1 + round % 13; ++change) {
+            Entity& entity = all[random() % all.size()];
+            if (change % 4 == 3) {
+                CHECK(world.destroy(entity));
+                entity = world.create();
+                CHECK(world.emplace<Common>(entity, 0));
+            }
+            give(entity, round / 40 % 2 == 0 ? 100 : 0);
+        }
+        std::sort(all.begin(), all.end(),
+                  [](Entity left, Entity right) { return left.index() < right.index(); });
+        check();
+        // An update inside a loop must leave that loop's rows as they are.
+        const Entities before = having(Bulky{});
+        Entities seen;
+        world.each<Bulky, Common>([&](Entity entity, Bulky&, Common&) {
+            seen.push_back(entity);
+            if (round % 8 == 0 && seen.size() == 3) {
+                CHECK(world.remove<Bulky>(entity));
+                check();
+            }
+        });
+        CHECK(seen == before);
+    }
+}
+
+TEST(a_block_whose_runs_were_cut_short_by_an_update_is_later_replaced_whole) {
+    World world;
+    Entities all;
+    for (int number = 0; number < 512; ++number) {
+        all.push_back(world.create());
+        // The first block has both types, and no match.
+        CHECK(number == 0 || world.emplace<Common>(all.back(), number));
+    }
+    CHECK(world.emplace<Rare>(all[0], 0) && world.create());
+    const auto matchOnly = [&](auto chosen) {
+        Entities expected;
+        for (std::size_t offset = 0; offset < 256; ++offset) {
+            const Entity entity = all[256 + offset];
+            if (chosen(offset)) {
+                CHECK(world.has<Rare>(entity) || world.emplace<Rare>(entity, 0));
+                expected.push_back(entity);
+            } else {
+                world.remove<Rare>(entity);
+            }
+        }
+        for (int round = 0; round < 3; ++round) {
+            Entities seen;
+            world.each<Rare, Common>(
+                [&](Entity entity, Rare&, Common&) { seen.push_back(entity); });
+            CHECK(seen == expected);
+        }
+    };
+    matchOnly([](std::size_t offset) { return offset < 200; });
+    // Only the first of these runs fits where the old one was, and the rest would suit a list.
+    matchOnly([](std::size_t offset) { return offset < 200 || offset % 8 > 4; });
+    matchOnly([](std::size_t offset) { return offset > 200 && offset % 8 > 4; });
 }

@@ -21,11 +21,21 @@ const CELLS: usize = 1024;
 /// Runs beat a list of offsets from this average length up.
 const WORTHWHILE_RUN: usize = 24;
 const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
+/// How many matches a new block span can gain, at the least, before it must move.
+const SPARE_MATCHES: usize = 3;
 
-/// A list's offsets take a byte each, and lie before its arrays.
+/// The cells that come before the arrays of a list. Its offsets take a byte each, and writing them scribbles
+/// on one cell more, which is the first array's if there is one.
 #[inline(always)]
-pub(super) fn cells_for_offsets(count: usize) -> usize {
-    count.div_ceil(size_of::<Cell>())
+pub(super) fn list_cells(count: usize, value_count: usize) -> usize {
+    count.div_ceil(size_of::<Cell>()) + usize::from(value_count == 0)
+}
+
+/// Whether a block's `count` matches are better as runs than as a list.
+#[inline(always)]
+pub(super) fn suits_runs(mask: Mask, count: usize) -> bool {
+    let runs = mask.edges().count().div_ceil(2);
+    (runs == 1) | (count >= runs * WORTHWHILE_RUN)
 }
 
 /// An entry of a span's `cells`.
@@ -99,6 +109,51 @@ impl Span {
             (ptr::null(), ptr::null(), ptr::null(), ptr::null());
         Self { shape, first: first as u32, count, cells, generations, offsets, entities }
     }
+
+    /// The `first` of a block span of rows: its block, and how many rows it has room for before its own.
+    /// Callers may tell a list by its `offsets`, so those stay null.
+    #[inline(always)]
+    pub(super) fn first_of_rows(block: usize, spare_rows: usize) -> usize {
+        debug_assert!(1 + spare_rows < PAGE);
+        block * PAGE + 1 + spare_rows
+    }
+
+    /// For a block span of rows.
+    #[inline(always)]
+    pub(super) fn spare_rows(&self) -> usize {
+        self.first as usize % PAGE - 1
+    }
+
+    /// Whether it is of rows that may be of several blocks.
+    #[inline(always)]
+    pub(super) fn is_shared_rows(&self) -> bool {
+        self.shape == SPAN_ROWS && self.first == 0
+    }
+
+    /// How many `cells` it has, where a row has `width`.
+    #[inline(always)]
+    pub(super) fn cell_count(&self, width: usize) -> usize {
+        if self.shape == SPAN_ROWS { self.count * width } else { width - 1 }
+    }
+
+    /// How many cells it has before `cells`, unless it is of shared rows. Its pointers may dangle.
+    #[inline(always)]
+    pub(super) fn cells_before(&self, width: usize) -> usize {
+        match self.shape {
+            SPAN_LIST => (self.cells.addr() - self.offsets.addr()) / size_of::<Cell>(),
+            SPAN_ROWS => self.spare_rows() * width,
+            _ => 0,
+        }
+    }
+
+    /// Follows its cells, of which the one that was at `old` is now at `new`.
+    #[inline(always)]
+    pub(super) fn follow_cells(&mut self, old: usize, new: *const Cell) {
+        self.cells = new.wrapping_byte_add(self.cells.addr() - old);
+        if !self.offsets.is_null() {
+            self.offsets = new.cast::<u8>().wrapping_add(self.offsets.addr() - old);
+        }
+    }
 }
 
 /// Writes through raw pointers, since spans point back into the same memory.
@@ -109,8 +164,12 @@ pub(super) struct Writer {
     pub(super) cell_room: usize,
     pub(super) span_count: usize,
     pub(super) cell_count: usize,
-    /// Whether a span may be a list, which points at more than its cells.
-    pub(super) takes_lists: bool,
+    /// The first block that may get a list or a block span, which point at more than their cells.
+    pub(super) whole_from: usize,
+    /// Whether the spans will be kept, and so may be block spans.
+    pub(super) is_kept: bool,
+    /// How many lists and block spans it has written.
+    pub(super) whole_count: usize,
     /// Whether the last span is of rows, and so can take more.
     pub(super) rows_open: bool,
     /// Whether something was left out for want of spans, and of cells.
@@ -141,7 +200,9 @@ impl Writer {
             cell_room,
             span_count: 0,
             cell_count: 0,
-            takes_lists: true,
+            whole_from: 0,
+            is_kept: false,
+            whole_count: 0,
             rows_open: false,
             lacked,
         }
@@ -200,7 +261,7 @@ impl Writer {
         let cells = self.cells.wrapping_add(self.cell_count);
         // SAFETY: inside the spans, as just checked.
         unsafe { self.spans.add(self.span_count).write(Span { cells, ..span }) };
-        self.rows_open = span.shape == SPAN_ROWS;
+        self.rows_open = span.is_shared_rows();
         self.span_count += 1;
     }
 
@@ -212,7 +273,7 @@ impl Writer {
     /// Adds a span whose cells come next, and says whether it fitted. Rows join those before them.
     #[inline(always)]
     pub(super) fn rejoin(&mut self, span: Span) -> bool {
-        if span.shape == SPAN_ROWS && self.rows_open {
+        if span.is_shared_rows() && self.rows_open {
             // SAFETY: the last span is written.
             unsafe { (*self.spans.add(self.span_count - 1)).count += span.count };
             return true;
@@ -240,10 +301,10 @@ impl Writer {
             starts(self, 0);
             return Some(PAGE);
         }
-        let (count, edges) = (mask.count(), mask.edges());
-        let runs = edges.count().div_ceil(2);
-        if runs == 1 || count >= runs * WORTHWHILE_RUN {
-            let mut edges = edges.offsets();
+        let count = mask.count();
+        let before = list_cells(count + if self.is_kept { SPARE_MATCHES } else { 0 }, value_count);
+        if suits_runs(mask, count) {
+            let mut edges = mask.edges().offsets();
             while let Some(start) = edges.next() {
                 if !self.has_room(1, value_count) {
                     return Some(start);
@@ -253,11 +314,10 @@ impl Writer {
                 self.span(Span { generations, ..Span::new(SPAN_RUN, block * PAGE + start, count) });
                 starts(self, start);
             }
-        } else if !self.takes_lists {
+        } else if block < self.whole_from {
             return None;
-        } else if self.has_room(1, cells_for_offsets(count) + value_count.max(1)) {
-            // The cell that this scribbles on is the first array's, or a spare one if there is none.
-            let offsets = self.offsets(mask, count, processor);
+        } else if self.has_room(1, before + value_count) {
+            let offsets = self.offsets(mask, (before, value_count), processor);
             self.span(Span { generations, offsets, ..Span::new(SPAN_LIST, block * PAGE, count) });
             starts(self, 0);
         } else {
@@ -282,23 +342,46 @@ impl Writer {
         }
     }
 
-    /// Writes the offsets of the `count` set bits, and scribbles on the cell after them.
+    /// Adds a block span of `count` rows if they fit, and returns them unwritten.
     #[inline(always)]
-    fn offsets(&mut self, mask: Mask, count: usize, processor: Processor) -> *const u8 {
-        let cells = cells_for_offsets(count);
-        assert!(self.has_room(0, cells + 1));
-        let (start, bytes) =
-            (self.cells.wrapping_add(self.cell_count), (cells + 1) * size_of::<Cell>());
+    pub(super) fn block_span_of_rows(
+        &mut self,
+        block: usize,
+        count: usize,
+        width: usize,
+    ) -> Option<&mut [MaybeUninit<Cell>]> {
+        if !self.has_room(1, (count + SPARE_MATCHES) * width) {
+            return None;
+        }
+        self.cell_count += SPARE_MATCHES * width;
+        let start = self.cell_count;
+        self.span(Span::new(SPAN_ROWS, Span::first_of_rows(block, SPARE_MATCHES), count));
+        (self.cell_count, self.whole_count) = (start + count * width, self.whole_count + 1);
+        // SAFETY: the cells are inside the batch, as just checked.
+        Some(unsafe { std::slice::from_raw_parts_mut(self.cells.add(start).cast(), count * width) })
+    }
+
+    /// Writes the cells that come `before` a list's arrays, and may scribble on those.
+    #[inline(always)]
+    fn offsets(
+        &mut self,
+        mask: Mask,
+        (before, value_count): (usize, usize),
+        processor: Processor,
+    ) -> *const u8 {
+        assert!(self.has_room(0, before + value_count));
+        let start = self.cells.wrapping_add(self.cell_count);
+        let bytes = (before + value_count) * size_of::<Cell>();
         // SAFETY: these cells are inside the batch, as just checked, and nothing else uses them.
         expand(mask, unsafe { std::slice::from_raw_parts_mut(start.cast(), bytes) }, processor);
-        self.cell_count += cells;
+        (self.cell_count, self.whole_count) = (self.cell_count + before, self.whole_count + 1);
         start.cast()
     }
 
     /// Adds as many of a block's rows as fit, unwritten. Gives those rows and their offsets, and the
     /// offset to go on from.
     #[inline(always)]
-    pub(super) fn block_rows<'a>(
+    pub(super) fn rows_that_fit<'a>(
         &mut self,
         mut offsets: &'a [u8],
         width: usize,

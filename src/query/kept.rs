@@ -32,8 +32,8 @@ pub(super) struct Kept {
     cells: Buf<MaybeUninit<Cell>>,
     span_count: usize,
     used: Range<usize>,
-    /// Whether the buffers may have moved since the spans' pointers were written.
-    dangle: bool,
+    /// Whether most of the blocks that were last matched have block spans.
+    has_block_spans: bool,
     /// When its spans were matched, if they can be replaced block by block.
     matched_at: Option<Moment>,
 }
@@ -41,7 +41,7 @@ pub(super) struct Kept {
 impl Kept {
     pub(super) fn new(heap: &Heap) -> Self {
         let (spans, cells) = (Buf::new(heap), Buf::new(heap));
-        Self { spans, cells, span_count: 0, used: 0..0, dangle: false, matched_at: None }
+        Self { spans, cells, span_count: 0, used: 0..0, has_block_spans: false, matched_at: None }
     }
 
     #[inline(always)]
@@ -60,7 +60,7 @@ impl Kept {
         let blocks = matcher.store.entities().block_count();
         let is_cheap = self.used.len() <= blocks * CHEAP_CELLS;
         // A lone block that has changed leaves nothing to keep.
-        if blocks <= 1 || is_cheap && since.covers_half(matcher) {
+        if !self.has_block_spans && (blocks <= 1 || is_cheap && since.covers_half(matcher)) {
             Due::All
         } else {
             Due::Blocks(since)
@@ -75,6 +75,8 @@ impl Kept {
         self.spans[..span_count].copy_from_slice(&other.spans[..span_count]);
         self.cells[used.clone()].copy_from_slice(&other.cells[used.clone()]);
         (self.span_count, self.used, self.matched_at) = (span_count, used, other.matched_at);
+        self.has_block_spans = other.has_block_spans;
+        self.follow_cells(other.cells.start().addr());
         Ok(())
     }
 
@@ -115,9 +117,17 @@ impl Kept {
         if (spans, cells) == (self.spans.len(), self.cells.len()) {
             return Ok(());
         }
-        self.resize(spans, cells, room)?;
-        let mut splice = self.open(matcher);
-        splice.keep_below(usize::MAX).map(|()| self.close(&splice))
+        let old = self.cells.start().addr();
+        self.resize(spans, cells, room).map(|()| self.follow_cells(old))
+    }
+
+    /// For spans whose cells were copied from a buffer at `old`.
+    fn follow_cells(&mut self, old: usize) {
+        let new = self.cells.raw_items().cast::<Cell>();
+        for span in &mut self.spans[..self.span_count] {
+            // SAFETY: the invariant.
+            unsafe { span.assume_init_mut() }.follow_cells(old, new);
+        }
     }
 
     fn resize(&mut self, spans: usize, cells: usize, room: usize) -> Result {
@@ -127,7 +137,6 @@ impl Kept {
             buffer.reserve_total(len).and_then(|()| buffer.grow_to(len, MaybeUninit::uninit))
         }
         require(spans * size_of::<Span>() + cells * size_of::<Cell>() <= room, Error::Limit)?;
-        self.dangle = true;
         resize(&mut self.spans, spans).and_then(|()| resize(&mut self.cells, cells))
     }
 
@@ -137,16 +146,13 @@ impl Kept {
         let (spans, cells) = (self.spans.raw_items(), self.cells.raw_items());
         let width = 1 + matcher.value_count;
         // SAFETY: the invariant, and the caller is done with it before the buffers next change.
-        unsafe {
-            Splice::open((spans, self.span_count), (cells, self.used.clone()), (width, self.dangle))
-        }
+        unsafe { Splice::open((spans, self.span_count), (cells, self.used.clone()), width) }
     }
 
     #[inline(always)]
     fn close(&mut self, splice: &Splice) {
         (self.span_count, self.used) =
             (splice.out.span_count, splice.first_cell..splice.out.cell_count);
-        self.dangle = false;
     }
 
     /// If it fails, it says whether it lacked spans, and cells.
@@ -155,11 +161,15 @@ impl Kept {
         let leading = matcher.leading_entries(&progress);
         let since = since.filter(|_| leading.is_none());
         if since.is_none() {
-            (self.span_count, self.used) = (0, 0..0);
+            (self.span_count, self.used, self.has_block_spans) = (0, 0..0, false);
         }
         let mut splice = self.open(matcher);
         let written = match leading {
-            None => matcher.write_changed(&mut progress, since, &mut splice),
+            None => matcher.write_changed(
+                &mut progress,
+                (since, &mut self.has_block_spans),
+                &mut splice,
+            ),
             Some([]) => Ok(()),
             Some(leading @ [first, ..]) => {
                 require(splice.out.has_room(1, matcher.value_count), Error::Full).map(|()| {
@@ -180,14 +190,24 @@ impl Matcher<'_> {
     fn write_changed(
         &self,
         progress: &mut Progress,
-        since: Option<&Since>,
+        (since, has_block_spans): (Option<&Since>, &mut bool),
         splice: &mut Splice,
     ) -> Result {
         let (writer, late) = (self.block_writer(), &mut LateRows::new());
         let block_count = self.store.entities().block_count();
+        let mut spans_left = if *has_block_spans { usize::MAX } else { 0 };
+        let (mut matched, mut in_place) = (0, 0);
         for word in since.map_or(0, |since| since.first.0)..block_count.div_ceil(64) {
             let mut changed = since.map_or(u64::MAX, |since| since.changed_blocks(self, word));
             let candidates = if changed == 0 { 0 } else { self.candidates(word) };
+            matched += (changed & candidates).count_ones() as usize;
+            if spans_left != 0 && changed & candidates != 0 {
+                let mut spans = splice.old_block_spans(spans_left);
+                let updated =
+                    writer.update(self, &mut spans, (word, changed & candidates), candidates);
+                (changed, spans_left) = (changed ^ updated, spans.left());
+                in_place += updated.count_ones() as usize;
+            }
             // Stretches of changed blocks, between which the old matches hold.
             while changed != 0 {
                 let start = changed.trailing_zeros() as usize;
@@ -203,10 +223,13 @@ impl Matcher<'_> {
                     writer.finish(self, late);
                     require(splice.widen(), Error::Full)?;
                     progress.advance(index);
+                    // A block span must have all of its block's matches.
+                    splice.out.whole_from = progress.position.div_ceil(PAGE);
                     blocks &= u64::MAX << (index / PAGE % 64);
                 }
             }
         }
+        *has_block_spans = 2 * (in_place + splice.out.whole_count) > matched;
         writer.finish(self, late);
         splice.keep_rest(block_count)
     }

@@ -1,6 +1,8 @@
 //! Finding the entities that have some components and lack others. Nothing here changes a world.
 
 mod batch;
+mod block_spans;
+mod block_writer;
 mod blocks;
 mod cache;
 mod fill;
@@ -11,6 +13,7 @@ mod matcher;
 mod matches;
 mod offsets;
 mod progress;
+mod rows;
 mod runs;
 mod since;
 mod splice;

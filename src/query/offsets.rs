@@ -6,18 +6,23 @@ use std::mem::MaybeUninit;
 
 use crate::base::{Mask, PAGE, Processor};
 
-/// Words with no more bits than this are expanded a bit at a time, and others a byte at a time.
-const FEW_BITS: u32 = 4;
-
 /// A page's offsets, and the eight bytes that expanding them may write past the end.
 pub(super) type OffsetRoom = [MaybeUninit<u8>; PAGE + 8];
 
-/// For each byte, the positions of its set bits, packed into the low bytes of a word.
-static BIT_POSITIONS: [u64; 256] = {
-    let mut table = [0; 256];
+/// For each byte, the positions of its set bits, and how many there are.
+#[repr(align(64))]
+struct Bytes {
+    positions: [u64; 256],
+    counts: [u8; 256],
+}
+
+static BYTES: Bytes = {
+    let mut table = Bytes { positions: [0; 256], counts: [0; 256] };
     let mut byte = 1;
     while byte < 256 {
-        table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+        table.positions[byte] =
+            table.positions[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+        table.counts[byte] = byte.count_ones() as u8;
         byte += 1;
     }
     table
@@ -37,7 +42,7 @@ pub(super) fn expand(mask: Mask, room: &mut [MaybeUninit<u8>], processor: Proces
                 let [first, second, third, fourth] = mask.0;
                 compress(start, first, second, third, fourth)
             }
-            _ => look_up(mask, start),
+            _ => look_up(&mask, start),
         }
         room[..count].assume_init_ref()
     }
@@ -47,29 +52,16 @@ pub(super) fn expand(mask: Mask, room: &mut [MaybeUninit<u8>], processor: Proces
 ///
 /// # Safety
 /// `start` has room for them and eight bytes more.
-#[inline(always)]
-unsafe fn look_up(mask: Mask, start: *mut u8) {
-    let mut written = 0;
-    let few = mask.0.iter().fold(true, |few, word| few & (word.count_ones() <= FEW_BITS));
-    // SAFETY: `written` never passes the count, and no step writes more than eight bytes from there.
-    // Each step's spare bytes are overwritten by the next, so the first `written` are the offsets.
-    unsafe {
-        for (number, mut word) in (0..).zip(mask.0) {
-            if few {
-                let ones = word.count_ones() as usize;
-                for step in 0..FEW_BITS as usize {
-                    start.add(written + step).write((number * 64 + word.trailing_zeros()) as u8);
-                    word &= word.wrapping_sub(1);
-                }
-                written += ones;
-            } else {
-                for (position, byte) in (u64::from(number) * 8..).zip(word.to_le_bytes()) {
-                    let offsets =
-                        BIT_POSITIONS[usize::from(byte)] + position * 0x0808_0808_0808_0808;
-                    start.add(written).cast::<u64>().write_unaligned(offsets.to_le());
-                    written += byte.count_ones() as usize;
-                }
-            }
+#[inline(never)]
+unsafe fn look_up(mask: &Mask, mut start: *mut u8) {
+    let bytes = mask.0.map(u64::to_le_bytes);
+    for (number, &byte) in (0..).zip(bytes.as_flattened()) {
+        let offsets = BYTES.positions[usize::from(byte)] + number * 0x0808_0808_0808_0808;
+        // SAFETY: `start` moves on by one for each bit, so eight bytes from it are inside the room. Each
+        // step's spare bytes are overwritten by the next.
+        unsafe {
+            start.cast::<u64>().write_unaligned(offsets.to_le());
+            start = start.add(BYTES.counts[usize::from(byte)].into());
         }
     }
 }

@@ -8,9 +8,11 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice;
 
-use super::batch::{Writer, cells_for_offsets};
-use super::{Cell, SPAN_LIST, SPAN_ROWS, Span};
+use super::batch::Writer;
+use super::block_spans::BlockSpans;
+use super::{Cell, Span};
 use crate::base::{Error, PAGE, Result, require};
 use crate::store::Entity;
 
@@ -38,16 +40,15 @@ pub(super) struct Splice {
 impl Splice {
     /// # Safety
     /// The buffers have so many spans at their start, and these cells, as a `Writer` left them for rows
-    /// of `width`. Unless they `dangle`, it left them at these addresses. The buffers are valid for as
-    /// long as the result is used.
+    /// of `width`, and the spans point at them. The buffers are valid for as long as the result is used.
     #[inline(always)]
     pub(super) unsafe fn open(
         (spans, span_count): (*mut [MaybeUninit<Span>], usize),
         (cells, used): (*mut [MaybeUninit<Cell>], Range<usize>),
-        (width, dangle): (usize, bool),
+        width: usize,
     ) -> Self {
         // SAFETY: the caller's promise.
-        let mut out = unsafe { Writer::over(spans, cells) };
+        let mut out = Writer { is_kept: true, ..unsafe { Writer::over(spans, cells) } };
         let (span_capacity, cell_capacity) = (spans.len(), cells.len());
         let (mut span_end, mut cell_end) = (span_capacity, cell_capacity);
         if span_count != 0 {
@@ -63,8 +64,21 @@ impl Splice {
             cell_end,
             cell_capacity,
             width,
-            dangle,
+            dangle: false,
             has_widened: false,
+        }
+    }
+
+    /// The block spans among the last `most` old spans, or none if their cells have moved.
+    #[inline(always)]
+    pub(super) fn old_block_spans(&mut self, most: usize) -> BlockSpans<'_> {
+        let count = if self.dangle { 0 } else { most.min(self.span_end - self.out.span_room) };
+        // SAFETY: the invariant, and they do not dangle. The borrow keeps the writer from their cells.
+        unsafe {
+            BlockSpans::among(slice::from_raw_parts_mut(
+                self.out.spans.add(self.span_end - count),
+                count,
+            ))
         }
     }
 
@@ -130,25 +144,22 @@ impl Splice {
     /// Moves the new cells to `start`, from where they must not reach the old ones.
     fn move_new_cells(&mut self, start: usize) {
         let out = &mut self.out;
-        let (len, by) = (out.cell_count - self.first_cell, start.wrapping_sub(self.first_cell));
+        let len = out.cell_count - self.first_cell;
         assert!(start + len <= out.cell_room);
         // SAFETY: the invariant, and the new spans are written. The cells stay inside the buffer, as just
         // checked.
         unsafe {
-            out.cells.add(self.first_cell).copy_to(out.cells.add(start), len);
-            for span in std::slice::from_raw_parts_mut(out.spans, out.span_count) {
-                span.cells = span.cells.wrapping_offset(by.cast_signed());
-                if span.shape == SPAN_LIST {
-                    span.offsets =
-                        span.offsets.cast::<Cell>().wrapping_offset(by.cast_signed()).cast();
-                }
+            let (old, new) = (out.cells.add(self.first_cell), out.cells.add(start));
+            old.copy_to(new, len);
+            for span in slice::from_raw_parts_mut(out.spans, out.span_count) {
+                span.follow_cells(old.addr(), new);
             }
         }
         (self.first_cell, out.cell_count) = (start, start + len);
     }
 
     /// Takes the next old span, or its first rows, if they are of blocks below `end`. Also gives the
-    /// number of cells that its offsets take.
+    /// number of cells that it has before its `cells`.
     #[inline(always)]
     fn take_below(&mut self, end: usize) -> Option<(Span, usize)> {
         let Self { out, width, .. } = self;
@@ -157,8 +168,8 @@ impl Splice {
         }
         // SAFETY: the invariant.
         let old = unsafe { &mut *out.spans.add(out.span_room) };
-        let (mut span, mut offset_cells) = (*old, 0);
-        if span.shape == SPAN_ROWS {
+        let (mut span, mut before) = (*old, 0);
+        if span.is_shared_rows() {
             let rows = out.cells.wrapping_add(out.cell_room);
             // SAFETY: the invariant, and a row starts with its entity.
             let is_below = |row| Entity(unsafe { (*rows.add(row * *width)).entity }).block() < end;
@@ -167,16 +178,14 @@ impl Splice {
             out.span_room += usize::from(old.count == 0);
             out.cell_room += span.count * *width;
         } else if span.first as usize / PAGE < end {
-            if span.shape == SPAN_LIST {
-                offset_cells = cells_for_offsets(span.count);
-            }
+            before = span.cells_before(*width);
             out.span_room += 1;
-            out.cell_room += offset_cells + *width - 1;
+            out.cell_room += before + span.cell_count(*width);
         } else {
             return None;
         }
         debug_assert!(out.cell_room <= self.cell_end);
-        Some((span, offset_cells))
+        Some((span, before))
     }
 
     /// Drops the old matches of the blocks below `end`.
@@ -193,23 +202,20 @@ impl Splice {
         if !self.dangle && (out.span_count, out.cell_count) == (out.span_room, out.cell_room) {
             // SAFETY: the invariant.
             let old = unsafe {
-                std::slice::from_raw_parts(
-                    out.spans.add(out.span_room),
-                    self.span_end - out.span_room,
-                )
+                slice::from_raw_parts(out.spans.add(out.span_room), self.span_end - out.span_room)
             };
             // Rows stay too where they lie between two spans that do. Others may be split or joined.
             let stays = |at: usize| {
-                old[at].shape != SPAN_ROWS && (old[at].first as usize) < end.saturating_mul(PAGE)
+                !old[at].is_shared_rows() && (old[at].first as usize) < end.saturating_mul(PAGE)
             };
             let count = if !old.is_empty() && stays(0) { count_while(old.len(), stays) } else { 0 };
             if let Some(last) = old[..count].last() {
-                let cell =
-                    (last.cells.addr() - out.cells.addr()) / size_of::<Cell>() + self.width - 1;
+                let cell = (last.cells.addr() - out.cells.addr()) / size_of::<Cell>()
+                    + last.cell_count(self.width);
                 (out.cell_count, out.cell_room, out.rows_open) = (cell, cell, false);
                 (out.span_count, out.span_room) = (out.span_count + count, out.span_room + count);
             }
-            if old.get(count).is_none_or(|next| next.shape != SPAN_ROWS) {
+            if old.get(count).is_none_or(|next| !next.is_shared_rows()) {
                 return Ok(());
             }
         }
@@ -231,12 +237,12 @@ impl Splice {
     #[inline(never)]
     fn move_below(&mut self, end: usize) -> Result {
         let (from, to) = (self.out.cell_room, self.out.cell_count);
-        while let Some((mut span, offset_cells)) = self.take_below(end) {
+        while let Some((mut span, before)) = self.take_below(end) {
             let out = &mut self.out;
-            if span.shape == SPAN_LIST {
+            if !span.offsets.is_null() {
                 span.offsets = out.cells.wrapping_add(out.cell_count).cast();
-                out.cell_count += offset_cells;
             }
+            out.cell_count += before;
             if !out.rejoin(span) {
                 require(self.widen_for_spans() && self.out.rejoin(span), Error::Full)?;
                 self.out.lacked.0 = false;

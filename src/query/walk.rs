@@ -135,7 +135,7 @@ impl Walk {
             // SAFETY: both outlive the writer, and the span is written if it has any.
             unsafe {
                 let mut out = Writer::over(&raw mut span, cells);
-                out.takes_lists = false;
+                out.whole_from = usize::MAX;
                 return self.fill(store, terms, &mut out).map(|()| span[0].assume_init());
             }
         }

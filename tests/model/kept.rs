@@ -316,7 +316,11 @@ impl Run<'_> {
                 let (mut rows, mut at) = (rows_now(), 0);
                 if is_kept {
                     let shapes = ["a kept run", "a kept dense span", "a kept list", "kept rows"];
-                    self.reach(shapes[c!((*spans.add(number)).shape) as usize]);
+                    let span = c!(*spans.add(number));
+                    self.reach(shapes[span.shape as usize]);
+                    if span.shape == TSR_SPAN_ROWS && span.first != 0 {
+                        self.reach("kept rows of one block");
+                    }
                 }
                 while let Some(row) = rows.get(at) {
                     let last = row.0;
@@ -441,9 +445,10 @@ fn expect(plan: Plan, usual_seeds: u64, situations: &[&str]) {
 
 #[test]
 fn loops_over_several_blocks_visit_what_a_plain_cursor_does() {
-    let spans = ["a kept run", "a kept dense span", "a kept list", "kept rows"];
+    let spans =
+        ["a kept run", "a kept dense span", "a kept list", "kept rows", "kept rows of one block"];
     let others = ["a refusal", "a row anew", "a row gone", "a parent's value"];
-    expect(SEVERAL_BLOCKS, 24, &[spans, others].concat());
+    expect(SEVERAL_BLOCKS, 24, &[&spans[..], &others].concat());
 }
 
 #[test]
