@@ -651,7 +651,7 @@ typedef struct tsr_span {
      */
     uint32_t shape;
     /**
-     * The entity index that a run or a list counts from.
+     * The entity index that a run or a list counts from. For other shapes it is the library's.
      */
     uint32_t first;
     /**
@@ -4342,6 +4342,14 @@ tsr_status tsr_view_bind_matches(const struct tsr_world *world,
                                  const void *key,
                                  const struct tsr_term *terms,
                                  size_t term_count);
+
+/**
+ * Says that a loop is done with the kept spans that `tsr_cursor_resume` let it go on with, so that their
+ * next update needs no copy of them. Neither the cursor nor any copy of it may use those again. No loop
+ * needs this call.
+ */
+TSR_API
+tsr_status tsr_view_release_matches(struct tsr_cursor *cursor);
 
 /**
  * Gets a registry's view, which stays in place and up to date for the registry's life.

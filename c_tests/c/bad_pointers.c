@@ -32,6 +32,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_view_bind_matches(world, &term, &term, 1) == refusal);
     CHECK(tsr_cursor_next_span(cursor, &span, cells, sizeof cells / sizeof *cells) == refusal);
     CHECK(tsr_cursor_resume(cursor, entity) == refusal);
+    CHECK(tsr_view_release_matches(cursor) == refusal);
     CHECK(tsr_cursor_rewind(cursor, entity) == refusal);
     CHECK(tsr_query_first_batch(query, &made_cursor, true, &batch) == refusal);
     CHECK(tsr_tree_loop_begin(&tree, world, &term, 1, true) == refusal);

@@ -4,8 +4,9 @@
 use std::ffi::c_void;
 
 use super::boundary::{Handle, inspect, inspect_into};
-use super::pointers::array;
-use super::{tsr_manager, tsr_registry, tsr_status, tsr_world};
+use super::cursor::Private;
+use super::pointers::{array, borrow_mut};
+use super::{status_of, tsr_cursor, tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
 use crate::query::{MAX_TERMS, Term};
 use crate::store::{ManagerView, RegistryView, StorageView, VIEW_VERSION, WorldView};
@@ -62,6 +63,28 @@ pub unsafe extern "C" fn tsr_view_bind_matches(
             require(!key.is_null(), Error::NullPointer)?;
             require(!(*world).cell().is_frozen(), Error::Busy)?;
             state.cache().bind_key(key.addr(), terms);
+            Ok(())
+        })
+    }
+}
+
+/// Says that a loop is done with the kept spans that `tsr_cursor_resume` let it go on with, so that their
+/// next update needs no copy of them. Neither the cursor nor any copy of it may use those again. No loop
+/// needs this call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_release_matches(cursor: *mut tsr_cursor) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions and the above. `begin` wrote a `Private`, and
+    // all zeros is one too.
+    unsafe {
+        let cursor = match borrow_mut(cursor) {
+            Ok(cursor) => cursor,
+            Err(error) => return status_of(Err(error)),
+        };
+        let Private { view_version, world, walk } = &mut *(&raw mut cursor.state).cast();
+        inspect(*world, |state| {
+            if walk.release(state, cursor.seen) {
+                *view_version = u64::MAX;
+            }
             Ok(())
         })
     }

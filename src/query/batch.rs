@@ -73,7 +73,7 @@ impl Cell {
 pub struct Span {
     /// One of the `TSR_SPAN_` shapes.
     pub shape: u32,
-    /// The entity index that a run or a list counts from.
+    /// The entity index that a run or a list counts from. For other shapes it is the library's.
     pub first: u32,
     /// The number of entities, never zero.
     pub count: usize,

@@ -23,8 +23,8 @@ pub(super) struct BlockSpans<'a> {
 
 impl<'a> BlockSpans<'a> {
     /// # Safety
-    /// The spans are kept ones whose pointers are good, and nothing else uses their cells meanwhile. Only
-    /// the matcher that they were written for updates them.
+    /// The spans are kept ones, the block spans among them point at their cells, and nothing else uses
+    /// those meanwhile. Only the matcher that they were written for updates them.
     #[inline(always)]
     pub(super) unsafe fn among(spans: &'a mut [Span]) -> Self {
         Self { ahead: spans }

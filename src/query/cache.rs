@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use super::kept::{Due, Kept};
 use super::keys::{Keys, MAX_KEYED_TERMS};
-use super::matches::{BY_LOOP, BY_PASS, History, Matches, PINS};
+use super::matches::{BY_LOOPS, History, Matches, PINS};
 use super::tree::Trees;
 use super::{Loan, Matcher, Rows, Term};
 use crate::base::{
@@ -172,12 +172,11 @@ impl Cache {
     /// No pass is running.
     pub(crate) unsafe fn lend_to_pass(&self, store: &Store, terms: &[Term]) -> Loan {
         // SAFETY: the caller's promise.
-        let entry = unsafe { self.current(store, terms, Keep::IfRepeated, BY_LOOP) };
+        let entry = unsafe { self.current(store, terms, Keep::IfRepeated, BY_LOOPS) };
         entry.unwrap_or(None).map_or(Loan::NONE, |entry| {
+            entry.pin_for_pass();
             // SAFETY: they are current.
-            let loan = unsafe { entry.lend() };
-            entry.pin(loan.version, BY_PASS);
-            loan
+            unsafe { entry.lend() }
         })
     }
 

@@ -229,7 +229,9 @@ impl Matcher<'_> {
                 }
             }
         }
-        *has_block_spans = 2 * (in_place + splice.out.whole_count) > matched;
+        // One block without such a span says little about the others.
+        let credit = usize::from(*has_block_spans && block_count > 1);
+        *has_block_spans = 2 * (in_place + splice.out.whole_count + credit) > matched;
         writer.finish(self, late);
         splice.keep_rest(block_count)
     }

@@ -2,7 +2,8 @@
 //!
 //! An update rewrites the matches where they lie, since a loop asks after a change whether they still
 //! hold. But one that is told yes goes on with them even if they are stale, and so *pins* them. An update
-//! then works on a copy, and leaves the pinned buffers alone until a further change.
+//! then works on a copy, and leaves the pinned buffers alone until a further change. A loop may take its
+//! pin back at its end, to spare that copy.
 
 #![allow(unsafe_code, reason = "threads share the matches")]
 
@@ -14,13 +15,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::kept::Kept;
 use super::keys::MAX_KEYED_TERMS;
 use super::{Span, Term};
-use crate::base::{Buf, Heap, Result};
+use crate::base::{Buf, Heap, Result, note_acquire, note_release};
 use crate::store::{Store, storage_offset};
 
-/// The low bits of a version, which say who has pinned it: a loop, and a system's pass.
-pub(super) const BY_LOOP: u64 = 1;
-pub(super) const BY_PASS: u64 = 2;
-pub(super) const PINS: u64 = BY_LOOP | BY_PASS;
+/// The low bits of a version, which say who has pinned it: how many loops, and a system's pass. A count
+/// that has reached its limit stays there.
+pub(super) const BY_LOOPS: u64 = 0b0111;
+const BY_PASS: u64 = 0b1000;
+pub(super) const PINS: u64 = BY_LOOPS | BY_PASS;
 
 /// The matches of one list of terms. Not part of the stable ABI.
 ///
@@ -70,7 +72,8 @@ pub(super) struct History {
 #[derive(Clone, Copy)]
 pub(crate) struct Loan {
     matches: *const Matches,
-    pub(super) version: u64,
+    /// With this loop's own pin, if it has one.
+    version: u64,
     pub(crate) spans: *const Span,
     pub(crate) span_count: usize,
 }
@@ -94,9 +97,27 @@ impl Loan {
     /// # Safety
     /// The world exists, and has not been shrunk since the loan was made.
     #[inline(always)]
-    pub(crate) unsafe fn pin(&self) -> bool {
+    pub(crate) unsafe fn pin(&mut self) -> bool {
         // SAFETY: the caller's promise; nothing else frees an entry.
-        unsafe { self.matches.as_ref() }.is_none_or(|it| it.pin(self.version, BY_LOOP))
+        let Some(matches) = (unsafe { self.matches.as_ref() }) else { return true };
+        let is_first = self.version & PINS == 0;
+        self.version |= 1;
+        matches.count_loop(self.version, is_first.into())
+    }
+
+    /// Takes back its pin, and says whether it had one.
+    ///
+    /// # Safety
+    /// As for `pin`. No copy of this loan is used again, nor are its spans until it has pinned them anew.
+    pub(crate) unsafe fn unpin(&mut self) -> bool {
+        let had_pin = self.version & PINS != 0;
+        self.version &= !PINS;
+        // SAFETY: as in `pin`.
+        if had_pin && let Some(matches) = unsafe { self.matches.as_ref() } {
+            note_release(matches);
+            matches.count_loop(self.version, -1);
+        }
+        had_pin
     }
 }
 
@@ -147,11 +168,25 @@ impl Matches {
         Loan { matches: self, version, spans, span_count }
     }
 
+    /// Counts one loop more or fewer, or none, if the matches still have this version. Says whether.
     #[inline(always)]
-    pub(super) fn pin(&self, version: u64, by: u64) -> bool {
-        let pinned = |found: u64| (found & (by | !PINS) == version).then_some(found | by);
-        let outcome = self.view.version.fetch_update(Ordering::AcqRel, Ordering::Acquire, pinned);
-        outcome.unwrap_or_else(|found| found) & !PINS == version
+    fn count_loop(&self, version: u64, by: i64) -> bool {
+        let holds = |found: u64| found | PINS == version | PINS;
+        let counted = |found: u64| {
+            let count = (found & BY_LOOPS).checked_add_signed(by)?;
+            (by != 0 && holds(found) && found & BY_LOOPS != BY_LOOPS)
+                .then_some(found & !BY_LOOPS | count)
+        };
+        let outcome = self.view.version.fetch_update(Ordering::AcqRel, Ordering::Acquire, counted);
+        holds(outcome.unwrap_or_else(|found| found))
+    }
+
+    /// For matches that are current.
+    #[inline(always)]
+    pub(super) fn pin_for_pass(&self) {
+        if self.view.version.load(Ordering::Relaxed) & BY_PASS == 0 {
+            self.view.version.fetch_or(BY_PASS, Ordering::AcqRel);
+        }
     }
 
     /// Takes the matches back from every loop, and has `write` change them. It is told whether they
@@ -171,6 +206,7 @@ impl Matches {
         let (kept, history) = unsafe { (&mut *self.kept.get(), &mut *self.history.get()) };
         let next = (self.view.version.load(Ordering::Relaxed) | PINS) + 1;
         let is_pinned = self.view.version.swap(next, Ordering::AcqRel) & pins != 0;
+        note_acquire(self);
         if is_pinned {
             // These were current once, so there has been a change since the last were retired.
             std::mem::swap(kept, &mut history.retired);

@@ -19,7 +19,7 @@ impl Matcher<'_> {
         1 + if N == 0 { self.value_count } else { N }
     }
 
-    /// Writes a row for each of some matches of a block.
+    /// Writes a row for each of `offsets`, which are of matches in a block.
     #[inline(never)]
     pub(super) fn write_rows<const N: usize>(
         &self,

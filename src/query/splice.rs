@@ -32,7 +32,7 @@ pub(super) struct Splice {
     cell_capacity: usize,
     /// The cells of a row.
     width: usize,
-    /// Whether the old spans' pointers are wrong, and must not be read.
+    /// Whether the old spans' pointers are all wrong by the same amount, and must not be followed.
     dangle: bool,
     has_widened: bool,
 }

@@ -59,7 +59,7 @@ impl Walk {
     /// since the count was `seen`. If so, it stays in place until the next change.
     #[inline(always)]
     pub(crate) fn outlasts<'a>(
-        &self,
+        &mut self,
         store: &Store,
         terms: impl Fn() -> &'a [Term],
         seen: u64,
@@ -80,6 +80,15 @@ impl Walk {
                 || terms().iter().all(is_unchanged) && terms().iter().any(|term| term.is_required()))
             // SAFETY: a shrink is not a specific change.
             && unsafe { self.loan.pin() }
+    }
+
+    /// Takes back what `outlasts` promised, last when the count was `seen`. Says whether there was anything.
+    ///
+    /// # Safety
+    /// No copy of the walk goes on, and the spans that it has handed out are done with.
+    pub(crate) unsafe fn release(&mut self, store: &Store, seen: u64) -> bool {
+        // SAFETY: the caller's promise, and a shrink is not a specific change.
+        store.latest_changes().are_specific(seen) && unsafe { self.loan.unpin() }
     }
 
     /// All that is left of the kept spans, if it has those.

@@ -335,6 +335,9 @@ impl Run<'_> {
                     if status != TSR_OK {
                         assert_eq!(status, TSR_ERR_STALE);
                         self.reach(if is_kept { "no to kept spans" } else { "no to others" });
+                        if self.luck.percent(70) {
+                            ok!(tsr_view_release_matches(&mut cursor));
+                        }
                         ok!(tsr_cursor_rewind(&mut cursor, last));
                         has_more = true;
                         break 'spans;
@@ -344,6 +347,9 @@ impl Run<'_> {
                         rows = rows_now();
                     }
                 }
+            }
+            if !by_span && self.luck.percent(70) {
+                ok!(tsr_view_release_matches(&mut cursor));
             }
             let status = match (has_more, by_span) {
                 (false, _) => TSR_DONE,

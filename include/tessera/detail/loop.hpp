@@ -262,12 +262,11 @@ TESSERA_INLINE void run(Walk& walk, FirstBatch batch, Body& body) {
             last = Spans::template visit<(isPacked<ComponentOf<Terms>> || ...)>(
                 *batch.spans++, batch.changes, &walk, body);
         }
-        if (TESSERA_LIKELY(last == wholeSpan && !batch.hasMore) || !walk.advance(last)) {
+        if (TESSERA_LIKELY(last == wholeSpan && walk.isOver()) || !walk.advance(last)) {
             return;
         }
         batch.spans = walk.batch.spans;
         batch.count = walk.batch.span_count;
-        batch.hasMore = true;
     }
 }
 

@@ -43,11 +43,10 @@ TESSERA_LOCAL inline void findNewTypes(const tsr_world* world, const TermSpec* s
     }
 }
 
-/// A loop's first spans, and what it needs to go on from them.
+/// A loop's first spans, and the counter that says whether they hold.
 struct FirstBatch {
     const tsr_span* spans;
     std::size_t count;
-    bool hasMore;
     const tsr_changes* changes;
 };
 
@@ -70,8 +69,9 @@ public:
     }
 
     /// What the call that began the cursor gave, with this status.
-    TESSERA_INLINE FirstBatch given(tsr_status status) const noexcept {
-        return {batch.spans, batch.span_count, status == TSR_OK, cursor.changes};
+    TESSERA_INLINE FirstBatch given(tsr_status status) noexcept {
+        next_ = status == TSR_OK ? Next::Batch : Next::Nothing;
+        return {batch.spans, batch.span_count, cursor.changes};
     }
 
     /// Begins a loop over `Count` terms. Where the world has kept their matches, that takes no
@@ -87,20 +87,31 @@ public:
                 TESSERA_LIKELY(areCurrent(view, kept, std::make_index_sequence<Count>()))) {
                 view_ = view;
                 kept_ = kept;
+                next_ = Next::Nothing;
                 cursor.state[0] = 0;
                 cursor.state[1] = loadAcquire(kept->version);
                 cursor.state[2] = *view->loops.spawn_clock;
-                return {kept->spans, kept->span_count, false,
+                return {kept->spans, kept->span_count,
                         reinterpret_cast<const tsr_changes*>(view->loops.changes)};
             }
         }
         return given(beginWithCall(view, Count, keep));
     }
 
+    /// Whether `advance` would have nothing to do after whole spans.
+    TESSERA_INLINE bool isOver() const noexcept { return next_ == Next::Nothing; }
+
     /// Has `batch` hold the spans that follow, given how the visit of the last one ended. Says
     /// whether there are any.
     TESSERA_NOINLINE bool advance(Visited last) noexcept {
-        if (last == stopped) {
+        const bool wasLast = next_ != Next::Batch;
+        if constexpr (readsKeptMatches) {
+            if (next_ == Next::Release) {
+                tsr_view_release_matches(&cursor);
+            }
+        }
+        next_ = Next::Batch;
+        if (last == stopped || (last == wholeSpan && wasLast)) {
             return false;
         }
         if (last != wholeSpan) {
@@ -120,10 +131,18 @@ public:
             walk->finishCursor();
         }
         walk->cursor.seen = seen;
-        return tsr_cursor_resume(&walk->cursor, atIndex(index)) == TSR_OK;
+        if (tsr_cursor_resume(&walk->cursor, atIndex(index)) != TSR_OK) {
+            return false;
+        }
+        // Kept spans come as a last batch.
+        walk->next_ = walk->next_ == Next::Batch ? Next::Batch : Next::Release;
+        return true;
     }
 
 private:
+    /// What follows the batch that is being visited.
+    enum class Next : uint32_t { Batch, Nothing, Release };
+
     /// Gives the cursor its terms, and says whether this module has registered any of their types.
     bool findTerms(const tsr_view_world* view) noexcept {
         bool hasOwn = false;
@@ -168,6 +187,7 @@ private:
         std::memcpy(cursor.state + 3, pointers, sizeof pointers);
     }
 
+    Next next_ = Next::Batch;
     const TermSpec* specs_ = nullptr;
     const tsr_world* world_ = nullptr;
     const tsr_view_world* view_;
