@@ -4344,9 +4344,9 @@ tsr_status tsr_view_bind_matches(const struct tsr_world *world,
                                  size_t term_count);
 
 /**
- * Says that a loop is done with the kept spans that `tsr_cursor_resume` let it go on with, so that their
- * next update needs no copy of them. Neither the cursor nor any copy of it may use those again. No loop
- * needs this call.
+ * Says that a loop is done with the spans that it has been handed, so that the next update of kept ones
+ * needs no copy of them. The cursor may take further steps, but no copy of it may be used again, not even
+ * for this call. No loop needs it.
  */
 TSR_API
 tsr_status tsr_view_release_matches(struct tsr_cursor *cursor);

@@ -40,19 +40,14 @@ struct Crowd {
 } // namespace
 
 TEST(an_update_after_a_loop_that_made_changes_keeps_no_copy_of_its_matches) {
-    for (const bool stopsEarly : {false, true}) {
-        Crowd crowd;
-        const std::size_t before = crowd.world.memoryUse();
-        for (int round = 0; round < 20; ++round) {
-            crowd.world.each<Number>([&](Entity entity, Number& /*number*/) {
-                crowd.renew(entity);
-                return !stopsEarly || entity != crowd.members[9];
-            });
-            CHECK(crowd.count() == 1000);
-        }
-        // Only loops that read views give their matches back.
-        CHECK((crowd.world.memoryUse() == before) == tessera::detail::readsKeptMatches);
+    Crowd crowd;
+    const std::size_t before = crowd.world.memoryUse();
+    for (int round = 0; round < 20; ++round) {
+        crowd.world.each<Number>([&](Entity entity, Number& /*number*/) { crowd.renew(entity); });
+        CHECK(crowd.count() == 1000);
     }
+    // Only loops that read views give their matches back.
+    CHECK((crowd.world.memoryUse() == before) == tessera::detail::readsKeptMatches);
 }
 
 TEST(the_end_of_inner_loops_leaves_an_outer_one_its_matches) {
@@ -70,7 +65,7 @@ TEST(the_end_of_inner_loops_leaves_an_outer_one_its_matches) {
                     nest(left - 1);
                 }
                 if (left != depth) {
-                    return entity != crowd.members[1];
+                    return;
                 }
                 seen.push_back(entity);
                 if (entity == crowd.members[2]) {
@@ -78,7 +73,6 @@ TEST(the_end_of_inner_loops_leaves_an_outer_one_its_matches) {
                 } else if (entity == crowd.members[3]) {
                     CHECK(crowd.count() == 999);
                 }
-                return true;
             });
         };
         CHECK(world.registerComponent<double>());

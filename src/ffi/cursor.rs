@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use super::boundary::{Handle, inspect, leaf_or, returning};
 use super::changes::consume;
-use super::first_batch::start_late;
+use super::first_batch::started;
 use super::pointers::{array, borrow_mut, check_array, check_pointer};
 use super::{TSR_NO_TYPE, status_of, tsr_entity, tsr_status, tsr_type, tsr_world};
 use crate::base::{Error, Result, require};
@@ -303,13 +303,10 @@ pub unsafe extern "C" fn tsr_cursor_resume(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions, as in `step`.
     unsafe {
-        if let Err(error) = check_pointer(cursor) {
-            return status_of(Err(error));
-        }
-        if (*cursor).state[0] == 0 {
-            start_late(cursor);
-        }
-        let cursor = &mut *cursor;
+        let cursor = match started(cursor) {
+            Ok(cursor) => cursor,
+            Err(error) => return status_of(Err(error)),
+        };
         let Private { view_version, world, walk } = &mut *(&raw mut cursor.state).cast();
         inspect(*world, |state| {
             let terms = || array(cursor.terms, cursor.term_count, MAX_TERMS).unwrap_or_default();

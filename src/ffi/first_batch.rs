@@ -21,13 +21,29 @@ struct Unstarted {
     matches: *const MatchesView,
 }
 
-/// Writes the rest of such a cursor. It may be a zeroed one too, and stays so.
+/// Any cursor, with all of its private state written.
+///
+/// # Safety
+/// `cursor` is null, misaligned, begun, or as for `start_late`, and nothing else uses it meanwhile.
+#[inline(always)]
+pub(super) unsafe fn started<'a>(cursor: *mut tsr_cursor) -> Result<&'a mut tsr_cursor> {
+    check_pointer(cursor)?;
+    // SAFETY: the caller's promise, less the cases just refused.
+    unsafe {
+        if (*cursor).state[0] == 0 {
+            start_late(cursor);
+        }
+        Ok(&mut *cursor)
+    }
+}
+
+/// Writes the rest of an `Unstarted` cursor. It may be a zeroed one too, and stays so.
 ///
 /// # Safety
 /// `cursor` is zeroed, or as above on a world that still exists.
 #[cold]
 #[inline(never)]
-pub(super) unsafe fn start_late(cursor: *mut tsr_cursor) {
+unsafe fn start_late(cursor: *mut tsr_cursor) {
     // SAFETY: the caller's promise, and the private state fits.
     unsafe {
         let private = &raw mut (*cursor).state;

@@ -5,7 +5,8 @@ use std::ffi::c_void;
 
 use super::boundary::{Handle, inspect, inspect_into};
 use super::cursor::Private;
-use super::pointers::{array, borrow_mut};
+use super::first_batch::started;
+use super::pointers::array;
 use super::{status_of, tsr_cursor, tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
 use crate::query::{MAX_TERMS, Term};
@@ -68,23 +69,20 @@ pub unsafe extern "C" fn tsr_view_bind_matches(
     }
 }
 
-/// Says that a loop is done with the kept spans that `tsr_cursor_resume` let it go on with, so that their
-/// next update needs no copy of them. Neither the cursor nor any copy of it may use those again. No loop
-/// needs this call.
+/// Says that a loop is done with the spans that it has been handed, so that the next update of kept ones
+/// needs no copy of them. The cursor may take further steps, but no copy of it may be used again, not even
+/// for this call. No loop needs it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_view_release_matches(cursor: *mut tsr_cursor) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions and the above. `begin` wrote a `Private`, and
-    // all zeros is one too.
+    // SAFETY: the caller keeps the header's conventions and the above. A started cursor has a `Private`.
     unsafe {
-        let cursor = match borrow_mut(cursor) {
+        let cursor = match started(cursor) {
             Ok(cursor) => cursor,
             Err(error) => return status_of(Err(error)),
         };
-        let Private { view_version, world, walk } = &mut *(&raw mut cursor.state).cast();
+        let Private { world, walk, .. } = &mut *(&raw mut cursor.state).cast();
         inspect(*world, |state| {
-            if walk.release(state, cursor.seen) {
-                *view_version = u64::MAX;
-            }
+            walk.release(state, cursor.seen);
             Ok(())
         })
     }

@@ -100,24 +100,22 @@ impl Loan {
     pub(crate) unsafe fn pin(&mut self) -> bool {
         // SAFETY: the caller's promise; nothing else frees an entry.
         let Some(matches) = (unsafe { self.matches.as_ref() }) else { return true };
-        let is_first = self.version & PINS == 0;
-        self.version |= 1;
-        matches.count_loop(self.version, is_first.into())
+        let holds = matches.count_loop(self.version, (self.version & PINS == 0).into());
+        self.version |= u64::from(holds);
+        holds
     }
 
-    /// Takes back its pin, and says whether it had one.
+    /// Takes back its pin, if it has one.
     ///
     /// # Safety
-    /// As for `pin`. No copy of this loan is used again, nor are its spans until it has pinned them anew.
-    pub(crate) unsafe fn unpin(&mut self) -> bool {
-        let had_pin = self.version & PINS != 0;
-        self.version &= !PINS;
+    /// As for `pin`. Neither its spans nor any copy of it are used again.
+    pub(crate) unsafe fn release(self) {
         // SAFETY: as in `pin`.
-        if had_pin && let Some(matches) = unsafe { self.matches.as_ref() } {
+        if let Some(matches) = unsafe { self.matches.as_ref() }.filter(|_| self.version & PINS != 0)
+        {
             note_release(matches);
             matches.count_loop(self.version, -1);
         }
-        had_pin
     }
 }
 

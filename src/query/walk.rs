@@ -82,13 +82,16 @@ impl Walk {
             && unsafe { self.loan.pin() }
     }
 
-    /// Takes back what `outlasts` promised, last when the count was `seen`. Says whether there was anything.
+    /// Gives up its kept matches, which held when the count was `seen`, and matches as it goes from here.
     ///
     /// # Safety
-    /// No copy of the walk goes on, and the spans that it has handed out are done with.
-    pub(crate) unsafe fn release(&mut self, store: &Store, seen: u64) -> bool {
-        // SAFETY: the caller's promise, and a shrink is not a specific change.
-        store.latest_changes().are_specific(seen) && unsafe { self.loan.unpin() }
+    /// No copy of the walk is used again, nor are the spans that it has handed out.
+    pub(crate) unsafe fn release(&mut self, store: &Store, seen: u64) {
+        let loan = std::mem::replace(&mut self.loan, Loan::NONE);
+        if store.latest_changes().are_specific(seen) {
+            // SAFETY: the caller's promise, and a shrink is not a specific change.
+            unsafe { loan.release() }
+        }
     }
 
     /// All that is left of the kept spans, if it has those.

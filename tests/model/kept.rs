@@ -348,7 +348,7 @@ impl Run<'_> {
                     }
                 }
             }
-            if !by_span && self.luck.percent(70) {
+            if self.luck.percent(if by_span { 10 } else { 70 }) {
                 ok!(tsr_view_release_matches(&mut cursor));
             }
             let status = match (has_more, by_span) {

@@ -104,6 +104,10 @@ public:
     /// Has `batch` hold the spans that follow, given how the visit of the last one ended. Says
     /// whether there are any.
     TESSERA_NOINLINE bool advance(Visited last) noexcept {
+        // A body that stops the loop may have done away with the world.
+        if (last == stopped) {
+            return false;
+        }
         const bool wasLast = next_ != Next::Batch;
         if constexpr (readsKeptMatches) {
             if (next_ == Next::Release) {
@@ -111,7 +115,7 @@ public:
             }
         }
         next_ = Next::Batch;
-        if (last == stopped || (last == wholeSpan && wasLast)) {
+        if (last == wholeSpan && wasLast) {
             return false;
         }
         if (last != wholeSpan) {
