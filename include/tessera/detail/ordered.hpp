@@ -39,7 +39,8 @@ TESSERA_LOCAL bool runInOrder(tsr_world* world, const tsr_query* query, Body& bo
     if (pin) {
         Walk walk;
         walk.watch(world, specList<SpecOf<Lead>, SpecOf<Terms>...>);
-        tsr_cursor_begin_ordered(&walk.cursor, world, found.terms, 1 + sizeof...(Terms), lead);
+        walk.began(
+            tsr_cursor_begin_ordered(&walk.cursor, world, found.terms, 1 + sizeof...(Terms), lead));
         if (walk.advance(wholeSpan)) {
             runConsuming<EntityVisitor, Lead, Terms...>(query, walk, TSR_OK, body);
         }

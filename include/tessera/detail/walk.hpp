@@ -56,7 +56,8 @@ public:
     tsr_cursor cursor;
     tsr_batch batch;
 
-    /// The cursor is for the caller to begin. The batch needs no initialising.
+    /// The cursor is for the caller to begin, and to report to `began`. The batch needs no
+    /// initialising.
     Walk() noexcept {} // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
     Walk(const Walk&) = delete;
     Walk& operator=(const Walk&) = delete;
@@ -68,9 +69,14 @@ public:
         specs_ = specs;
     }
 
+    /// Notes the status of the call that began the cursor.
+    TESSERA_INLINE void began(tsr_status status) noexcept {
+        next_ = status == TSR_OK ? Next::Batch : Next::Nothing;
+    }
+
     /// What the call that began the cursor gave, with this status.
     TESSERA_INLINE FirstBatch given(tsr_status status) noexcept {
-        next_ = status == TSR_OK ? Next::Batch : Next::Nothing;
+        began(status);
         return {batch.spans, batch.span_count, cursor.changes};
     }
 
@@ -87,7 +93,6 @@ public:
                 TESSERA_LIKELY(areCurrent(view, kept, std::make_index_sequence<Count>()))) {
                 view_ = view;
                 kept_ = kept;
-                next_ = Next::Nothing;
                 cursor.state[0] = 0;
                 cursor.state[1] = loadAcquire(kept->version);
                 cursor.state[2] = *view->loops.spawn_clock;
@@ -95,7 +100,8 @@ public:
                         reinterpret_cast<const tsr_changes*>(view->loops.changes)};
             }
         }
-        return given(beginWithCall(view, Count, keep));
+        beginWithCall(view, Count, keep);
+        return {batch.spans, batch.span_count, cursor.changes};
     }
 
     /// Whether `advance` would have nothing to do after whole spans.
@@ -145,7 +151,7 @@ public:
 
 private:
     /// What follows the batch that is being visited.
-    enum class Next : uint32_t { Batch, Nothing, Release };
+    enum class Next : uint32_t { Nothing, Batch, Release };
 
     /// Gives the cursor its terms, and says whether this module has registered any of their types.
     bool findTerms(const tsr_view_world* view) noexcept {
@@ -161,8 +167,8 @@ private:
         return hasOwn;
     }
 
-    TESSERA_NOINLINE tsr_status beginWithCall(const tsr_view_world* view, std::size_t count,
-                                              bool keep) noexcept {
+    TESSERA_NOINLINE void beginWithCall(const tsr_view_world* view, std::size_t count,
+                                        bool keep) noexcept {
         const tsr_view_matches* kept = nullptr;
         if constexpr (readsKeptMatches) {
             kept = matchesAt(view, specs_);
@@ -170,7 +176,8 @@ private:
                 for (std::size_t at = 0; specs_[at].tag != nullptr; ++at) {
                     terms_[at] = kept->terms[at];
                 }
-                return tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch);
+                began(tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch));
+                return;
             }
         }
         // A module that has registered nothing may be unloaded without being detached.
@@ -180,7 +187,7 @@ private:
         if (binds && status == TSR_DONE) {
             tsr_view_bind_matches(world_, specs_, terms_, count);
         }
-        return status;
+        began(status);
     }
 
     /// The kept matches may be gone by now. A type that is new since then has only changes.
@@ -191,7 +198,7 @@ private:
         std::memcpy(cursor.state + 3, pointers, sizeof pointers);
     }
 
-    Next next_ = Next::Batch;
+    Next next_ = Next::Nothing;
     const TermSpec* specs_ = nullptr;
     const tsr_world* world_ = nullptr;
     const tsr_view_world* view_;

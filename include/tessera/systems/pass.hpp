@@ -34,7 +34,7 @@ public:
             const Entity after =
                 last != wholeSpan ? Entity(static_cast<uint32_t>(last), 1) : Entity();
             walk_ = ::new (static_cast<void*>(room_)) Walk;
-            tsr_pass_begin(&walk_->cursor, &pass, after.bits());
+            walk_->began(tsr_pass_begin(&walk_->cursor, &pass, after.bits()));
             last = wholeSpan;
             left_ = 0;
         }
