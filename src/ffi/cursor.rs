@@ -165,6 +165,36 @@ pub(crate) unsafe fn reset(cursor: *mut tsr_cursor) {
     }
 }
 
+/// The parts of a cursor that its calls use.
+/// cbindgen:ignore
+pub(super) struct Parts<'a> {
+    pub(super) seen: &'a mut u64,
+    terms: *const Term,
+    term_count: usize,
+    view_version: &'a mut u64,
+    pub(super) walk: &'a mut Walk,
+}
+
+/// As `inspect`, for the world of a cursor that the caller may have failed to borrow.
+///
+/// # Safety
+/// The cursor is zeroed, or has a `Private` for a world that still exists.
+#[inline(always)]
+pub(super) unsafe fn inspect_cursor(
+    cursor: Result<&mut tsr_cursor>,
+    work: impl FnOnce(&State, Parts) -> Result,
+) -> tsr_status {
+    let &mut tsr_cursor { ref mut seen, terms, term_count, ref mut state, .. } = match cursor {
+        Ok(cursor) => cursor,
+        Err(error) => return status_of(Err(error)),
+    };
+    // SAFETY: the caller's promise, and all zeros is a `Private` too.
+    unsafe {
+        let Private { view_version, world, walk } = &mut *state.as_mut_ptr().cast();
+        inspect(*world, |state| work(state, Parts { seen, terms, term_count, view_version, walk }))
+    }
+}
+
 /// Takes a step of a loop.
 ///
 /// # Safety
@@ -174,18 +204,13 @@ unsafe fn step(
     cursor: *mut tsr_cursor,
     take: impl FnOnce(&State, &[Term], &mut Walk) -> Result,
 ) -> tsr_status {
-    // SAFETY: the caller's promise; `begin` wrote a `Private`, and all zeros is one too.
+    // SAFETY: the caller's promise; `begin` wrote a `Private`.
     unsafe {
-        let cursor = match borrow_mut(cursor) {
-            Ok(cursor) => cursor,
-            Err(error) => return status_of(Err(error)),
-        };
-        let Private { world, walk, .. } = &mut *(&raw mut cursor.state).cast();
-        inspect(*world, |state| {
-            if cursor.seen != state.changes() {
-                (cursor.seen, *walk) = (state.changes(), Walk::new(*walk.progress()));
+        inspect_cursor(borrow_mut(cursor), |state, Parts { seen, terms, term_count, walk, .. }| {
+            if *seen != state.changes() {
+                (*seen, *walk) = (state.changes(), Walk::new(*walk.progress()));
             }
-            take(state, array(cursor.terms, cursor.term_count, MAX_TERMS)?, walk)
+            take(state, array(terms, term_count, MAX_TERMS)?, walk)
         })
     }
 }
@@ -303,16 +328,11 @@ pub unsafe extern "C" fn tsr_cursor_resume(
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions, as in `step`.
     unsafe {
-        let cursor = match started(cursor) {
-            Ok(cursor) => cursor,
-            Err(error) => return status_of(Err(error)),
-        };
-        let Private { view_version, world, walk } = &mut *(&raw mut cursor.state).cast();
-        inspect(*world, |state| {
+        inspect_cursor(started(cursor), |state, cursor| {
             let terms = || array(cursor.terms, cursor.term_count, MAX_TERMS).unwrap_or_default();
             require(Entity(last).generation() != 0, Error::Stale)?;
-            require(walk.outlasts(state, terms, cursor.seen, Entity(last)), Error::Stale)?;
-            (cursor.seen, *view_version) = (state.changes(), VIEW_VERSION.into());
+            require(cursor.walk.outlasts(state, terms, *cursor.seen, Entity(last)), Error::Stale)?;
+            (*cursor.seen, *cursor.view_version) = (state.changes(), VIEW_VERSION.into());
             Ok(())
         })
     }

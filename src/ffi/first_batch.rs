@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::boundary::{Handle, inspect};
 use super::cursor::{Private, begin, begin_walk, reset};
-use super::pointers::{array, check_pointer};
+use super::pointers::{array, borrow_mut, check_pointer};
 use super::{TSR_DONE, TSR_OK, tsr_batch, tsr_cursor, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
 use crate::edit::State;
@@ -27,20 +27,20 @@ struct Unstarted {
 /// `cursor` is null, misaligned, begun, or as for `start_late`, and nothing else uses it meanwhile.
 #[inline(always)]
 pub(super) unsafe fn started<'a>(cursor: *mut tsr_cursor) -> Result<&'a mut tsr_cursor> {
-    check_pointer(cursor)?;
-    // SAFETY: the caller's promise, less the cases just refused.
+    // SAFETY: the caller's promise.
     unsafe {
-        if (*cursor).state[0] == 0 {
+        let cursor = borrow_mut(cursor)?;
+        if cursor.state[0] == 0 {
             start_late(cursor);
         }
-        Ok(&mut *cursor)
+        Ok(cursor)
     }
 }
 
 /// Writes the rest of an `Unstarted` cursor. It may be a zeroed one too, and stays so.
 ///
 /// # Safety
-/// `cursor` is zeroed, or as above on a world that still exists.
+/// `cursor` is zeroed, or `Unstarted` on a world that still exists.
 #[cold]
 #[inline(never)]
 unsafe fn start_late(cursor: *mut tsr_cursor) {

@@ -4,10 +4,10 @@
 use std::ffi::c_void;
 
 use super::boundary::{Handle, inspect, inspect_into};
-use super::cursor::Private;
+use super::cursor::inspect_cursor;
 use super::first_batch::started;
 use super::pointers::array;
-use super::{status_of, tsr_cursor, tsr_manager, tsr_registry, tsr_status, tsr_world};
+use super::{tsr_cursor, tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
 use crate::query::{MAX_TERMS, Term};
 use crate::store::{ManagerView, RegistryView, StorageView, VIEW_VERSION, WorldView};
@@ -76,13 +76,8 @@ pub unsafe extern "C" fn tsr_view_bind_matches(
 pub unsafe extern "C" fn tsr_view_release_matches(cursor: *mut tsr_cursor) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions and the above. A started cursor has a `Private`.
     unsafe {
-        let cursor = match started(cursor) {
-            Ok(cursor) => cursor,
-            Err(error) => return status_of(Err(error)),
-        };
-        let Private { world, walk, .. } = &mut *(&raw mut cursor.state).cast();
-        inspect(*world, |state| {
-            walk.release(state, cursor.seen);
+        inspect_cursor(started(cursor), |state, cursor| {
+            cursor.walk.release(state, *cursor.seen);
             Ok(())
         })
     }

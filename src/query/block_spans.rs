@@ -43,7 +43,7 @@ impl<'a> BlockSpans<'a> {
         let (spans, first) = (std::mem::take(&mut self.ahead), (block * PAGE) as u32);
         let is_it = |span: &Span| {
             let is_block_span =
-                span.shape == SPAN_LIST || span.shape == SPAN_ROWS && span.first != 0;
+                matches!(span.shape, SPAN_LIST | SPAN_ROWS) && !span.is_shared_rows();
             is_block_span && span.first as usize / PAGE == block
         };
         let mut at = guess;

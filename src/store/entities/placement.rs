@@ -267,6 +267,7 @@ impl Entities {
     ) -> Option<Entity> {
         let free = NonZeroU64::new(!self.blocks.get(number)?.taken.0[word])?;
         let offset = word * 64 + free.trailing_zeros() as usize;
+        // Nothing may fail once `accepts` has agreed.
         if number >= self.views.len() || !accepts(number, offset) {
             return None;
         }
