@@ -28,19 +28,29 @@ pub(super) struct Pages {
     special: u16,
     /// Likewise, the pages that are indexed.
     indexed: u16,
-    ids: [u16; LISTED],
-    /// Those past the last page are the closed record.
-    records: [*const PageRecord; LISTED],
+    /// Whether they had the same indices when they were listed. An entity is then likely to be in all.
+    are_alike: bool,
+    /// Those past the last page have the closed record.
+    list: [TypePage; LISTED],
+}
+
+/// Without padding, so that the first four share a cache line with all that comes before them.
+/// cbindgen:ignore
+#[derive(Clone, Copy)]
+#[repr(C, packed(2))]
+struct TypePage {
+    record: *const PageRecord,
+    id: u16,
 }
 
 impl Pages {
     pub(super) const NONE: Self = Self {
-        records: [&PageRecord::CLOSED; _],
-        ids: [0; _],
+        list: [TypePage { record: &PageRecord::CLOSED, id: 0 }; _],
         all: 0,
         indexed: 0,
         destructors: 0,
         special: 0,
+        are_alike: true,
     };
 
     pub(super) fn len(&self) -> usize {
@@ -50,16 +60,30 @@ impl Pages {
     #[inline(always)]
     pub(super) fn push(&mut self, id: TypeId, column: &Column, block: usize) {
         let position = self.len();
-        (self.records[position], self.ids[position]) = (column.record_address(block), id as u16);
+        self.list[position] = TypePage { record: column.record_address(block), id: id as u16 };
         self.destructors |= u16::from(column.flags.contains(Flags::DESTRUCTOR)) << position;
         self.special |= u16::from(column.flags.intersects(Flags::SPECIAL_ERASE)) << position;
         self.indexed |= u16::from(column.page(block).is_some_and(Page::is_plain)) << position;
         self.all |= 1 << position;
+        // SAFETY: the first was pushed just now too, and no page has moved since.
+        self.are_alike &= unsafe { (*self.list[0].record).page.live() } == column.live_in(block);
+    }
+
+    /// # Safety
+    /// `pages` stays in place and as it is for as long as the result is used.
+    #[inline(always)]
+    unsafe fn each(pages: *const Self) -> impl Iterator<Item = TypePage> {
+        // SAFETY: the caller's promise, and `len` is at most that of the list.
+        unsafe {
+            let first = (&raw const (*pages).list).cast::<TypePage>();
+            (0..(*pages).len()).map(move |position| *first.add(position))
+        }
     }
 
     #[inline(always)]
     fn at(&self, position: usize) -> (TypeId, *mut PageRecord) {
-        (self.ids[position % LISTED].into(), self.records[position % LISTED].cast_mut())
+        let TypePage { record, id } = self.list[position % LISTED];
+        (id.into(), record.cast_mut())
     }
 
     /// With a bit for each, those in which the index has a component. It may leave out any that are not `wanted`.
@@ -70,12 +94,12 @@ impl Pages {
     unsafe fn holding(&self, index: usize, wanted: u16) -> u16 {
         let half = (index / 32 % 8) ^ usize::from(cfg!(target_endian = "big"));
         // SAFETY: the caller's promise, and a mask has eight halves of words.
-        let bits_in = |record: *const PageRecord| unsafe {
+        let bits_in = |TypePage { record, .. }| unsafe {
             *(&raw const (*record).page.live).cast::<u32>().add(half)
         };
         let mut found = 0;
         // In steps of four, so that blocks with nearly the same types take the same branches.
-        for (step, four) in self.records.as_chunks::<4>().0.iter().enumerate() {
+        for (step, four) in self.list.as_chunks::<4>().0.iter().enumerate() {
             if step != 0 && wanted >> (4 * step) == 0 {
                 break;
             }
@@ -99,7 +123,7 @@ impl Store {
             for id in ones(bits).map(|bit| self.by_rank[word * 64 + bit]) {
                 let column = self.column(id);
                 let record = column.record_address(index / PAGE);
-                (*pages.records.get_mut(len)?, pages.ids[len]) = (record, id as u16);
+                *pages.list.get_mut(len)? = TypePage { record, id: id as u16 };
                 // SAFETY: it was just found.
                 let page = unsafe { &(*record).page };
                 page.prefetch_slot(index);
@@ -135,22 +159,21 @@ impl Store {
     /// With `has_all`, it is known to have a component in each. A crowded block's set is the caller's to clear.
     ///
     /// # Safety
-    /// The pointers to those are good.
+    /// Their pointers are good.
     #[inline(always)]
     unsafe fn detach_indexed(
         &mut self,
-        pages: *const Pages,
-        chosen: impl Iterator<Item = usize>,
+        chosen: impl Iterator<Item = TypePage>,
         (index, now): (usize, u64),
         has_all: bool,
     ) {
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
-        for position in chosen {
+        for TypePage { record, id } in chosen {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
-            let (id, mut slot) = unsafe { self.slot_in(pages, position, index) };
+            let mut slot = unsafe { self.slot_at(id.into(), record.cast_mut(), index) };
             let is_live = has_all || slot.is_live();
             if slot.erase_if(is_live, now) {
-                self.close_unless_parked(id, index / PAGE);
+                self.close_unless_parked(id.into(), index / PAGE);
             }
         }
     }
@@ -158,7 +181,7 @@ impl Store {
     /// As `detach_indexed`, for any pages.
     ///
     /// # Safety
-    /// As for that.
+    /// The pointers to the chosen ones are good.
     #[inline(always)]
     unsafe fn detach_from(
         &mut self,
@@ -186,7 +209,8 @@ impl Store {
         }
         // SAFETY: the caller's promise.
         unsafe {
-            self.detach_indexed(pages, ones((chosen & indexed).into()), (index, now), has_all)
+            let chosen = ones((chosen & indexed).into()).map(|at| (*pages).list[at % LISTED]);
+            self.detach_indexed(chosen, (index, now), has_all)
         };
     }
 
@@ -198,7 +222,15 @@ impl Store {
             match self.known_pages(index / PAGE).filter(|&it| (*it).all == (*it).indexed) {
                 Some(pages) => {
                     let now = self.changes.note_at(index);
-                    self.detach_indexed(pages, 0..(*pages).len().min(LISTED), (index, now), false)
+                    let all = Pages::each(pages);
+                    // A branch that is predicted takes fewer instructions, so more destroys overlap.
+                    if (*pages).are_alike {
+                        let holding =
+                            all.filter(|&TypePage { record, .. }| (*record).page.is_live(index));
+                        self.detach_indexed(holding, (index, now), true)
+                    } else {
+                        self.detach_indexed(all, (index, now), false)
+                    }
                 }
                 None => self.find_and_detach_all(index),
             }
