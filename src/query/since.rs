@@ -58,8 +58,14 @@ impl Since {
         }
         let this = Self { changes: then.changes, asked, unfinished, first: (0, 0) };
         // A restore or a load may have left fewer blocks than there were.
-        let words = then.block_count.max(matcher.store.entities().block_count()).div_ceil(64);
-        let mut all = (0..words).map(|word| (word, this.read_stamps(matcher, word)));
+        let blocks = then.block_count.max(matcher.store.entities().block_count());
+        let only_index = || matcher.store.latest_changes().only_index(then.changes);
+        // Where only one block can have changed, no stamp need be read.
+        if let Some(block) = if blocks == 1 { Some(0) } else { only_index().map(|it| it / PAGE) } {
+            let first = (block / 64, 1 << (block % 64));
+            return Some(Self { asked: 0, unfinished: None, first, ..this });
+        }
+        let mut all = (0..blocks.div_ceil(64)).map(|word| (word, this.read_stamps(matcher, word)));
         all.find(|&(_, bits)| bits != 0).map(|first| Self { first, ..this })
     }
 

@@ -199,6 +199,9 @@ impl Splice {
     #[inline(always)]
     pub(super) fn keep_below(&mut self, end: usize) -> Result {
         let out = &mut self.out;
+        if out.span_room == self.span_end {
+            return Ok(());
+        }
         if !self.dangle && (out.span_count, out.cell_count) == (out.span_room, out.cell_room) {
             // SAFETY: the invariant.
             let old = unsafe {
