@@ -432,7 +432,7 @@
 /**
  * The layout of the `tsr_view_` structs in this header.
  */
-#define TSR_VIEW_VERSION 7
+#define TSR_VIEW_VERSION 8
 
 /**
  * A call that changes the world is waiting for a callback.
@@ -1871,7 +1871,7 @@ typedef struct tsr_view_changes {
 typedef struct tsr_view_loops {
     /**
      * 64 pointers, each null or to a `tsr_view_matches`, to be read with acquire order. If a key is bound
-     * to any, they are at `key * 0x9E3779B97F4A7C15 >> 58`.
+     * to any, they are at `key * 0x9E3779B97F4A7C15 >> 58`, unless another key's were there first.
      */
     const void *const *kept;
     /**
@@ -1922,6 +1922,40 @@ typedef struct tsr_view_world {
      */
     struct tsr_view_loops loops;
 } tsr_view_world;
+
+/**
+ * The matches of one list of terms. Not part of the stable ABI.
+ *
+ * A caller may take them as a cursor's only batch. It then fills in the cursor, whose `state` starts with
+ * zero, `version`, the world's `spawn_clock`, and pointers to the world and to this. The cursor's next
+ * call is `tsr_cursor_resume`.
+ */
+typedef struct tsr_view_matches {
+    /**
+     * The key that is bound to them, or zero.
+     */
+    uint64_t key;
+    /**
+     * For each term, the bytes from the world's `storages` to its type's, or zero if it has no type.
+     */
+    uint32_t offsets[8];
+    /**
+     * The rest holds while none of those has a `changed_at` from here up. Read it with acquire order.
+     */
+    uint64_t stale_from;
+    /**
+     * Goes up before the matches are rewritten, which clears its pins.
+     */
+    uint64_t version;
+    /**
+     * The matches, in visiting order.
+     */
+    const struct tsr_span *spans;
+    /**
+     * The number of spans.
+     */
+    size_t span_count;
+} tsr_view_matches;
 
 /**
  * Where a registry keeps its values. Not part of the stable ABI.
@@ -2026,44 +2060,6 @@ typedef struct tsr_view_page {
      */
     uint8_t extras;
 } tsr_view_page;
-
-/**
- * The matches of one list of terms. Not part of the stable ABI.
- *
- * A caller may take them as a cursor's only batch. It then fills in the cursor, whose `state` starts with
- * zero, `version`, the world's `spawn_clock`, and pointers to the world and to this. The cursor's next
- * call is `tsr_cursor_resume`.
- */
-typedef struct tsr_view_matches {
-    /**
-     * The key that is bound to them, or zero.
-     */
-    uint64_t key;
-    /**
-     * The terms.
-     */
-    const struct tsr_term *terms;
-    /**
-     * For each, the bytes from the world's `storages` to its type's, or zero if it has no type.
-     */
-    uint32_t offsets[8];
-    /**
-     * The rest holds while none of those has a `changed_at` from here up. Read it with acquire order.
-     */
-    uint64_t stale_from;
-    /**
-     * Goes up before the matches are rewritten, which clears its pins.
-     */
-    uint64_t version;
-    /**
-     * The matches, in visiting order.
-     */
-    const struct tsr_span *spans;
-    /**
-     * The number of spans.
-     */
-    size_t span_count;
-} tsr_view_matches;
 
 /**
  * The type of one of a query's terms. Not part of the stable ABI.
@@ -4342,6 +4338,16 @@ tsr_status tsr_view_bind_matches(const struct tsr_world *world,
                                  const void *key,
                                  const struct tsr_term *terms,
                                  size_t term_count);
+
+/**
+ * Gets the matches that a key is bound to, wherever in the view they are. With `keep` it updates them, as
+ * `tsr_cursor_first_batch` does. It gives null unless they are current then.
+ */
+TSR_API
+tsr_status tsr_view_find_matches(const struct tsr_world *world,
+                                 const void *key,
+                                 bool keep,
+                                 const struct tsr_view_matches **matches);
 
 /**
  * Says that a loop is done with the spans that it has been handed, so that the next update of kept ones

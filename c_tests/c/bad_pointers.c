@@ -30,6 +30,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_cursor_next_batch(cursor, &batch) == refusal);
     CHECK(tsr_cursor_first_batch(&made_cursor, world, &term, 1, true, &batch) == refusal);
     CHECK(tsr_view_bind_matches(world, &term, &term, 1) == refusal);
+    CHECK(tsr_view_find_matches(world, &term, true, &(const tsr_view_matches*){NULL}) == refusal);
     CHECK(tsr_cursor_next_span(cursor, &span, cells, sizeof cells / sizeof *cells) == refusal);
     CHECK(tsr_cursor_resume(cursor, entity) == refusal);
     CHECK(tsr_view_release_matches(cursor) == refusal);
@@ -206,6 +207,8 @@ TEST(a_null_argument_is_refused) {
     NO_POINTER(tsr_cursor_first_batch(&made_cursor, world, &term, 1, true, NULL));
     NO_POINTER(tsr_view_bind_matches(world, NULL, &term, 1));
     NO_POINTER(tsr_view_bind_matches(world, &term, NULL, 1));
+    NO_POINTER(tsr_view_find_matches(world, NULL, true, &(const tsr_view_matches*){NULL}));
+    NO_POINTER(tsr_view_find_matches(world, &term, true, NULL));
     NO_POINTER(tsr_cursor_next_span(cursor, NULL, cells, sizeof cells / sizeof *cells));
     NO_POINTER(tsr_cursor_next_span(cursor, &span, NULL, 2));
     NO_POINTER(tsr_query_first_batch(query, NULL, true, &batch));

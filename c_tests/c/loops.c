@@ -218,3 +218,62 @@ TEST(a_key_to_kept_matches_goes_when_its_terms_may_mean_something_else) {
     }
     OK(tsr_world_free(world));
 }
+
+/* How many entities the key's matches have, or -1 if it gives none. */
+static int count_by_key(const tsr_world* world, const void* key, bool keep) {
+    const tsr_view_matches* matches = NULL;
+    OK(tsr_view_find_matches(world, key, keep, &matches));
+    int count = matches != NULL ? 0 : -1;
+    for (size_t i = 0; matches != NULL && i < matches->span_count; ++i) {
+        count += (int)matches->spans[i].count;
+    }
+    return count;
+}
+
+TEST(matches_are_updated_through_their_key_only_where_they_may_be_kept) {
+    static const char key = 0;
+    tsr_world* world = new_world();
+    const tsr_term term = {register_type(world, int_type(TSR_LAYOUT_AUTO)), 0};
+    spawn_int(world, term.type_id, 1);
+    CHECK(count_kept(world, &term, 1) == 1 && count_by_key(world, &key, true) == -1);
+    OK(tsr_view_bind_matches(world, &key, &term, 1));
+    CHECK(count_by_key(world, &key, false) == 1);
+
+    spawn_int(world, term.type_id, 2);
+    CHECK(count_by_key(world, &key, false) == -1);
+    tsr_section section;
+    OK(tsr_world_begin_parallel(world, 1, &section));
+    CHECK(count_by_key(world, &key, true) == -1);
+    OK(tsr_world_end_parallel(world, section, true, NULL));
+    CHECK(count_by_key(world, &key, true) == 2);
+    CHECK(count_by_key(world, &key, false) == 2);
+    validate_and_free(world);
+}
+
+TEST(keys_that_want_one_slot_each_lead_to_their_own_matches) {
+    enum { TYPES = 9, BOUND = 8 };
+    static const char addresses[4096] = {0};
+    tsr_world* world = new_world();
+    tsr_term terms[TYPES];
+    for (int t = 0; t < TYPES; ++t) {
+        terms[t] = (tsr_term){register_type(world, int_type(TSR_LAYOUT_AUTO)), 0};
+        for (int i = 0; i < t; ++i) {
+            spawn_int(world, terms[t].type_id, i);
+        }
+    }
+    const char* keys[TYPES];
+    const char* address = addresses;
+    for (int t = 0; t < TYPES; ++t) {
+        /* The last slot, so that the others lie past the table's end. */
+        while ((uintptr_t)++address * UINT64_C(0x9E3779B97F4A7C15) >> 58 != 63) {
+        }
+        keys[t] = address;
+        CHECK(count_kept(world, &terms[t], 1) == (size_t)t);
+        OK(tsr_view_bind_matches(world, keys[t], &terms[t], 1));
+    }
+    for (int t = 0; t < TYPES; ++t) {
+        spawn_int(world, terms[t].type_id, 0);
+        CHECK(count_by_key(world, keys[t], true) == (t < BOUND ? t + 1 : -1));
+    }
+    validate_and_free(world);
+}

@@ -2,6 +2,7 @@
 //! ABI: a header asks for its own version, and makes plain calls if it is refused.
 
 use std::ffi::c_void;
+use std::ptr;
 
 use super::boundary::{Handle, inspect, inspect_into};
 use super::cursor::inspect_cursor;
@@ -9,11 +10,11 @@ use super::first_batch::started;
 use super::pointers::array;
 use super::{tsr_cursor, tsr_manager, tsr_registry, tsr_status, tsr_world};
 use crate::base::{Error, Result, require};
-use crate::query::{MAX_TERMS, Term};
+use crate::query::{MAX_TERMS, MatchesView, Term};
 use crate::store::{ManagerView, RegistryView, StorageView, VIEW_VERSION, WorldView};
 
 /// The layout of the `tsr_view_` structs in this header.
-pub const TSR_VIEW_VERSION: u32 = 7;
+pub const TSR_VIEW_VERSION: u32 = 8;
 const _: () = assert!(TSR_VIEW_VERSION == VIEW_VERSION);
 
 /// Gives the address of a view, which `find` works out from the object's. Every object starts
@@ -65,6 +66,27 @@ pub unsafe extern "C" fn tsr_view_bind_matches(
             require(!(*world).cell().is_frozen(), Error::Busy)?;
             state.cache().bind_key(key.addr(), terms);
             Ok(())
+        })
+    }
+}
+
+/// Gets the matches that a key is bound to, wherever in the view they are. With `keep` it updates them, as
+/// `tsr_cursor_first_batch` does. It gives null unless they are current then.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_view_find_matches(
+    world: *const tsr_world,
+    key: *const c_void,
+    keep: bool,
+    matches: *mut *const MatchesView,
+) -> tsr_status {
+    // SAFETY: the caller keeps the header's conventions, and the handle has been checked by its use.
+    unsafe {
+        inspect_into(world, matches, |state| {
+            require(!key.is_null(), Error::NullPointer)?;
+            let keep = keep && !(*world).cell().is_frozen();
+            // A loop hands this back as a pointer to the whole entry.
+            let found = state.cache().current_by_key(state, key.addr(), keep);
+            Ok(found.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast()))
         })
     }
 }

@@ -96,13 +96,31 @@ impl Cache {
         if terms.len() <= MAX_KEYED_TERMS
             && !has_race_detector()
             && let Some(entry) = self.find(terms)
-            && entry.view.key.load(Ordering::Relaxed) == 0
+            && self.keys.slot_for(key as u64, entry).is_some()
             && self.try_lock()
         {
             // SAFETY: the lock was just taken, and `clear` unbinds the keys before it frees any entry.
             unsafe { self.keys.bind(key as u64, entry) };
             self.unlock();
         }
+    }
+
+    /// The matches that a key is bound to, if they are current or `keep` lets an update make them so.
+    #[inline(always)]
+    pub(crate) fn current_by_key(&self, store: &Store, key: usize, keep: bool) -> Option<&Matches> {
+        let entry = self.keys.find(key as u64)?;
+        if entry.is_current(store) {
+            return Some(entry);
+        }
+        // A key goes before any of its types does.
+        let matcher = Matcher::of_checked(store, &entry.terms);
+        if !keep || !self.try_lock() {
+            return None;
+        }
+        // SAFETY: the lock was just taken, the entry was stale, and every pin is respected.
+        let is_current = unsafe { self.update(&mut *self.usage.get(), entry, &matcher, PINS) };
+        self.unlock();
+        is_current.then_some(entry)
     }
 
     pub(crate) fn unbind_keys(&mut self) {
@@ -217,7 +235,6 @@ impl Cache {
         }
         // SAFETY: the lock was just taken.
         let usage = unsafe { &mut *self.usage.get() };
-        usage.updates += 1;
         let entry = stale.or_else(|| self.find(terms)).or_else(|| {
             let is_due =
                 keep == Keep::Always || store.entities().block_count() <= 1 || usage.see(terms);
@@ -234,7 +251,7 @@ impl Cache {
     /// # Safety
     /// The caller holds the lock, and has seen no current entry for the matcher's terms, whose entry
     /// this is. No pin but `pins` is in use.
-    #[inline(always)]
+    #[inline(never)]
     unsafe fn update(
         &self,
         usage: &mut Usage,
@@ -243,6 +260,7 @@ impl Cache {
         pins: u64,
     ) -> bool {
         let store = matcher.store;
+        usage.updates += 1;
         // Another thread may have been quicker.
         if entry.view.stale_from.load(Ordering::Acquire) > store.changes() {
             return true;

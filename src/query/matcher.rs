@@ -22,20 +22,28 @@ impl<'a> Matcher<'a> {
     #[inline]
     pub(crate) fn new(store: &'a Store, terms: &'a [Term]) -> Result<Self> {
         require(terms.len() <= MAX_TERMS, Error::Limit)?;
-        let mut all = TermFlags::empty();
         for &term in terms {
             term.check(store)?;
             let has_reader = || store.reader_for(term.reader(), term.type_id).is_some();
             require(term.interest().is_none() || has_reader(), Error::NeedsReader)?;
-            all |= term.flags();
         }
-        Ok(Self {
+        Ok(Self::of_checked(store, terms))
+    }
+
+    /// For terms that `new` would take.
+    #[inline(always)]
+    pub(super) fn of_checked(store: &'a Store, terms: &'a [Term]) -> Self {
+        let (mut all, mut value_count) = (TermFlags::empty(), 0);
+        for term in terms {
+            (all, value_count) = (all | term.flags(), value_count + usize::from(term.has_value()));
+        }
+        Self {
             store,
             terms,
-            value_count: terms.iter().filter(|it| it.has_value()).count(),
+            value_count,
             reads_changes: all.intersects(TermFlags::CHANGED | TermFlags::ADDED),
             skips_inactive: store.has_inactive() && !all.contains(TermFlags::INCLUDE_INACTIVE),
-        })
+        }
     }
 
     /// Without a required type any entity could matter, and with an unknown one none does.
@@ -194,9 +202,14 @@ impl<'a> Matcher<'a> {
     }
 
     /// The matches, if they are simply the first entries of every term's packed array.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leading_entries(&self, progress: &Progress) -> Option<&'a [Entity]> {
         let first = self.column(*self.terms.first()?).filter(|column| column.is_packed())?;
+        self.leading_entries_of(first, progress)
+    }
+
+    #[inline(never)]
+    fn leading_entries_of(&self, first: &'a Column, progress: &Progress) -> Option<&'a [Entity]> {
         if self.reads_changes || self.skips_inactive {
             return None;
         }

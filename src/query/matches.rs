@@ -33,9 +33,7 @@ pub(super) const PINS: u64 = BY_LOOPS | BY_PASS;
 pub struct MatchesView {
     /// The key that is bound to them, or zero.
     pub(super) key: AtomicU64,
-    /// The terms.
-    terms: *const Term,
-    /// For each, the bytes from the world's `storages` to its type's, or zero if it has no type.
+    /// For each term, the bytes from the world's `storages` to its type's, or zero if it has no type.
     offsets: [u32; 8],
     /// The rest holds while none of those has a `changed_at` from here up. Read it with acquire order.
     pub(super) stale_from: AtomicU64,
@@ -126,7 +124,6 @@ impl Matches {
         Ok(Self {
             view: MatchesView {
                 key: 0.into(),
-                terms: terms.start(),
                 offsets: from_fn::<_, MAX_KEYED_TERMS, _>(|position| {
                     terms.get(position).map_or(0, |term| storage_offset(term.type_id))
                 }),

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use super::{Column, Store, Term, TypeId};
 use crate::base::Result;
 
-pub(crate) const VIEW_VERSION: u32 = 7;
+pub(crate) const VIEW_VERSION: u32 = 8;
 
 /// Where a registry keeps its values. Not part of the stable ABI.
 #[derive(Clone, Copy)]
@@ -157,7 +157,7 @@ pub struct WorldView {
 #[repr(C)]
 pub struct LoopsView {
     /// 64 pointers, each null or to a `tsr_view_matches`, to be read with acquire order. If a key is bound
-    /// to any, they are at `key * 0x9E3779B97F4A7C15 >> 58`.
+    /// to any, they are at `key * 0x9E3779B97F4A7C15 >> 58`, unless another key's were there first.
     pub(super) kept: *const *const c_void,
     /// The world's count of changes.
     pub(super) changes: *const ChangesView,

@@ -91,13 +91,7 @@ public:
             if (TESSERA_LIKELY(kept != nullptr) &&
                 TESSERA_LIKELY(kept->key == TESSERA_KEY(specs)) &&
                 TESSERA_LIKELY(areCurrent(view, kept, std::make_index_sequence<Count>()))) {
-                view_ = view;
-                kept_ = kept;
-                cursor.state[0] = 0;
-                cursor.state[1] = loadAcquire(kept->version);
-                cursor.state[2] = *view->loops.spawn_clock;
-                return {kept->spans, kept->span_count,
-                        reinterpret_cast<const tsr_changes*>(view->loops.changes)};
+                return take(view, kept);
             }
         }
         beginWithCall(view, Count, keep);
@@ -167,21 +161,35 @@ private:
         return hasOwn;
     }
 
+    /// Begins the loop on kept matches that are current.
+    TESSERA_INLINE FirstBatch take(const tsr_view_world* view,
+                                   const tsr_view_matches* kept) noexcept {
+        view_ = view;
+        kept_ = kept;
+        cursor.state[0] = 0;
+        if constexpr (readsKeptMatches) {
+            cursor.state[1] = loadAcquire(kept->version);
+        }
+        cursor.state[2] = *view->loops.spawn_clock;
+        return {kept->spans, kept->span_count,
+                reinterpret_cast<const tsr_changes*>(view->loops.changes)};
+    }
+
     TESSERA_NOINLINE void beginWithCall(const tsr_view_world* view, std::size_t count,
                                         bool keep) noexcept {
+        const bool mayHaveKey =
+            readsKeptMatches && count - 1 < maxKeyedTerms && view->loops.changes != nullptr;
         const tsr_view_matches* kept = nullptr;
-        if constexpr (readsKeptMatches) {
-            kept = matchesAt(view, specs_);
-            if (kept != nullptr && kept->key == TESSERA_KEY(specs_)) {
-                for (std::size_t at = 0; specs_[at].tag != nullptr; ++at) {
-                    terms_[at] = kept->terms[at];
-                }
-                began(tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch));
-                return;
-            }
+        if (mayHaveKey && tsr_view_find_matches(world_, specs_, keep, &kept) == TSR_OK &&
+            kept != nullptr) {
+            const FirstBatch first = take(view, kept);
+            batch.spans = first.spans;
+            batch.span_count = first.count;
+            cursor.changes = first.changes;
+            return;
         }
         // A module that has registered nothing may be unloaded without being detached.
-        const bool binds = findTerms(view) && readsKeptMatches && keep && kept == nullptr;
+        const bool binds = findTerms(view) && mayHaveKey && keep;
         const tsr_status status =
             tsr_cursor_first_batch(&cursor, world_, terms_, count, keep, &batch);
         if (binds && status == TSR_DONE) {
