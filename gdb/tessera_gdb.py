@@ -91,8 +91,8 @@ class Column:
         if int(page["values"]):
             return int(page["values"]) + offset * self.size
         if page["thin"]:
-            ranks = (page["slots"] + THIN_SLOTS).cast(page["values"].type)
-            offset = int(ranks[offset])
+            offsets = gdb.selected_inferior().read_memory(int(page["slots"]), THIN_SLOTS)
+            offset = THIN_SLOTS // page["slots"].type.target().sizeof + bytes(offsets).index(offset)
         slot = int(page["slots"][offset])
         if int(self.storage["packed"]):
             return int(self.storage["packed"]) + slot * self.size

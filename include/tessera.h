@@ -2039,8 +2039,8 @@ typedef struct tsr_view_page {
      */
     const uint32_t *generations;
     /**
-     * Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
-     * a byte for each index that says which.
+     * Tickets or packed positions: one for each index. A thin page has 32 bytes and then 32 of these,
+     * and an index has the one at the place of the first byte that is its offset in the page.
      */
     uint32_t *slots;
     /**

@@ -39,6 +39,26 @@ pub(crate) fn bit_of_each(words: [u32; 4], bit: usize) -> u32 {
     words.iter().rev().fold(0, |bits, word| bits << 1 | word >> bit & 1)
 }
 
+/// Where a byte first occurs, or 32.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+#[inline(always)]
+pub(crate) fn position_of_byte(bytes: &[u8; 32], wanted: u8) -> usize {
+    use std::arch::x86_64::*;
+    // SAFETY: the target has these instructions, and any bits are a vector.
+    unsafe {
+        let matches = |half| _mm_cmpeq_epi8(half, _mm_set1_epi8(wanted.cast_signed()));
+        let [low, high] = std::mem::transmute::<[u8; 32], [__m128i; 2]>(*bytes)
+            .map(|half| _mm_movemask_epi8(matches(half)));
+        (high << 16 | low).trailing_zeros() as usize
+    }
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+#[inline(always)]
+pub(crate) fn position_of_byte(bytes: &[u8; 32], wanted: u8) -> usize {
+    bytes.iter().position(|&byte| byte == wanted).unwrap_or(bytes.len())
+}
+
 /// One bit for each index of a page. Methods take any index, and use its offset in the page.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Mask(pub(crate) [u64; 4]);
@@ -346,6 +366,16 @@ mod tests {
             for expected in 0..16 {
                 let word = |at: u32| if expected >> at & 1 == 1 { 1 << bit } else { !(1 << bit) };
                 assert_eq!(bit_of_each([0, 1, 2, 3].map(word), bit), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_byte_is_found_where_it_first_occurs() {
+        for wanted in [0, 127, 128, 255] {
+            for first in 0..=32 {
+                let bytes = array::from_fn(|at| if at < first { !wanted } else { wanted });
+                assert_eq!(position_of_byte(&bytes, wanted), first);
             }
         }
     }

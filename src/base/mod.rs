@@ -20,7 +20,7 @@ mod table;
 mod threads;
 mod value;
 
-pub(crate) use bits::{BitSet, Mask, PAGE, bit_of_each, ones};
+pub(crate) use bits::{BitSet, Mask, PAGE, bit_of_each, ones, position_of_byte};
 pub(crate) use boxed::{Boxed, Shared, Tracked};
 pub(crate) use buf::Buf;
 pub(crate) use callback::{Callback, CloneFn, HookFn, LessFn, RegisterFn, Release};

@@ -46,8 +46,8 @@ pub struct Page {
     pub(super) values: *mut u8,
     /// The current generation of each index.
     pub(super) generations: *const u32,
-    /// Tickets or packed positions: one for each index, or in a thin page 32 of them, followed by
-    /// a byte for each index that says which.
+    /// Tickets or packed positions: one for each index. A thin page has 32 bytes and then 32 of these,
+    /// and an index has the one at the place of the first byte that is its offset in the page.
     pub(super) slots: *mut u32,
     /// The slab that `values` or `slots` was cut from.
     pub(super) slab: u32,

@@ -63,11 +63,30 @@ TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
     return nullptr;
 }
 
+/// The slot of a live index of a thin page.
+TESSERA_LOCAL inline std::size_t thinSlot(const std::uint32_t* map, std::size_t offset) noexcept {
+#if defined(__GNUC__) && defined(__SSE2__)
+    // The header of the intrinsics would take longer to compile than this whole file.
+    using Bytes = char __attribute__((vector_size(thinSlots / 2), may_alias));
+    const auto* halves = static_cast<const Bytes*>(static_cast<const void*>(map));
+    const auto wanted = static_cast<char>(offset);
+    const auto low = static_cast<unsigned>(__builtin_ia32_pmovmskb128(Bytes(halves[0] == wanted)));
+    const auto high = static_cast<unsigned>(__builtin_ia32_pmovmskb128(Bytes(halves[1] == wanted)));
+    const auto position = static_cast<std::size_t>(__builtin_ctz(high << 16 | low));
+#else
+    const auto* offsets = reinterpret_cast<const unsigned char*>(map);
+    std::size_t position = 0;
+    while (offsets[position] != offset) {
+        ++position;
+    }
+#endif
+    return map[thinSlots / sizeof *map + position];
+}
+
 /// The value of a live index of a page that is not indexed.
 TESSERA_INLINE void* mappedValue(const tsr_view_page* page, const tsr_view_storage* view,
                                  std::size_t offset, std::size_t size) noexcept {
-    const auto* ranks = reinterpret_cast<const unsigned char*>(page->slots + thinSlots);
-    const std::size_t slot = page->slots[page->thin ? ranks[offset] : offset];
+    const std::size_t slot = page->thin ? thinSlot(page->slots, offset) : page->slots[offset];
     return view->packed != nullptr ? view->packed + slot * size
                                    : pooledValue(view->chunks, slot, size);
 }

@@ -2,10 +2,9 @@
 
 use std::alloc::Layout;
 use std::hint::select_unpredictable;
-use std::mem::offset_of;
 use std::ptr;
 
-use crate::base::{Mask, PAGE, prefetch};
+use crate::base::{Mask, PAGE, position_of_byte, prefetch};
 use crate::store::{Entity, Page};
 
 pub(super) const THIN_SLOTS: usize = 32;
@@ -18,13 +17,21 @@ const MAPPED: u8 = 1;
 const CROWDED: u8 = 2;
 const PARKED: u8 = 4;
 
-/// The map of a page with few values: three eighths the size of a wide one.
+/// The map of a page with few values: an offset and its slot for each occupied index, in no order, and then
+/// leftovers. Up to eight take one cache line, and an add only writes to it.
 /// cbindgen:ignore
-#[repr(C)]
+#[repr(C, align(64))]
 struct ThinMap {
+    offsets: [u8; THIN_SLOTS],
     slots: [u32; THIN_SLOTS],
-    ranks: [u8; PAGE],
-    used_ranks: u32,
+}
+
+impl ThinMap {
+    /// That of an occupied index.
+    #[inline(always)]
+    fn position(&self, index: usize) -> usize {
+        position_of_byte(&self.offsets, index as u8) % THIN_SLOTS
+    }
 }
 
 /// Invariant: `slots` is null, or an initialised map of the form that `thin` says, owned by this
@@ -126,26 +133,22 @@ impl Page {
         unsafe { self.slots.cast::<u8>().copy_from(source.slots.cast(), size) };
     }
 
+    /// That of an occupied index, or of any in a wide map.
     #[inline(always)]
     fn slot_address(&self, index: usize) -> *mut u32 {
         assert!(!self.slots.is_null());
-        let position = if self.thin {
-            // SAFETY: a thin map, by the invariant.
-            usize::from(unsafe { (*self.slots.cast::<ThinMap>()).ranks[index % PAGE] }) % THIN_SLOTS
-        } else {
-            index % PAGE
-        };
-        self.slots.wrapping_add(position)
+        if !self.thin {
+            return self.slots.wrapping_add(index % PAGE);
+        }
+        let map = self.slots.cast::<ThinMap>();
+        // SAFETY: a thin map, by the invariant.
+        unsafe { &raw mut (*map).slots[(*map).position(index)] }
     }
 
-    /// Starts to fetch what `slot` reads, with no branch on the page's form.
+    /// Starts to fetch what `slot` reads first, with no branch on the page's form.
     #[inline(always)]
     pub(crate) fn prefetch_slot(&self, index: usize) {
-        let (map, offset) = (self.slots.cast::<u8>(), index % PAGE);
-        let thin = (offset_of!(ThinMap, ranks) + offset, 0);
-        let (first, second) = select_unpredictable(self.thin, thin, (offset * 4, offset * 4));
-        prefetch(map.wrapping_add(first));
-        prefetch(map.wrapping_add(second));
+        prefetch(self.slots.wrapping_add(select_unpredictable(self.thin, 0, index % PAGE)).cast());
     }
 
     #[inline(always)]
@@ -166,21 +169,21 @@ impl Page {
         self.thin.then(|| unsafe { &mut *self.slots.cast::<ThinMap>() })
     }
 
-    /// Maps a free index. A thin page must have room.
+    /// Maps a free index, before `occupied` counts it. A thin page must have room.
     #[inline(always)]
     pub(super) fn map(&mut self, index: usize, slot: usize) {
+        let end = usize::from(self.occupied) % THIN_SLOTS;
         let Some(map) = self.thin_map() else { return self.set_slot(index, slot) };
-        let rank = map.used_ranks.trailing_ones() as usize % THIN_SLOTS;
-        map.used_ranks |= 1 << rank;
-        (map.ranks[index % PAGE], map.slots[rank]) = (rank as u8, slot as u32);
+        (map.offsets[end], map.slots[end]) = (index as u8, slot as u32);
     }
 
-    /// Returns the slot that an occupied index had.
+    /// Returns the slot that an occupied index had. `occupied` still counts it.
     #[inline(always)]
     pub(super) fn unmap(&mut self, index: usize) -> usize {
+        let last = usize::from(self.occupied - 1) % THIN_SLOTS;
         let Some(map) = self.thin_map() else { return self.slot(index) };
-        let rank = usize::from(map.ranks[index % PAGE]) % THIN_SLOTS;
-        map.used_ranks &= !(1 << rank);
-        map.slots[rank] as usize
+        let (position, last_slot) = (map.position(index), map.slots[last]);
+        map.offsets[position] = map.offsets[last];
+        std::mem::replace(&mut map.slots[position], last_slot) as usize
     }
 }
