@@ -4,7 +4,7 @@ use std::hint::cold_path;
 
 use super::entities::{BARE, End};
 use super::{Entity, MAX_ENTITIES, Receipt, Store, TypeId, Vacancy};
-use crate::base::{Error, PAGE, Result, require};
+use crate::base::{Error, PAGE, Result, prefetch, require};
 
 impl Store {
     /// Picks the index for an entity with these types, and changes nothing that can be seen.
@@ -17,6 +17,9 @@ impl Store {
             self.publish();
         }
         let vacancy = found?;
+        // It is read last, and so would wait for its memory after the pages have waited for theirs.
+        let generations = self.entities.generations_address(vacancy.index() / PAGE);
+        prefetch(generations.wrapping_add(vacancy.index() % PAGE).cast());
         self.changes.note_birth(vacancy.index());
         self.spawn_ticks.prepare(vacancy.index() / PAGE, 1).map(|()| vacancy)
     }

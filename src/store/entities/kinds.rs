@@ -1,5 +1,7 @@
 //! The component sets that entities were spawned with, and the blocks that each set owns.
 
+use std::hint::black_box;
+
 use crate::base::{BitSet, Buf, Error, HASH_FACTOR, Heap, Result, Table, require, sort_by_key};
 use crate::store::{Entity, MAX_TYPES, TypeId};
 
@@ -96,7 +98,8 @@ fn hash(types: &[TypeId]) -> u64 {
 #[inline(never)]
 fn hash_of_large_ids(types: &[TypeId]) -> u64 {
     let scatter = |id: &TypeId| {
-        let product = u64::from(*id).wrapping_mul(HASH_FACTOR);
+        // The caller has just written the ids one by one. A wider read would wait for all its writes.
+        let product = u64::from(black_box(*id)).wrapping_mul(HASH_FACTOR);
         product ^ product >> 29
     };
     types.iter().map(scatter).fold(0, u64::wrapping_add) | 1
