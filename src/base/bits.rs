@@ -222,14 +222,20 @@ pub(crate) struct BitSet {
     first_word: u64,
     later_words: Buf<u64>,
     lowest: usize,
+    /// What `lowest` will be once that is removed, or `UNKNOWN`. It spares a search to a member that
+    /// comes and goes, as a full block does when one of its entities is replaced.
+    second: usize,
     len: usize,
 }
 
 impl BitSet {
     const NONE: usize = usize::MAX;
+    /// No second member is so low.
+    const UNKNOWN: usize = 0;
 
     pub(crate) fn new(heap: &Heap) -> Self {
-        Self { first_word: 0, later_words: Buf::new(heap), lowest: Self::NONE, len: 0 }
+        let later_words = Buf::new(heap);
+        Self { first_word: 0, later_words, lowest: Self::NONE, second: Self::UNKNOWN, len: 0 }
     }
 
     pub(crate) fn heap(&self) -> &Heap {
@@ -274,6 +280,7 @@ impl BitSet {
         let word = self.word_mut(member / 64).expect("the set covers it");
         let before = std::mem::replace(word, *word | 1 << (member % 64));
         self.len += usize::from(before >> (member % 64) & 1 == 0);
+        self.second = select_unpredictable(member < self.lowest, self.lowest, Self::UNKNOWN);
         self.lowest = self.lowest.min(member);
     }
 
@@ -283,10 +290,13 @@ impl BitSet {
         if let Some(word) = self.word_mut(member / 64).filter(|word| **word & bit != 0) {
             *word &= !bit;
             self.len -= 1;
-            if self.len == 0 {
-                self.lowest = Self::NONE;
-            } else if member == self.lowest {
-                self.lowest = self.next_from(member).unwrap_or(Self::NONE);
+            let second = std::mem::replace(&mut self.second, Self::UNKNOWN);
+            if member == self.lowest {
+                self.lowest = match second {
+                    Self::UNKNOWN if self.len == 0 => Self::NONE,
+                    Self::UNKNOWN => self.next_from(member).unwrap_or(Self::NONE),
+                    known => known,
+                };
             }
         }
     }
@@ -328,6 +338,7 @@ impl BitSet {
     pub(crate) fn clear(&mut self) {
         self.later_words.clear();
         (self.first_word, self.lowest, self.len) = (0, Self::NONE, 0);
+        self.second = Self::UNKNOWN;
     }
 
     /// Gives back the room for members from `limit` up, of which there are none.
@@ -339,6 +350,7 @@ impl BitSet {
     pub(crate) fn assign(&mut self, other: &Self) -> Result {
         self.later_words.assign(&other.later_words)?;
         (self.first_word, self.lowest, self.len) = (other.first_word, other.lowest, other.len);
+        self.second = other.second;
         Ok(())
     }
 
@@ -376,6 +388,24 @@ mod tests {
             for first in 0..=32 {
                 let bytes = array::from_fn(|at| if at < first { !wanted } else { wanted });
                 assert_eq!(position_of_byte(&bytes, wanted), first);
+            }
+        }
+    }
+
+    #[test]
+    fn the_lowest_member_is_right_after_any_few_steps() {
+        let members = [0, 1, 64, 200];
+        for steps in 0..1 << 15 {
+            let mut set = BitSet::new(&Heap::default());
+            set.cover(256).unwrap();
+            for step in (0..5).map(|at| steps >> (3 * at)) {
+                let member = members[step % 4];
+                if step & 4 == 0 {
+                    set.insert(member)
+                } else {
+                    set.remove(member)
+                }
+                assert_eq!(set.first(), members.into_iter().find(|&it| set.has(it)));
             }
         }
     }
