@@ -34,8 +34,12 @@ pub(super) fn list_cells(count: usize, value_count: usize) -> usize {
 /// Whether a block's `count` matches are better as runs than as a list.
 #[inline(always)]
 pub(super) fn suits_runs(mask: Mask, count: usize) -> bool {
-    let runs = mask.edges().count().div_ceil(2);
-    (runs == 1) | (count >= runs * WORTHWHILE_RUN)
+    // Scattered matches have too many runs in their first word alone.
+    let first_runs = (mask.0[0] & !(mask.0[0] << 1)).count_ones() as usize;
+    first_runs <= 1.max(count / WORTHWHILE_RUN) && {
+        let runs = mask.edges().count().div_ceil(2);
+        (runs == 1) | (count >= runs * WORTHWHILE_RUN)
+    }
 }
 
 /// An entry of a span's `cells`.

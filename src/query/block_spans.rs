@@ -14,7 +14,7 @@ use super::blocks::{Blocks, FEW, FEW_ROWS, open_pages, prefetch_pages};
 use super::offsets::{OffsetRoom, expand};
 use super::{Cell, Matcher, Progress, SPAN_LIST, SPAN_ROWS, Span};
 use crate::base::{Mask, PAGE, Processor, ones};
-use crate::store::Column;
+use crate::store::{Column, Page};
 
 /// Finds the block spans among kept spans, for blocks in rising order.
 pub(super) struct BlockSpans<'a> {
@@ -46,16 +46,16 @@ impl<'a> BlockSpans<'a> {
                 matches!(span.shape, SPAN_LIST | SPAN_ROWS) && !span.is_shared_rows();
             is_block_span && span.first as usize / PAGE == block
         };
-        let mut at = guess;
-        if !spans.get(at).is_some_and(is_it) {
-            at = 0;
-            while spans.get(at + STRIDE).is_some_and(|it| !it.is_shared_rows() && it.first < first)
-            {
-                at += STRIDE;
-            }
-            while spans.get(at).is_some_and(|it| it.is_shared_rows() || it.first < first) {
-                at += 1;
-            }
+        if spans.get(guess).is_some_and(is_it) {
+            self.ahead = &mut spans[guess..];
+            return self.ahead.first_mut().map(BlockSpan);
+        }
+        let mut at = 0;
+        while spans.get(at + STRIDE).is_some_and(|it| !it.is_shared_rows() && it.first < first) {
+            at += STRIDE;
+        }
+        while spans.get(at).is_some_and(|it| it.is_shared_rows() || it.first < first) {
+            at += 1;
         }
         self.ahead = &mut spans[at..];
         self.ahead.first_mut().filter(|span| is_it(span)).map(BlockSpan)
@@ -117,29 +117,35 @@ impl Matcher<'_> {
         mut candidates: u64,
     ) -> u64 {
         let (columns, progress) = (self.plain_columns::<N>(), Progress::by_index(self.store));
-        let mut updated = 0;
+        // A copy stays in registers.
+        let (mut ahead, mut updated) = (BlockSpans { ahead: std::mem::take(&mut spans.ahead) }, 0);
         prefetch_pages(columns, (word, blocks));
         for bit in ones(blocks) {
             let (block, passed) = (word * 64 + bit, candidates & !(u64::MAX << bit));
             candidates ^= passed;
             // Most often, each candidate has one span.
-            if let Some(span) = spans.find(block, passed.count_ones() as usize) {
-                let mask = self.mask_in(columns, block, &progress);
-                let outcome = self.update_block_span(columns, span, (block, mask));
+            if let Some(span) = ahead.find(block, passed.count_ones() as usize) {
+                let pages = open_pages(columns, block);
+                let mask = match N {
+                    0 => self.matches_in(block, &progress),
+                    _ => self.plain_matches(pages, block),
+                };
+                let outcome = self.update_block_span((columns, pages), span, (block, mask));
                 updated |= u64::from(outcome.is_some()) << bit;
             }
         }
+        *spans = ahead;
         updated
     }
 
     #[inline(always)]
     fn update_block_span<const N: usize>(
         &self,
-        columns: [&Column; N],
+        (columns, pages): ([&Column; N], [&Page; N]),
         span: BlockSpan,
         (block, mask): (usize, Mask),
     ) -> Option<()> {
-        let (count, pages) = (mask.count(), open_pages(columns, block));
+        let count = mask.count();
         let (width, processor) = (self.row_width::<N>(), self.store.processor());
         if self.has_arrays(pages, block, mask) {
             if count <= FEW || suits_runs(mask, count) {

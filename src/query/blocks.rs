@@ -58,7 +58,11 @@ impl<'a> Matcher<'a> {
             if !out.has_room_for_rows(0) {
                 return Some(block * PAGE);
             }
-            let mut mask = self.mask_in(columns, block, progress);
+            let pages = open_pages(columns, block);
+            let mut mask = match N {
+                0 => self.matches_in(block, progress),
+                _ => progress.clip(block, self.plain_matches(pages, block)),
+            };
             if N != 0 && self.reads_changes {
                 let unread = |mask, it: &Reader| it.unread_among(self.store, block, mask);
                 mask = readers.into_iter().flatten().fold(mask, unread);
@@ -67,7 +71,7 @@ impl<'a> Matcher<'a> {
             if late.is_full() {
                 finish(self, late);
             }
-            let resume_at = self.write_block(columns, (out, late), block, mask);
+            let resume_at = self.write_block((columns, pages), (out, late), block, mask);
             if resume_at != PAGE {
                 return Some(block * PAGE + resume_at);
             }
@@ -75,26 +79,17 @@ impl<'a> Matcher<'a> {
         None
     }
 
-    /// As `matches_in`, but plain terms leave their readers to the caller.
+    /// All of a block's matches for plain terms, which leave their readers to the caller.
     #[inline(always)]
-    pub(super) fn mask_in<const N: usize>(
-        &self,
-        columns: [&Column; N],
-        block: usize,
-        progress: &Progress,
-    ) -> Mask {
-        if N == 0 {
-            return self.matches_in(block, progress);
-        }
-        let live = columns.iter().fold(Mask::FULL, |mask, column| mask & column.live_in(block));
-        self.active_among(block, progress.clip(block, live))
+    pub(super) fn plain_matches<const N: usize>(&self, pages: [&Page; N], block: usize) -> Mask {
+        self.active_among(block, pages.iter().fold(Mask::FULL, |mask, page| mask & page.live()))
     }
 
     /// Writes as many of a block's matches as fit, and gives the offset to go on from.
     #[inline(always)]
     fn write_block<const N: usize>(
         &self,
-        columns: [&Column; N],
+        (columns, pages): ([&Column; N], [&Page; N]),
         (out, late): Out,
         block: usize,
         mask: Mask,
@@ -103,7 +98,6 @@ impl<'a> Matcher<'a> {
         if count == 0 {
             return PAGE;
         }
-        let pages = open_pages(columns, block);
         // Nearly the same as to be one run, and much quicker to find out.
         let folded = mask.0.iter().fold(0, |all, word| all | word);
         let is_run = (folded >> folded.trailing_zeros()).trailing_ones() as usize == count;
