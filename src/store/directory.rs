@@ -9,7 +9,7 @@ use crate::base::{Buf, Heap, PAGE, Result, ones};
 /// A block with more types than this is crowded, and keeps a set of types for each entity.
 pub(super) const LISTED: usize = 16;
 
-/// What `destroy` reads comes first, and takes one cache line for up to four types.
+/// What `destroy` reads comes first, and seldom passes two cache lines.
 /// cbindgen:ignore
 #[repr(C, align(64))]
 struct Entry {

@@ -20,6 +20,8 @@ pub(crate) const MAX_ENTITIES: usize = 1 << 31;
 
 /// Another kind may take over a block that has fallen to this many entities.
 const ADOPTABLE_AT: u32 = PAGE as u32 / 4;
+/// A world of no more blocks than this is taken to lie in the processor's caches.
+const CACHED_BLOCKS: usize = 32;
 const UNOWNED: u32 = u32::MAX;
 /// No world has its block.
 const NO_NEWEST: Entity = Entity(u64::MAX);
@@ -122,6 +124,12 @@ impl Entities {
     #[inline]
     pub(crate) fn block_count(&self) -> usize {
         self.started
+    }
+
+    /// Whether it is worth asking for their memory ahead of its use.
+    #[inline(always)]
+    pub(crate) fn outgrow_caches(&self) -> bool {
+        self.started > CACHED_BLOCKS
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 //! Each block keeps pointers to the pages that its types have in it. Erasing an entity from them
 //! is then a few loads and stores that do not wait for each other.
 
-use std::hint::cold_path;
+use std::hint::{assert_unchecked, cold_path};
 use std::mem::MaybeUninit;
 
 use super::column::{Cause, PageRecord, Place};
@@ -11,9 +11,6 @@ use super::directory::LISTED;
 use super::slots::Slot;
 use super::{Claim, Column, Flags, Page, Store, StoreAccess, TypeId};
 use crate::base::{PAGE, ValueDesc, bit_of_each, ones, prefetch};
-
-/// A world of no more blocks than this is taken to lie in the processor's caches.
-const CACHED_BLOCKS: usize = 32;
 
 /// Open pages of one block. They are good while the store's `pages_version` is the same, though one that
 /// closes meanwhile is then an empty record that nothing may write.
@@ -30,22 +27,15 @@ pub(super) struct Pages {
     indexed: u16,
     /// Whether they had the same indices when they were listed. An entity is then likely to be in all.
     are_alike: bool,
-    /// Those past the last page have the closed record.
-    list: [TypePage; LISTED],
-}
-
-/// Without padding, so that the first four share a cache line with all that comes before them.
-/// cbindgen:ignore
-#[derive(Clone, Copy)]
-#[repr(C, packed(2))]
-struct TypePage {
-    record: *const PageRecord,
-    id: u16,
+    ids: [u16; LISTED],
+    /// Those past the last page are the closed record.
+    records: [*const PageRecord; LISTED],
 }
 
 impl Pages {
     pub(super) const NONE: Self = Self {
-        list: [TypePage { record: &PageRecord::CLOSED, id: 0 }; _],
+        records: [&PageRecord::CLOSED; _],
+        ids: [0; _],
         all: 0,
         indexed: 0,
         destructors: 0,
@@ -60,30 +50,31 @@ impl Pages {
     #[inline(always)]
     pub(super) fn push(&mut self, id: TypeId, column: &Column, block: usize) {
         let position = self.len();
-        self.list[position] = TypePage { record: column.record_address(block), id: id as u16 };
+        (self.records[position], self.ids[position]) = (column.record_address(block), id as u16);
         self.destructors |= u16::from(column.flags.contains(Flags::DESTRUCTOR)) << position;
         self.special |= u16::from(column.flags.intersects(Flags::SPECIAL_ERASE)) << position;
         self.indexed |= u16::from(column.page(block).is_some_and(Page::is_plain)) << position;
         self.all |= 1 << position;
         // SAFETY: the first was pushed just now too, and no page has moved since.
-        self.are_alike &= unsafe { (*self.list[0].record).page.live() } == column.live_in(block);
+        self.are_alike &= unsafe { (*self.records[0]).page.live() } == column.live_in(block);
     }
 
     /// # Safety
     /// `pages` stays in place and as it is for as long as the result is used.
     #[inline(always)]
-    unsafe fn each(pages: *const Self) -> impl Iterator<Item = TypePage> {
-        // SAFETY: the caller's promise, and `len` is at most that of the list.
+    unsafe fn each(pages: *const Self) -> impl Iterator<Item = (TypeId, *mut PageRecord)> {
+        // SAFETY: the caller's promise, and `len` is at most that of the arrays.
         unsafe {
-            let first = (&raw const (*pages).list).cast::<TypePage>();
-            (0..(*pages).len()).map(move |position| *first.add(position))
+            (0..(*pages).len()).map(move |position| {
+                assert_unchecked(position < LISTED);
+                (*pages).at(position)
+            })
         }
     }
 
     #[inline(always)]
     fn at(&self, position: usize) -> (TypeId, *mut PageRecord) {
-        let TypePage { record, id } = self.list[position % LISTED];
-        (id.into(), record.cast_mut())
+        (self.ids[position % LISTED].into(), self.records[position % LISTED].cast_mut())
     }
 
     /// With a bit for each, those in which the index has a component. It may leave out any that are not `wanted`.
@@ -94,12 +85,12 @@ impl Pages {
     unsafe fn holding(&self, index: usize, wanted: u16) -> u16 {
         let half = (index / 32 % 8) ^ usize::from(cfg!(target_endian = "big"));
         // SAFETY: the caller's promise, and a mask has eight halves of words.
-        let bits_in = |TypePage { record, .. }| unsafe {
+        let bits_in = |record: *const PageRecord| unsafe {
             *(&raw const (*record).page.live).cast::<u32>().add(half)
         };
         let mut found = 0;
         // In steps of four, so that blocks with nearly the same types take the same branches.
-        for (step, four) in self.list.as_chunks::<4>().0.iter().enumerate() {
+        for (step, four) in self.records.as_chunks::<4>().0.iter().enumerate() {
             if step != 0 && wanted >> (4 * step) == 0 {
                 break;
             }
@@ -123,7 +114,7 @@ impl Store {
             for id in ones(bits).map(|bit| self.by_rank[word * 64 + bit]) {
                 let column = self.column(id);
                 let record = column.record_address(index / PAGE);
-                *pages.list.get_mut(len)? = TypePage { record, id: id as u16 };
+                (*pages.records.get_mut(len)?, pages.ids[len]) = (record, id as u16);
                 // SAFETY: it was just found.
                 let page = unsafe { &(*record).page };
                 page.prefetch_slot(index);
@@ -163,17 +154,17 @@ impl Store {
     #[inline(always)]
     unsafe fn detach_indexed(
         &mut self,
-        chosen: impl Iterator<Item = TypePage>,
+        chosen: impl Iterator<Item = (TypeId, *mut PageRecord)>,
         (index, now): (usize, u64),
         has_all: bool,
     ) {
         // Which types an entity has is a toss-up, and a branch on that would wait for every page.
-        for TypePage { record, id } in chosen {
+        for (id, record) in chosen {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
-            let mut slot = unsafe { self.slot_at(id.into(), record.cast_mut(), index) };
+            let mut slot = unsafe { self.slot_at(id, record, index) };
             let is_live = has_all || slot.is_live();
             if slot.erase_if(is_live, now) {
-                self.close_unless_parked(id.into(), index / PAGE);
+                self.close_unless_parked(id, index / PAGE);
             }
         }
     }
@@ -209,7 +200,7 @@ impl Store {
         }
         // SAFETY: the caller's promise.
         unsafe {
-            let chosen = ones((chosen & indexed).into()).map(|at| (*pages).list[at % LISTED]);
+            let chosen = ones((chosen & indexed).into()).map(|at| (*pages).at(at));
             self.detach_indexed(chosen, (index, now), has_all)
         };
     }
@@ -225,8 +216,7 @@ impl Store {
                     let all = Pages::each(pages);
                     // A branch that is predicted takes fewer instructions, so more destroys overlap.
                     if (*pages).are_alike {
-                        let holding =
-                            all.filter(|&TypePage { record, .. }| (*record).page.is_live(index));
+                        let holding = all.filter(|&(_, record)| (*record).page.is_live(index));
                         self.detach_indexed(holding, (index, now), true)
                     } else {
                         self.detach_indexed(all, (index, now), false)
@@ -303,7 +293,7 @@ impl StoreAccess<'_> {
         let Pages { all, destructors, special, indexed, .. } = unsafe { *pages };
         // Destructors read their values, which would otherwise arrive one after another. The lines
         // around each come with no more waiting, and serve when its neighbours go too.
-        if self.entities.block_count() > CACHED_BLOCKS {
+        if self.entities.outgrow_caches() {
             for position in ones((destructors & indexed).into()) {
                 // SAFETY: as above.
                 let value = unsafe { self.slot_in(pages, position, index) }.1.indexed_value();
