@@ -277,3 +277,20 @@ TEST(keys_that_want_one_slot_each_lead_to_their_own_matches) {
     }
     validate_and_free(world);
 }
+
+TEST(no_key_is_bound_to_the_matches_of_a_type_that_has_gone) {
+    static const char module = 0;
+    static const char key = 0;
+    tsr_world* world = new_world();
+    tsr_type_desc desc = int_type(TSR_LAYOUT_AUTO);
+    desc.module = &module;
+    const tsr_term term = {register_type(world, desc), 0};
+    spawn_int(world, term.type_id, 1);
+    CHECK(count_kept(world, &term, 1) == 1);
+    OK(tsr_world_detach_module(world, &module, NULL));
+    OK(tsr_view_bind_matches(world, &key, &term, 1));
+    CHECK(count_by_key(world, &key, true) == -1);
+    tsr_cursor cursor;
+    CHECK(tsr_cursor_begin(&cursor, world, &term, 1) == TSR_ERR_UNKNOWN_TYPE);
+    validate_and_free(world);
+}

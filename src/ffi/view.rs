@@ -64,7 +64,7 @@ pub unsafe extern "C" fn tsr_view_bind_matches(
             let terms = array(terms, term_count, MAX_TERMS)?;
             require(!key.is_null(), Error::NullPointer)?;
             require(!(*world).cell().is_frozen(), Error::Busy)?;
-            state.cache().bind_key(key.addr(), terms);
+            state.cache().bind_key(state, key.addr(), terms);
             Ok(())
         })
     }

@@ -90,12 +90,14 @@ impl Cache {
         self.keys.published()
     }
 
-    /// Makes `key` a shortcut to the kept matches of some terms, if they have any and it can.
-    pub(crate) fn bind_key(&self, key: usize, terms: &[Term]) {
+    /// Makes `key` a shortcut to the kept matches of some terms, if those are current and it can.
+    pub(crate) fn bind_key(&self, store: &Store, key: usize, terms: &[Term]) {
         // A race detector must be told of each use of the matches.
         if terms.len() <= MAX_KEYED_TERMS
             && !has_race_detector()
             && let Some(entry) = self.find(terms)
+            // Stale ones may be of a type that has gone.
+            && entry.is_current(store)
             && self.keys.slot_for(key as u64, entry).is_some()
             && self.try_lock()
         {
