@@ -27,10 +27,12 @@ struct ThinMap {
 }
 
 impl ThinMap {
-    /// That of an occupied index.
+    /// That of an index which is one of those `occupied`.
     #[inline(always)]
-    fn position(&self, index: usize) -> usize {
-        position_of_byte(&self.offsets, index as u8) % THIN_SLOTS
+    fn position(&self, index: usize, occupied: u16) -> usize {
+        let position = position_of_byte(&self.offsets, index as u8);
+        debug_assert!(position < occupied.into());
+        position % THIN_SLOTS
     }
 }
 
@@ -142,7 +144,7 @@ impl Page {
         }
         let map = self.slots.cast::<ThinMap>();
         // SAFETY: a thin map, by the invariant.
-        unsafe { &raw mut (*map).slots[(*map).position(index)] }
+        unsafe { &raw mut (*map).slots[(*map).position(index, self.occupied)] }
     }
 
     /// Starts to fetch what `slot` reads first, with no branch on the page's form.
@@ -180,9 +182,9 @@ impl Page {
     /// Returns the slot that an occupied index had. `occupied` still counts it.
     #[inline(always)]
     pub(super) fn unmap(&mut self, index: usize) -> usize {
-        let last = usize::from(self.occupied - 1) % THIN_SLOTS;
+        let (occupied, last) = (self.occupied, usize::from(self.occupied - 1) % THIN_SLOTS);
         let Some(map) = self.thin_map() else { return self.slot(index) };
-        let (position, last_slot) = (map.position(index), map.slots[last]);
+        let (position, last_slot) = (map.position(index, occupied), map.slots[last]);
         map.offsets[position] = map.offsets[last];
         std::mem::replace(&mut map.slots[position], last_slot) as usize
     }
