@@ -126,6 +126,9 @@ impl<'a> Matcher<'a> {
             return resume_at.min(share.end);
         }
         if count <= FEW_ROWS && out.has_room_for_rows(count * width) {
+            if self.store.entities().outgrow_caches() {
+                self.prefetch_rows(pages, block, mask);
+            }
             // SAFETY: the cells of those rows, which nothing reads or moves before `finish`.
             unsafe { late.push((block, mask), out.rows(count, count * width).as_mut_ptr(), width) };
             return PAGE;

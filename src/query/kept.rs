@@ -5,12 +5,13 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::blocks::prefetch_pages;
 use super::late_rows::LateRows;
 use super::runs::Run;
 use super::since::{Moment, Since};
 use super::splice::Splice;
 use super::{Cell, Matcher, Progress, Span};
-use crate::base::{Buf, Error, Heap, PAGE, Result, require};
+use crate::base::{Buf, Error, Heap, PAGE, Result, prefetch, require};
 
 /// The least that the buffers start with, and that they keep beyond what they need.
 const SPARE_SPANS: usize = 8;
@@ -18,6 +19,10 @@ const SPARE_CELLS: usize = 64;
 
 /// Up to an average of so many cells a block, matching a block again costs no more than splicing around it.
 const CHEAP_CELLS: usize = 40;
+
+/// How many cells are fetched before a splice: 64 KiB, which stay in the caches until it needs them.
+const PREFETCHED_CELLS: usize = 8192;
+const CELLS_PER_LINE: usize = 8;
 
 /// What must be matched again.
 pub(super) enum Due {
@@ -155,6 +160,13 @@ impl Kept {
             (splice.out.span_count, splice.first_cell..splice.out.cell_count);
     }
 
+    /// A splice searches rows in strides, each of which would wait for memory in its turn.
+    fn prefetch_cells(&self) {
+        for cell in self.used.clone().take(PREFETCHED_CELLS).step_by(CELLS_PER_LINE) {
+            prefetch(self.cells.start().wrapping_add(cell).cast());
+        }
+    }
+
     /// If it fails, it says whether it lacked spans, and cells.
     fn rewrite(&mut self, matcher: &Matcher, since: Option<&Since>) -> Option<(bool, bool)> {
         let mut progress = Progress::by_index(matcher.store);
@@ -162,6 +174,10 @@ impl Kept {
         let since = since.filter(|_| leading.is_none());
         if since.is_none() {
             (self.span_count, self.used, self.has_block_spans) = (0, 0..0, false);
+        }
+        let has_many_changes = since.is_some_and(|it| !it.first.1.is_power_of_two());
+        if has_many_changes && !self.has_block_spans && matcher.store.entities().outgrow_caches() {
+            self.prefetch_cells();
         }
         let mut splice = self.open(matcher);
         let written = match leading {
@@ -200,13 +216,20 @@ impl Matcher<'_> {
         for word in since.map_or(0, |since| since.first.0)..block_count.div_ceil(64) {
             let mut changed = since.map_or(u64::MAX, |since| since.changed_blocks(self, word));
             let candidates = if changed == 0 { 0 } else { self.candidates(word) };
-            matched += (changed & candidates).count_ones() as usize;
+            let count = (changed & candidates).count_ones() as usize;
+            matched += count;
             if spans_left != 0 && changed & candidates != 0 {
                 let mut spans = splice.old_block_spans(spans_left);
                 let updated =
                     writer.update(self, &mut spans, (word, changed & candidates), candidates);
                 (changed, spans_left) = (changed ^ updated, spans.left());
                 in_place += updated.count_ones() as usize;
+            }
+            // The writer looks ahead only within a stretch, and these are mostly of one block.
+            if count > 1 && since.is_some() && self.store.entities().outgrow_caches() {
+                for column in self.terms.iter().filter_map(|&term| self.column(term)) {
+                    prefetch_pages([column], (word, changed & candidates));
+                }
             }
             // Stretches of changed blocks, between which the old matches hold.
             while changed != 0 {

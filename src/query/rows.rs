@@ -10,8 +10,8 @@ use std::ptr;
 use super::blocks::open_pages;
 use super::late_rows::LateRows;
 use super::{Cell, Matcher};
-use crate::base::PAGE;
-use crate::store::Column;
+use crate::base::{Mask, PAGE, prefetch};
+use crate::store::{Column, Page};
 
 impl Matcher<'_> {
     #[inline(always)]
@@ -74,6 +74,22 @@ impl Matcher<'_> {
                 }),
             }
         }
+    }
+
+    /// Starts to fetch most of what the rows of a block's few matches are made from.
+    #[inline(always)]
+    pub(super) fn prefetch_rows<const N: usize>(
+        &self,
+        pages: [&Page; N],
+        block: usize,
+        mask: Mask,
+    ) {
+        let generations = self.generations_in(pages, block);
+        for (number, bits) in mask.0.into_iter().enumerate() {
+            let offset = number * 64 + bits.trailing_zeros() as usize % 64;
+            prefetch(generations.wrapping_add(offset).cast());
+        }
+        pages.iter().for_each(|page| page.prefetch_slot(mask.first().unwrap_or(0)));
     }
 
     #[inline(always)]
