@@ -101,7 +101,7 @@ impl Editor<'_> {
                 }
                 None => {
                     let parent = if current == root { None } else { self.parent_of(current) };
-                    outcome = outcome.and(self.erase_entity(current, depth));
+                    outcome = outcome.and(self.reborrow().erase_entity(current, depth));
                     let Some(parent) = parent else { return outcome };
                     (current, depth) = (parent, depth - 1);
                 }

@@ -99,8 +99,8 @@ impl Editor<'_> {
 
     /// Ends a dying entity that has no children. Every hook sees the whole entity, and destructors
     /// still see the components that have none. So many `ancestors` of it are dying in the same call.
-    #[inline(always)]
-    pub(super) fn erase_entity(&mut self, entity: Entity, ancestors: usize) -> Result {
+    #[inline(never)]
+    pub(super) fn erase_entity(mut self, entity: Entity, ancestors: usize) -> Result {
         let (index, mut outcome) = (entity.index(), Ok(()));
         if self.observes_destruction() {
             outcome = self.reborrow().announce_destruction(entity);

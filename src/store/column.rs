@@ -311,7 +311,18 @@ impl Column {
     /// The value of an occupied index, unless it is a packed one that is being built.
     #[inline(always)]
     pub(crate) fn value(&self, index: usize) -> *mut u8 {
-        self.value_in(self.page(index / PAGE).expect("the index is occupied"), index)
+        let page = self.page(index / PAGE).expect("the index is occupied");
+        if page.values.is_null() {
+            self.mapped_value(page, index)
+        } else {
+            self.value_in(page, index)
+        }
+    }
+
+    /// Most callers can afford a call, and each would have its own copy of a thin map's search.
+    #[inline(never)]
+    fn mapped_value(&self, page: &Page, index: usize) -> *mut u8 {
+        self.value_in(page, index)
     }
 
     #[inline(always)]
