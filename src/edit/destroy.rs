@@ -50,27 +50,27 @@ impl Editor<'_> {
     /// stops nothing.
     #[inline(always)]
     pub(crate) fn destroy(&mut self, entity: Entity) -> Result {
+        self.destroy_inlining::<false>(entity)
+    }
+
+    /// With `CLEANUP`, the usual cleanup is inlined too. That is kilobytes of code, for one caller to have.
+    #[inline(always)]
+    pub(crate) fn destroy_inlining<const CLEANUP: bool>(&mut self, entity: Entity) -> Result {
         self.entities().check(entity)?;
         if !self.is_idle() || self.observes_destruction() {
             cold_path();
             return self.reborrow().clean_up(entity);
         }
         if self.needs_cleanup(entity.index()) {
-            return self.reborrow().clean_up_unobserved(entity);
+            if !CLEANUP || self.is_linked(entity) {
+                cold_path();
+                return self.reborrow().clean_up(entity);
+            }
+            self.store().begin_cleanup(entity.index());
+            return self.erase_components(entity, (0, false));
         }
         self.store().destroy_at_once(entity.index());
         Ok(())
-    }
-
-    /// As `clean_up`, while nothing is pending. Inlined, it would take registers from plain entities.
-    #[inline(never)]
-    fn clean_up_unobserved(mut self, entity: Entity) -> Result {
-        if self.is_linked(entity) {
-            cold_path();
-            return self.clean_up(entity);
-        }
-        self.store().begin_cleanup(entity.index());
-        self.erase_components(entity, (0, false))
     }
 
     #[inline(never)]

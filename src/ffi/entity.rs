@@ -247,7 +247,7 @@ pub unsafe extern "C" fn tsr_world_destroy(
     entity: tsr_entity,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(world, |world| world.destroy(Entity(entity))) }
+    unsafe { change(world, |world| world.destroy_inlining::<true>(Entity(entity))) }
 }
 
 /// As `tsr_world_destroy`, for the destructor of a value that owns `entity`: a chain of owners may
