@@ -126,7 +126,7 @@ impl<'a> Matcher<'a> {
             return resume_at.min(share.end);
         }
         if count <= FEW_ROWS && out.has_room_for_rows(count * width) {
-            if self.store.entities().outgrow_caches() {
+            if out.is_kept && self.store.entities().outgrow_caches() {
                 self.prefetch_rows(pages, block, mask);
             }
             // SAFETY: the cells of those rows, which nothing reads or moves before `finish`.

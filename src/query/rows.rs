@@ -89,7 +89,7 @@ impl Matcher<'_> {
             let offset = number * 64 + bits.trailing_zeros() as usize % 64;
             prefetch(generations.wrapping_add(offset).cast());
         }
-        pages.iter().for_each(|page| page.prefetch_slot(mask.first().unwrap_or(0)));
+        pages.iter().for_each(|page| page.prefetch_thin_map());
     }
 
     #[inline(always)]

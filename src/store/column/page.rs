@@ -153,6 +153,14 @@ impl Page {
         prefetch(self.slots.wrapping_add(select_unpredictable(self.thin, 0, index % PAGE)).cast());
     }
 
+    /// The same for any index, if the page is thin.
+    #[inline(always)]
+    pub(crate) fn prefetch_thin_map(&self) {
+        if self.thin {
+            prefetch(self.slots.cast());
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn slot(&self, index: usize) -> usize {
         // SAFETY: the address is inside this page's map.
