@@ -63,8 +63,9 @@ TESSERA_INLINE const tsr_view_page* livePage(const tsr_view_storage* view,
     return nullptr;
 }
 
-/// The slot of a live index of a thin page.
-TESSERA_LOCAL inline std::size_t thinSlot(const std::uint32_t* map, std::size_t offset) noexcept {
+/// The slot of a live index of a thin page. Inlined in each read, it would take long to compile.
+TESSERA_PURE TESSERA_NOINLINE TESSERA_LOCAL inline std::size_t
+thinSlot(const std::uint32_t* map, std::size_t offset) noexcept {
 #if defined(__GNUC__) && defined(__SSE2__)
     // The header of the intrinsics would take longer to compile than this whole file.
     using Bytes = char __attribute__((vector_size(thinSlots / 2), may_alias));
