@@ -1,4 +1,4 @@
-// A page with few pooled or packed values finds each by a search, which C++ inlines too.
+// A page with few pooled or packed values finds each by a search, of which C++ has its own copy.
 #include <iterator>
 #include <map>
 #include <random>

@@ -142,16 +142,25 @@ pub(super) unsafe fn begin(cursor: *mut tsr_cursor, state: &State, terms: &[Term
     }
 }
 
-/// The start of a loop that may keep matches as `keep` says, unless the world is frozen.
+/// Whether a loop may write to the world's kept matches, which it may not while the world is frozen.
+///
+/// # Safety
+/// `state` is a world's.
+#[inline(always)]
+pub(super) unsafe fn may_keep(state: &State) -> bool {
+    // SAFETY: the caller's promise.
+    !unsafe { &*state.handle().cast::<tsr_world>() }.cell().is_frozen()
+}
+
+/// The start of a loop that keeps matches as `keep` says, if it may.
 ///
 /// # Safety
 /// `state` is a world's.
 #[inline(always)]
 pub(super) unsafe fn begin_walk(state: &State, terms: &[Term], keep: Keep) -> Result<Walk> {
     // SAFETY: the caller's promise.
-    let is_frozen = unsafe { &*state.handle().cast::<tsr_world>() }.cell().is_frozen();
-    let loan = state.cache().lend(state, terms, if is_frozen { Keep::Never } else { keep })?;
-    Ok(Walk::begin(state, loan))
+    let keep = if unsafe { may_keep(state) } { keep } else { Keep::Never };
+    Ok(Walk::begin(state, state.cache().lend(state, terms, keep)?))
 }
 
 /// Leaves a cursor that every later step refuses.

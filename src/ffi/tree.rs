@@ -2,7 +2,8 @@
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use super::boundary::{Handle, contained, inspect};
+use super::boundary::{contained, inspect};
+use super::cursor::may_keep;
 use super::pointers::{array, borrow, borrow_mut, check_pointer};
 use super::{status_of, tsr_changes, tsr_status, tsr_world};
 use crate::base::{Error, require};
@@ -60,7 +61,7 @@ pub unsafe extern "C" fn tsr_tree_loop_begin(
         tree.write_bytes(0, 1);
         inspect(world, |state| {
             let matcher = Matcher::new(state, array(terms, term_count, MAX_TERMS)?)?;
-            let rows = state.cache().tree_rows(&matcher, keep && !(*world).cell().is_frozen())?;
+            let rows = state.cache().tree_rows(&matcher, keep && may_keep(state))?;
             ((*tree).changes, (*tree).seen) = (state.changes_address().cast(), state.changes());
             ((*tree).rows, (*tree).count) =
                 (rows.start().cast(), rows.len() / matcher.tree_width());

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use super::boundary::{Handle, inspect, inspect_into};
-use super::cursor::inspect_cursor;
+use super::cursor::{inspect_cursor, may_keep};
 use super::first_batch::started;
 use super::pointers::array;
 use super::{tsr_cursor, tsr_manager, tsr_registry, tsr_status, tsr_world};
@@ -58,12 +58,12 @@ pub unsafe extern "C" fn tsr_view_bind_matches(
     terms: *const Term,
     term_count: usize,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, and the handle has been checked by its use.
+    // SAFETY: the caller keeps the header's conventions, and the state is the world's.
     unsafe {
         inspect(world, |state| {
             let terms = array(terms, term_count, MAX_TERMS)?;
             require(!key.is_null(), Error::NullPointer)?;
-            require(!(*world).cell().is_frozen(), Error::Busy)?;
+            require(may_keep(state), Error::Busy)?;
             state.cache().bind_key(state, key.addr(), terms);
             Ok(())
         })
@@ -79,13 +79,12 @@ pub unsafe extern "C" fn tsr_view_find_matches(
     keep: bool,
     matches: *mut *const MatchesView,
 ) -> tsr_status {
-    // SAFETY: the caller keeps the header's conventions, and the handle has been checked by its use.
+    // SAFETY: the caller keeps the header's conventions, and the state is the world's.
     unsafe {
         inspect_into(world, matches, |state| {
             require(!key.is_null(), Error::NullPointer)?;
-            let keep = keep && !(*world).cell().is_frozen();
+            let found = state.cache().current_by_key(state, key.addr(), keep && may_keep(state));
             // A loop hands this back as a pointer to the whole entry.
-            let found = state.cache().current_by_key(state, key.addr(), keep);
             Ok(found.map_or(ptr::null(), |entry| ptr::from_ref(entry).cast()))
         })
     }

@@ -126,10 +126,7 @@ impl Matcher<'_> {
             // Most often, each candidate has one span.
             if let Some(span) = ahead.find(block, passed.count_ones() as usize) {
                 let pages = open_pages(columns, block);
-                let mask = match N {
-                    0 => self.matches_in(block, &progress),
-                    _ => self.plain_matches(pages, block),
-                };
+                let mask = self.matches_among(pages, block, &progress);
                 let outcome = self.update_block_span((columns, pages), span, (block, mask));
                 updated |= u64::from(outcome.is_some()) << bit;
             }

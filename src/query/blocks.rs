@@ -59,10 +59,7 @@ impl<'a> Matcher<'a> {
                 return Some(block * PAGE);
             }
             let pages = open_pages(columns, block);
-            let mut mask = match N {
-                0 => self.matches_in(block, progress),
-                _ => progress.clip(block, self.plain_matches(pages, block)),
-            };
+            let mut mask = self.matches_among(pages, block, progress);
             if N != 0 && self.reads_changes {
                 let unread = |mask, it: &Reader| it.unread_among(self.store, block, mask);
                 mask = readers.into_iter().flatten().fold(mask, unread);
@@ -79,10 +76,19 @@ impl<'a> Matcher<'a> {
         None
     }
 
-    /// All of a block's matches for plain terms, which leave their readers to the caller.
+    /// As `matches_in`, which plain terms can tell from their pages. Those leave their readers to the caller.
     #[inline(always)]
-    pub(super) fn plain_matches<const N: usize>(&self, pages: [&Page; N], block: usize) -> Mask {
-        self.active_among(block, pages.iter().fold(Mask::FULL, |mask, page| mask & page.live()))
+    pub(super) fn matches_among<const N: usize>(
+        &self,
+        pages: [&Page; N],
+        block: usize,
+        progress: &Progress,
+    ) -> Mask {
+        if N == 0 {
+            return self.matches_in(block, progress);
+        }
+        let live = pages.iter().fold(Mask::FULL, |mask, page| mask & page.live());
+        progress.clip(block, self.active_among(block, live))
     }
 
     /// Writes as many of a block's matches as fit, and gives the offset to go on from.

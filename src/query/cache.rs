@@ -114,11 +114,11 @@ impl Cache {
         if entry.is_current(store) {
             return Some(entry);
         }
-        // A key goes before any of its types does.
-        let matcher = Matcher::of_checked(store, &entry.terms);
         if !keep || !self.try_lock() {
             return None;
         }
+        // A key goes before any of its types does.
+        let matcher = Matcher::of_checked(store, &entry.terms);
         // SAFETY: the lock was just taken, the entry was stale, and every pin is respected.
         let is_current = unsafe { self.update(&mut *self.usage.get(), entry, &matcher, PINS) };
         self.unlock();

@@ -210,7 +210,7 @@ impl Splice {
             // Rows stay too where they lie between two spans that do. Others may be split or joined.
             let stays =
                 |at: usize| !old[at].is_shared_rows() && old[at].first as usize / PAGE < end;
-            let count = if !old.is_empty() && stays(0) { count_while(old.len(), stays) } else { 0 };
+            let count = if stays(0) { count_while(old.len(), stays) } else { 0 };
             if let Some(last) = old[..count].last() {
                 let cell = (last.cells.addr() - out.cells.addr()) / size_of::<Cell>()
                     + last.cell_count(self.width);

@@ -158,7 +158,7 @@ impl Store {
         (index, now): (usize, u64),
         has_all: bool,
     ) {
-        // Which types an entity has is a toss-up, and a branch on that would wait for every page.
+        // Without `has_all`, a branch on presence would be a toss-up that waits for every page.
         for (id, record) in chosen {
             // SAFETY: the caller's promise. Closing a page moves no other, and leaves the list.
             let mut slot = unsafe { self.slot_at(id, record, index) };

@@ -49,6 +49,14 @@ const MANY_BLOCKS: Plan = Plan { steps: 60, blocks: 70, settled: 6, ..SEVERAL_BL
 /// Each visit, with its values.
 pub type Visits = Vec<(tsr_entity, Vec<Option<Value>>)>;
 
+/// `tsr_view_matches`, whose fields are public only in C.
+#[repr(C)]
+struct Published {
+    _before: [u64; 7],
+    spans: *const tsr_span,
+    span_count: usize,
+}
+
 struct Run<'a> {
     plan: Plan,
     world: *mut tsr_world,
@@ -285,6 +293,15 @@ impl Run<'_> {
         self.depth.set(depth);
     }
 
+    /// The matches that the address of some terms leads to, if it does.
+    fn rows_by_key(&self, terms: &[tsr_term], keep: bool) -> Option<Vec<Row>> {
+        let (world, key) = (self.world, terms.as_ptr().cast());
+        let found = self.short_of_memory(|| get!(tsr_view_find_matches(world, key, keep)));
+        let Published { spans, span_count, .. } = *c!(found.cast::<Published>().as_ref())?;
+        let spans: Vec<_> = (0..span_count).map(|at| c!(*spans.add(at))).collect();
+        Some(span_rows(&spans, &valued(terms)))
+    }
+
     /// Loops as the C++ headers do, until `visit` says to stop. Says whether it reached the end.
     fn walk(&self, list: usize, mut visit: impl FnMut(&Row) -> bool) -> bool {
         let (world, (terms, query)) = (self.world, &self.lists[list]);
@@ -295,6 +312,7 @@ impl Run<'_> {
         let cell_count = terms.len() + 1 + [0, 7, 100][self.luck.below(3)];
         let (start, count, way) = (terms.as_ptr(), terms.len(), self.luck.below(3));
         let by_span = way == 2;
+        let by_key = (way == 0 && self.luck.percent(50)).then(|| self.rows_by_key(terms, keep));
         let status = self.short_of_memory(|| match way {
             0 => c!(tsr_cursor_first_batch(&mut cursor, world, start, count, keep, batch)),
             1 => c!(tsr_query_first_batch(*query, &mut cursor, keep, batch)),
@@ -306,6 +324,13 @@ impl Run<'_> {
         assert!([TSR_OK, TSR_DONE].contains(&status));
         let of_batch = || c!(((*batch).spans, (*batch).span_count));
         let (mut spans, mut span_count) = if by_span { (std::ptr::null(), 0) } else { of_batch() };
+        if let Some(Some(rows)) = by_key {
+            self.reach("a key");
+            let given: Vec<_> = (0..span_count).map(|at| c!(*spans.add(at))).collect();
+            assert_eq!((status, rows), (TSR_DONE, span_rows(&given, &valued)));
+        } else if way == 0 && status == TSR_DONE {
+            ok!(tsr_view_bind_matches(world, start.cast(), start, count));
+        }
         let mut is_kept =
             span_count != 0 && spans.addr().wrapping_sub(batch.addr()) > size_of::<tsr_batch>();
         let mut has_more = status == TSR_OK;
@@ -453,7 +478,7 @@ fn expect(plan: Plan, usual_seeds: u64, situations: &[&str]) {
 fn loops_over_several_blocks_visit_what_a_plain_cursor_does() {
     let spans =
         ["a kept run", "a kept dense span", "a kept list", "kept rows", "kept rows of one block"];
-    let others = ["a refusal", "a row anew", "a row gone", "a parent's value"];
+    let others = ["a key", "a refusal", "a row anew", "a row gone", "a parent's value"];
     expect(SEVERAL_BLOCKS, 24, &[&spans[..], &others].concat());
 }
 
