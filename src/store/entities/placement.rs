@@ -236,7 +236,7 @@ impl Entities {
     /// Brings a free index of one of `owner`'s blocks to life.
     #[inline(always)]
     fn fill(&mut self, owner: KindId, index: usize) -> Entity {
-        self.try_fill(owner, index / PAGE, index).expect("the block exists")
+        self.try_fill(owner, index / PAGE, |_| Some(index % PAGE)).expect("the block exists")
     }
 
     /// As `take` of a ready vacancy of the kind's, if one is found at once and `accepts` its block and
@@ -265,27 +265,38 @@ impl Entities {
         (number, word): (usize, usize),
         mut accepts: impl FnMut(usize, usize) -> bool,
     ) -> Option<Entity> {
-        let free = NonZeroU64::new(!self.blocks.get(number)?.taken.0[word])?;
-        let offset = word * 64 + free.trailing_zeros() as usize;
-        // Nothing may fail once `accepts` has agreed.
-        if number >= self.views.len() || !accepts(number, offset) {
-            return None;
-        }
-        self.try_fill(kind, number, number * PAGE + offset)
+        self.try_fill(
+            kind,
+            number,
+            #[inline(always)]
+            |taken| {
+                let free = NonZeroU64::new(!taken.0[word])?;
+                let offset = word * 64 + free.trailing_zeros() as usize;
+                accepts(number, offset).then_some(offset)
+            },
+        )
     }
 
-    /// As `fill`, with the number of the index's block. It gives nothing if there is no such block.
+    /// As `fill`, if there is such a block and `choose` gives an offset in it that is not taken. Nothing
+    /// fails after that.
     #[inline(always)]
-    fn try_fill(&mut self, owner: KindId, number: usize, index: usize) -> Option<Entity> {
+    fn try_fill(
+        &mut self,
+        owner: KindId,
+        number: usize,
+        choose: impl FnOnce(&Mask) -> Option<usize>,
+    ) -> Option<Entity> {
         let (block, view) = (self.blocks.get_mut(number)?, self.views.get_mut(number)?);
-        debug_assert!(!block.taken.has(index) && block.owner as usize == owner);
-        block.taken.set(index);
+        let offset = choose(&block.taken)?;
+        debug_assert!(!block.taken.has(offset) && block.owner as usize == owner);
+        block.taken.set(offset);
         block.in_use += 1;
-        let is_due = block.in_use == ADOPTABLE_AT + 1 || block.taken.0[index / 64 % 4] == u64::MAX;
-        Mask::set_in(&mut view.alive, index);
+        let is_due = block.in_use == ADOPTABLE_AT + 1 || block.taken.0[offset / 64 % 4] == u64::MAX;
+        Mask::set_in(&mut view.alive, offset);
         self.alive += 1;
         // SAFETY: a block that has an owner has its 256 generations.
-        let made = Entity::new(index, unsafe { *view.generations.add(index % PAGE) });
+        let generation = unsafe { *view.generations.add(offset % PAGE) };
+        let made = Entity::new(number * PAGE + offset, generation);
         self.newest = made;
         if is_due {
             std::hint::cold_path();
