@@ -2604,8 +2604,8 @@ TSR_API tsr_status tsr_cursor_next_batch(struct tsr_cursor *cursor, struct tsr_b
 
 /**
  * Gets the next span, or returns `TSR_DONE`. It needs no batch: the span is one that the world has
- * kept, or else is no list and has its cells at `cells`. There must be more of those than terms, and
- * about a hundred make scattered matches fast.
+ * kept, or else lies at `cells`, where a list has its offsets first. There must be more of those than
+ * terms, and about a hundred make scattered matches fast.
  */
 TSR_API
 tsr_status tsr_cursor_next_span(struct tsr_cursor *cursor,

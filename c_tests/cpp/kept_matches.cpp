@@ -1,4 +1,5 @@
 // The matches that a world keeps, and range-for over them.
+#include <iterator>
 #include <set>
 #include <vector>
 
@@ -94,6 +95,35 @@ TEST(a_span_needs_more_cells_than_there_are_terms) {
     CHECK(tsr_cursor_next_span(&cursor, &span, cells, 2) == TSR_ERR_INVALID_ARGUMENT);
     CHECK(tsr_cursor_next_span(&cursor, &span, cells, 3) == TSR_OK && span.cells == cells);
     CHECK(span.shape == TSR_SPAN_ROWS && span.count == 1 && cells[0].entity == matches[0].bits());
+}
+
+TEST(scattered_matches_are_a_list_if_the_cells_have_room_for_any) {
+    struct Small {
+        int number;
+    };
+    World world;
+    Entities all(256);
+    CHECK(world.create(all.data(), all.size()));
+    for (const Entity entity : all) {
+        CHECK(world.emplace<Lead>(entity, 0) && world.emplace<Small>(entity, 0));
+    }
+    for (std::size_t at = 0; at < all.size(); at += 16) {
+        CHECK(world.remove<Small>(all[at]));
+    }
+    const auto query = world.query<Lead, Small>();
+    tsr_cell cells[40];
+    for (std::size_t room = 3; room <= std::size(cells); ++room) {
+        tsr_cursor cursor;
+        tsr_span span;
+        CHECK(tsr_query_begin(query.native(), &cursor) == TSR_OK);
+        CHECK(tsr_cursor_next_span(&cursor, &span, cells, room) == TSR_OK);
+        CHECK(span.shape == (room < 35 ? TSR_SPAN_ROWS : TSR_SPAN_LIST));
+        if (span.shape == TSR_SPAN_LIST) {
+            CHECK(span.count == 240 && static_cast<const void*>(span.offsets) == cells);
+            CHECK(span.offsets[0] == 1 && span.offsets[15] == 17 && span.offsets[239] == 255);
+            CHECK(static_cast<Small*>(span.cells[1].value) + 17 == world.get<Small>(all[17]));
+        }
+    }
 }
 
 TEST(range_for_gives_null_for_a_missing_optional_value) {

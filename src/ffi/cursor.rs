@@ -307,8 +307,8 @@ pub unsafe extern "C" fn tsr_cursor_next_batch(
 }
 
 /// Gets the next span, or returns `TSR_DONE`. It needs no batch: the span is one that the world has
-/// kept, or else is no list and has its cells at `cells`. There must be more of those than terms, and
-/// about a hundred make scattered matches fast.
+/// kept, or else lies at `cells`, where a list has its offsets first. There must be more of those than
+/// terms, and about a hundred make scattered matches fast.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_cursor_next_span(
     cursor: *mut tsr_cursor,

@@ -20,7 +20,7 @@ const SPANS: usize = 64;
 const CELLS: usize = 1024;
 /// Runs beat a list of offsets from this average length up.
 const WORTHWHILE_RUN: usize = 24;
-const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
+pub(super) const LIST_CELLS: usize = size_of::<OffsetRoom>() / size_of::<Cell>();
 /// How many matches a new block span can gain, at the least, before it must move.
 const SPARE_MATCHES: usize = 3;
 

@@ -4,7 +4,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::batch::Writer;
+use super::batch::{LIST_CELLS, Writer};
 use super::{Batch, Cell, Loan, Matcher, Progress, Span, Term};
 use super::{SPAN_DENSE, SPAN_LIST, SPAN_RUN};
 use crate::base::{Error, Result, require};
@@ -131,7 +131,7 @@ impl Walk {
         Matcher::new(store, terms)?.fill(&mut self.progress, out)
     }
 
-    /// The next span. If that is not a kept one it is no list, and `cells` are its own.
+    /// The next span. If that is not a kept one, it lies at the start of `cells`.
     ///
     /// # Safety
     /// The world has not changed since the last step.
@@ -147,7 +147,10 @@ impl Walk {
             // SAFETY: both outlive the writer, and the span is written if it has any.
             unsafe {
                 let mut out = Writer::over(&raw mut span, cells);
-                out.whole_from = usize::MAX;
+                // Rows can be cut to fit, and a list cannot.
+                if cells.len() < LIST_CELLS + terms.len() {
+                    out.whole_from = usize::MAX;
+                }
                 return self.fill(store, terms, &mut out).map(|()| span[0].assume_init());
             }
         }

@@ -388,7 +388,10 @@ impl Run<'_> {
             }
             assert_eq!(status, TSR_OK);
             (spans, span_count) = if by_span { (&raw const span, 1) } else { of_batch() };
-            is_kept = by_span && span.cells != cells.as_ptr();
+            is_kept = by_span && !(cells.as_ptr()..=cells.as_ptr_range().end).contains(&span.cells);
+            if by_span && !is_kept && span.shape == TSR_SPAN_LIST {
+                self.reach("a list in the caller's cells");
+            }
         }
     }
 
@@ -479,7 +482,7 @@ fn loops_over_several_blocks_visit_what_a_plain_cursor_does() {
     let spans =
         ["a kept run", "a kept dense span", "a kept list", "kept rows", "kept rows of one block"];
     let others = ["a key", "a refusal", "a row anew", "a row gone", "a parent's value"];
-    expect(SEVERAL_BLOCKS, 24, &[&spans[..], &others].concat());
+    expect(SEVERAL_BLOCKS, 24, &[&spans[..], &others, &["a list in the caller's cells"]].concat());
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <tuple>
 #include <utility>
@@ -28,7 +29,7 @@ struct RunOffsets {
 };
 TESSERA_PER_MODULE inline constexpr RunOffsets runOffsets{};
 
-/// Room for rows that the world does not keep.
+/// Room for the rows or the offsets of a span that the world does not keep.
 struct OwnCells {
     static constexpr std::size_t count = 96;
     tsr_cell at[count];
@@ -86,6 +87,13 @@ protected:
 private:
     static constexpr std::size_t width = sizeof...(K) + 1;
 
+#ifdef __clang__
+    // Clang keeps the whole iterator in memory if any member is read at a variable place.
+    using Readable = const OwnCells;
+#else
+    using Readable = const OwnCells&;
+#endif
+
     // The library works on copies of the cursor, so that the compiler can keep the iterator in
     // registers.
 
@@ -99,6 +107,7 @@ private:
         if (tsr_cursor_resume(&cursor, atIndex(index_)) != TSR_OK) {
             tsr_cursor_rewind(&cursor, atIndex(index_));
             offsetAt_ = -1;
+            row_ = rowsEnd_;
             listedAt_ = listedCount_;
         }
         cursor_ = cursor;
@@ -107,7 +116,13 @@ private:
     TESSERA_INLINE void moveOn() noexcept {
         while (!TESSERA_LIKELY(++offsetAt_ != 0)) {
             offsetAt_ = -1;
-            if (TESSERA_LIKELY(listedAt_ != listedCount_)) {
+            if (TESSERA_LIKELY(row_ != rowsEnd_)) {
+                readRow(row_);
+                row_ += width;
+                isOver_ = false;
+                return;
+            }
+            if (listedAt_ != listedCount_) {
                 readListed(listedAt_++);
                 isOver_ = false;
                 return;
@@ -123,12 +138,15 @@ private:
             index_ = entity_.index();
             upcoming_ = entityAt(offsetsEnd_[offsetAt_]);
         } else {
-            const std::uint32_t offset = offsetsEnd_[offsetAt_];
-            entity_ = entityAt(offset);
-            index_ = first_ + offset;
-            ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
+            readAt(offsetsEnd_[offsetAt_]);
         }
         isOver_ = false;
+    }
+
+    TESSERA_INLINE void readAt(std::uint32_t offset) noexcept {
+        entity_ = entityAt(offset);
+        index_ = first_ + offset;
+        ((values_[K] = advance<Values>(arrays_[K], offset)), ...);
     }
 
     TESSERA_INLINE Entity entityAt(std::uint32_t offset) const noexcept {
@@ -144,6 +162,17 @@ private:
         if (status != TSR_OK) {
             return false;
         }
+        const bool isOfRows = span.shape == TSR_SPAN_ROWS;
+        const bool isOwn =
+            isOfRows ? span.cells == own.at : static_cast<const void*>(span.offsets) == own.at;
+        if (isOwn) {
+            own_ = own;
+            span.offsets = nullptr;
+        } else if (isOfRows) {
+            row_ = span.cells;
+            rowsEnd_ = row_ + span.count * width;
+            return true;
+        }
         const std::uint8_t* offsets = span.shape == TSR_SPAN_RUN ? runOffsets.at : span.offsets;
         const std::size_t offsetCount = offsets != nullptr ? span.count : 0;
         offsetsEnd_ = offsets + offsetCount;
@@ -156,35 +185,42 @@ private:
         listedAt_ = 0;
         listedCount_ = span.count - steps;
         entities_ = span.entities;
-        rows_ = span.cells;
-        if (span.shape != TSR_SPAN_ROWS) {
+        if (!isOfRows) {
             ((arrays_[K] = span.cells[K].value), ...);
-        } else if (span.cells == own.at) {
-            own_ = own;
-            rows_ = nullptr;
         }
         return true;
+    }
+
+    TESSERA_INLINE void readRow(const tsr_cell* row) noexcept {
+        entity_ = Entity(row->entity);
+        index_ = entity_.index();
+        ((values_[K] = row[1 + K].value), ...);
+    }
+
+    /// It must be given each place in turn, from zero, and so reads `own_` once for each cell.
+    TESSERA_INLINE std::uint8_t ownOffset(std::size_t at) noexcept {
+        std::uint8_t offsets[sizeof(tsr_cell)];
+        if (!TESSERA_LIKELY(at % sizeof offsets != 0)) {
+            Readable own = own_;
+            offsetCell_ = own.at[at / sizeof offsets].entity;
+        }
+        std::memcpy(offsets, &offsetCell_, sizeof offsets);
+        return offsets[at % sizeof offsets];
     }
 
     TESSERA_INLINE void readListed(std::size_t at) noexcept {
         if (EntitiesOnly && upcoming_) {
             entity_ = upcoming_;
-        } else if (!TESSERA_LIKELY(rows_ != nullptr)) {
-#ifdef __clang__
-            // Clang keeps the whole iterator in memory if any member is read at a variable place.
-            const OwnCells own = own_;
-#else
-            const OwnCells& own = own_;
-#endif
-            entity_ = Entity(own.at[at * width].entity);
-            ((values_[K] = own.at[at * width + 1 + K].value), ...);
-        } else if (TESSERA_LIKELY(entities_ == nullptr)) {
-            const tsr_cell* row = rows_ + at * width;
-            entity_ = Entity(row->entity);
-            ((values_[K] = row[1 + K].value), ...);
-        } else {
+        } else if (entities_ != nullptr) {
             entity_ = Entity(entities_[at]);
             ((values_[K] = advance<Values>(arrays_[K], at)), ...);
+        } else if (generations_ != nullptr) {
+            readAt(ownOffset(at));
+            return;
+        } else {
+            Readable own = own_;
+            entity_ = Entity(own.at[at * width].entity);
+            ((values_[K] = own.at[at * width + 1 + K].value), ...);
         }
         index_ = entity_.index();
     }
@@ -203,10 +239,12 @@ private:
     const std::uint8_t* offsetsEnd_ = nullptr;
     const std::uint32_t* generations_ = nullptr;
     std::uint32_t first_ = 0;
-    // In a span of rows or a dense one: the place of the next entity, and their number.
+    // In kept rows: those that are left.
+    const tsr_cell* row_ = nullptr;
+    const tsr_cell* rowsEnd_ = nullptr;
+    // In a dense span, or one that lies in `own_`: the place of the next entity, and their number.
     std::size_t listedAt_ = 0;
     std::size_t listedCount_ = 0;
-    const tsr_cell* rows_ = nullptr;
     const tsr_entity* entities_ = nullptr;
     Entity entity_;
     Entity upcoming_;
@@ -216,6 +254,8 @@ private:
     void* arrays_[width] = {};
     void* values_[width] = {};
     OwnCells own_;
+    // The cell of `own_` that has the latest offset.
+    std::uint64_t offsetCell_ = 0;
 };
 
 /// A `MatchIterator` that consumes the changes of each entity that it has given, when it moves on
