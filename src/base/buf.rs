@@ -1,6 +1,7 @@
 //! A growable array whose every allocation can fail.
 
 use std::alloc::Layout;
+use std::num::NonZero;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 use std::slice;
@@ -26,12 +27,15 @@ impl<T> Buf<T> {
     const FIRST_CAPACITY: usize = if size_of::<T>() <= 16 { 32 / size_of::<T>() } else { 1 };
 
     pub(crate) fn new(heap: &Heap) -> Self {
-        let start = Self::layout(0).dangling_ptr().cast();
+        let start = NonNull::without_provenance(const { NonZero::new(Self::ALIGN).unwrap() });
         Self { start, len: 0, capacity: 0, heap: heap.clone() }
     }
 
-    fn layout(capacity: usize) -> Layout {
-        array_layout(size_of::<T>(), Self::ALIGN, capacity).expect("the capacity was allocated")
+    /// A check here would put a way to panic in each of the library's many drops.
+    #[inline]
+    fn layout(&self) -> Layout {
+        // SAFETY: the capacity is zero, or `set_capacity` has made this layout with a check.
+        unsafe { Layout::from_size_align_unchecked(self.allocated_bytes(), Self::ALIGN) }
     }
 
     #[inline]
@@ -81,7 +85,7 @@ impl<T> Buf<T> {
     fn set_capacity(&mut self, capacity: usize) -> Result {
         assert!(capacity >= self.len);
         let new = array_layout(size_of::<T>(), Self::ALIGN, capacity)?;
-        let (old, kept) = (Self::layout(self.capacity), self.len * size_of::<T>());
+        let (old, kept) = (self.layout(), self.len * size_of::<T>());
         // SAFETY: `start` was allocated with `old`, and `len` items fit in both capacities.
         self.start = unsafe { self.heap.reallocate(self.start.cast(), old, new, kept) }?.cast();
         self.capacity = capacity;
@@ -275,6 +279,6 @@ impl<T> Drop for Buf<T> {
         }
         self.clear();
         // SAFETY: allocated from this heap with this layout, or empty.
-        unsafe { self.heap.deallocate(self.start.cast(), Self::layout(self.capacity)) }
+        unsafe { self.heap.deallocate(self.start.cast(), self.layout()) }
     }
 }
