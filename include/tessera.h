@@ -2616,7 +2616,7 @@ tsr_status tsr_cursor_next_span(struct tsr_cursor *cursor,
 /**
  * After the visit of `last` has changed the world, returns `TSR_OK` if the rest of what the last
  * step handed out is still good, and updates `seen`. Otherwise it returns `TSR_ERR_STALE`. Changes
- * to that entity alone, or to other types alone, usually leave it good.
+ * to that entity alone, to one that cannot match, or to other types alone, usually leave it good.
  */
 TSR_API tsr_status tsr_cursor_resume(struct tsr_cursor *cursor, tsr_entity last);
 

@@ -103,6 +103,37 @@ TEST(a_cursor_resumes_after_changes_to_the_visited_entity_or_to_other_types) {
     CHECK(resumes(&loop));
 }
 
+/* A loop over both types, of which the first and the fourth entity have the second. */
+static void open_narrow_loop(Loop* loop, tsr_term* terms) {
+    open_loop(loop, TSR_LAYOUT_INDEXED);
+    OK(tsr_world_add(loop->world, loop->at[3], loop->other, &(int){0}, NULL));
+    terms[0] = loop->term;
+    terms[1] = (tsr_term){loop->other, 0};
+    tsr_batch batch;
+    OK(tsr_cursor_begin(&loop->cursor, loop->world, terms, 2));
+    OK(tsr_cursor_next_batch(&loop->cursor, &batch));
+}
+
+TEST(a_cursor_resumes_after_changes_to_an_entity_that_has_lacked_a_required_type_throughout) {
+    Loop loop;
+    tsr_term terms[2];
+    open_narrow_loop(&loop, terms);
+    OK(tsr_world_destroy(loop.world, loop.at[5]));
+    CHECK(resumes(&loop));
+
+    open_narrow_loop(&loop, terms);
+    OK(tsr_world_remove(loop.world, loop.at[3], loop.other));
+    CHECK(!resumes(&loop));
+
+    open_narrow_loop(&loop, terms);
+    OK(tsr_world_add(loop.world, loop.at[5], loop.other, &(int){0}, NULL));
+    CHECK(!resumes(&loop));
+
+    open_narrow_loop(&loop, terms);
+    OK(tsr_world_remove(loop.world, loop.at[3], loop.term.type_id));
+    CHECK(!resumes(&loop));
+}
+
 TEST(a_cursor_is_stale_after_changes_ahead_or_moves) {
     Loop loop;
     open_loop(&loop, TSR_LAYOUT_INDEXED);

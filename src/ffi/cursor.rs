@@ -329,7 +329,7 @@ pub unsafe extern "C" fn tsr_cursor_next_span(
 
 /// After the visit of `last` has changed the world, returns `TSR_OK` if the rest of what the last
 /// step handed out is still good, and updates `seen`. Otherwise it returns `TSR_ERR_STALE`. Changes
-/// to that entity alone, or to other types alone, usually leave it good.
+/// to that entity alone, to one that cannot match, or to other types alone, usually leave it good.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_cursor_resume(
     cursor: *mut tsr_cursor,

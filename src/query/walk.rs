@@ -8,7 +8,7 @@ use super::batch::{LIST_CELLS, Writer};
 use super::{Batch, Cell, Loan, Matcher, Progress, Span, Term};
 use super::{SPAN_DENSE, SPAN_LIST, SPAN_RUN};
 use crate::base::{Error, Result, require};
-use crate::store::{Entity, Store};
+use crate::store::{Column, Entity, Store};
 
 /// It belongs to the caller. All zeros is a valid one. Every step is given the same terms.
 #[derive(Clone, Copy)]
@@ -73,10 +73,17 @@ impl Walk {
         };
         let is_unchanged =
             |term: &Term| store.find_column(term.type_id).is_none_or(|it| it.changed_at() <= seen);
+        // An entity that has lacked a required type all along was no match, and is none now.
+        let is_ruled_out = |index: usize| {
+            let lacks = |it: &Column| it.changed_at() <= seen && !it.is_live(index);
+            terms()
+                .iter()
+                .any(|it| it.is_required() && store.find_column(it.type_id).is_some_and(lacks))
+        };
         let lacks_a_type = || terms().iter().any(|term| term.component().is_none());
         changes.are_specific(seen)
             && !(changes.may_have_new_types(seen) && lacks_a_type())
-            && (changes.only_index(seen).is_some_and(is_behind)
+            && (changes.only_index(seen).is_some_and(|it| is_behind(it) || is_ruled_out(it))
                 || terms().iter().all(is_unchanged) && terms().iter().any(|term| term.is_required()))
             // SAFETY: a shrink is not a specific change.
             && unsafe { self.loan.pin() }
