@@ -116,7 +116,8 @@ impl Matcher<'_> {
         (word, blocks): Blocks,
         mut candidates: u64,
     ) -> u64 {
-        let (columns, progress) = (self.plain_columns::<N>(), Progress::by_index(self.store));
+        let (columns, progress) = (self.value_columns::<N>(), Progress::by_index(self.store));
+        let is_plain = self.is_plain::<N>();
         // A copy stays in registers.
         let (mut ahead, mut updated) = (BlockSpans { ahead: std::mem::take(&mut spans.ahead) }, 0);
         prefetch_pages(columns, (word, blocks));
@@ -126,7 +127,7 @@ impl Matcher<'_> {
             // Most often, each candidate has one span.
             if let Some(span) = ahead.find(block, passed.count_ones() as usize) {
                 let pages = open_pages(columns, block);
-                let mask = self.matches_among(pages, block, &progress);
+                let mask = self.matches_among((pages, is_plain), block, &progress);
                 let outcome = self.update_block_span((columns, pages), span, (block, mask));
                 updated |= u64::from(outcome.is_some()) << bit;
             }

@@ -5,7 +5,7 @@
 use super::block_spans::BlockSpans;
 use super::blocks::{Blocks, Out};
 use super::late_rows::LateRows;
-use super::{Matcher, Progress, Term};
+use super::{Matcher, Progress};
 use crate::store::Store;
 
 /// The code for one matcher. It may need processor features that this one has.
@@ -17,7 +17,7 @@ pub(super) struct BlockWriter {
 }
 
 impl BlockWriter {
-    /// `N` is the number of terms if they are all plain, and else zero.
+    /// `N` is as in `blocks`.
     #[inline(always)]
     fn for_this_processor<const N: usize>(store: &Store) -> Self {
         #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
@@ -107,17 +107,14 @@ impl BlockWriter {
 }
 
 impl Matcher<'_> {
-    /// Most loops are a few plain terms. With their number known, the work on them unrolls.
+    /// Most loops take a few values, none of them optional. With their number known, the work on them unrolls.
     #[inline(always)]
     pub(super) fn block_writer(&self) -> BlockWriter {
-        let is_plain = |term: &Term| {
-            term.is_plain() && term.component().is_some_and(|id| !self.store.has_disabled(id))
-        };
-        let are_plain = self.terms.iter().all(is_plain);
-        match self.terms.len() {
-            1 if are_plain => BlockWriter::for_this_processor::<1>(self.store),
-            2 if are_plain => BlockWriter::for_this_processor::<2>(self.store),
-            3 if are_plain => BlockWriter::for_this_processor::<3>(self.store),
+        let are_sure = self.value_terms().all(|it| it.is_required() && it.component().is_some());
+        match self.value_count {
+            1 if are_sure => BlockWriter::for_this_processor::<1>(self.store),
+            2 if are_sure => BlockWriter::for_this_processor::<2>(self.store),
+            3 if are_sure => BlockWriter::for_this_processor::<3>(self.store),
             _ => BlockWriter::for_this_processor::<0>(self.store),
         }
     }

@@ -1,6 +1,6 @@
 //! Writing the matches of whole blocks, each in the shape that suits it.
 //!
-//! `N` is the number of terms if they are all plain, and else zero.
+//! `N` is the number of terms that have a value if those are all required, and else zero.
 
 #![allow(unsafe_code, reason = "batches hold raw pointers to values")]
 
@@ -11,7 +11,7 @@ use std::ptr;
 use super::batch::Writer;
 use super::late_rows::LateRows;
 use super::offsets::{OffsetRoom, expand};
-use super::{Cell, Matcher, Progress};
+use super::{Cell, Matcher, Progress, Term};
 use crate::base::{Mask, PAGE, ones, prefetch};
 use crate::store::{Column, Page, Reader};
 
@@ -36,8 +36,18 @@ struct Share {
 
 impl<'a> Matcher<'a> {
     #[inline(always)]
-    pub(super) fn plain_columns<const N: usize>(&self) -> [&'a Column; N] {
-        from_fn(|position| self.store.column(self.terms[position].type_id))
+    pub(super) fn value_columns<const N: usize>(&self) -> [&'a Column; N] {
+        let terms = self.terms.try_into().unwrap_or_else(|_| {
+            let mut terms = self.value_terms();
+            from_fn(|_| terms.next().expect("so many have a value"))
+        });
+        terms.map(|term: Term| self.store.column(term.type_id))
+    }
+
+    /// Whether all its terms are those `N`, and their pages alone say what each finds.
+    #[inline(always)]
+    pub(super) fn is_plain<const N: usize>(&self) -> bool {
+        N != 0 && self.terms.len() == N && !self.terms[..N].iter().any(|&it| self.skips_some(it))
     }
 
     #[inline(always)]
@@ -48,10 +58,10 @@ impl<'a> Matcher<'a> {
         (word, blocks): Blocks,
         finish: impl Fn(&Self, &mut LateRows),
     ) -> Option<usize> {
-        let columns = self.plain_columns::<N>();
+        let (columns, is_plain) = (self.value_columns::<N>(), self.is_plain::<N>());
         let mut readers = [None; N];
         prefetch_pages(columns, (word, blocks));
-        if self.reads_changes {
+        if is_plain && self.reads_changes {
             readers = from_fn(|position| self.reader_of(self.terms[position]));
         }
         for block in ones(blocks).map(|bit| word * 64 + bit) {
@@ -59,7 +69,7 @@ impl<'a> Matcher<'a> {
                 return Some(block * PAGE);
             }
             let pages = open_pages(columns, block);
-            let mut mask = self.matches_among(pages, block, progress);
+            let mut mask = self.matches_among((pages, is_plain), block, progress);
             if N != 0 && self.reads_changes {
                 let unread = |mask, it: &Reader| it.unread_among(self.store, block, mask);
                 mask = readers.into_iter().flatten().fold(mask, unread);
@@ -76,15 +86,15 @@ impl<'a> Matcher<'a> {
         None
     }
 
-    /// As `matches_in`, which plain terms can tell from their pages. Those leave their readers to the caller.
+    /// As `matches_in`. Where `is_plain` has said yes, it asks only the pages, and leaves the readers to the caller.
     #[inline(always)]
     pub(super) fn matches_among<const N: usize>(
         &self,
-        pages: [&Page; N],
+        (pages, is_plain): ([&Page; N], bool),
         block: usize,
         progress: &Progress,
     ) -> Mask {
-        if N == 0 {
+        if !is_plain {
             return self.matches_in(block, progress);
         }
         let live = pages.iter().fold(Mask::FULL, |mask, page| mask & page.live());
@@ -181,7 +191,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// As `is_arrayed`, which plain terms can tell from their pages.
+    /// As `is_arrayed`, which required terms can tell from their pages.
     #[inline(always)]
     pub(super) fn has_arrays<const N: usize>(
         &self,

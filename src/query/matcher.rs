@@ -101,7 +101,7 @@ impl<'a> Matcher<'a> {
 
     /// Whether the term's type, which exists, has components that are absent to it.
     #[inline(always)]
-    fn skips_some(&self, term: Term) -> bool {
+    pub(super) fn skips_some(&self, term: Term) -> bool {
         self.store.has_disabled(term.type_id) && !term.counts_disabled()
     }
 

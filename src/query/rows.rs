@@ -94,7 +94,7 @@ impl Matcher<'_> {
 
     #[inline(always)]
     pub(super) fn write_late_rows<const N: usize>(&self, late: &mut LateRows) {
-        let columns = self.plain_columns::<N>();
+        let columns = self.value_columns::<N>();
         late.write(
             self.row_width::<N>(),
             #[inline(always)]
@@ -114,9 +114,15 @@ impl Matcher<'_> {
         )
     }
 
+    /// Those of a match.
     #[inline(always)]
     pub(super) fn write_values(&self, index: usize, cells: &mut [MaybeUninit<Cell>]) {
-        for (cell, value) in cells.iter_mut().zip(self.values_at(index)) {
+        for (cell, term) in cells.iter_mut().zip(self.value_terms()) {
+            let value = if term.is_required() {
+                self.store.column(term.type_id).value(index)
+            } else {
+                self.value_at(term, index)
+            };
             cell.write(Cell { value: value.cast() });
         }
     }

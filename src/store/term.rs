@@ -62,12 +62,6 @@ impl Term {
         flags.intersects(TermFlags::CHANGED | TermFlags::ADDED).then_some(interest)
     }
 
-    /// Whether it has no flag, other than one that asks for changes or adds.
-    #[inline(always)]
-    pub(crate) fn is_plain(self) -> bool {
-        (self.with_reader(0).flags() - (TermFlags::CHANGED | TermFlags::ADDED)).is_empty()
-    }
-
     /// Zero if it has none.
     #[inline(always)]
     pub(crate) fn reader(self) -> ReaderId {

@@ -21,7 +21,7 @@ const TYPE_COUNT: tsr_type = 7;
 const PACKED: [tsr_type; 2] = [3, 7];
 
 /// Ids are the catalog's numbers. No list has type 6.
-const TERM_LISTS: [&[(tsr_type, u32)]; 9] = [
+const TERM_LISTS: [&[(tsr_type, u32)]; 10] = [
     &[(1, 0)],
     &[(2, 0), (1, 0)],
     &[(2, 0), (5, TSR_TERM_OPTIONAL), (4, TSR_TERM_WITHOUT)],
@@ -30,6 +30,7 @@ const TERM_LISTS: [&[(tsr_type, u32)]; 9] = [
     &[(1, 0), (2, 0), (3, 0)],
     &[(7, 0), (2, TSR_TERM_OPTIONAL)],
     &[(5, 0)],
+    &[(2, 0), (4, TSR_TERM_WITHOUT), (5, TSR_TERM_NO_VALUE), (1, 0)],
     &[(1, TSR_TERM_OPTIONAL), (2, TSR_TERM_WITHOUT)],
 ];
 
