@@ -40,6 +40,7 @@ std::vector<Row> mainRows() {
         {"main", "frame-scattered", "Frame, scattered", "entity", {{bestPeer, 2}}},
         {"main", "create", "Create, then add two", "entity", {{bestPeer, 3}, {"EnTT registry", 1.8}}},
         {"main", "get", "Get, random order", "get", {{bestPeer, 3}}},
+        {"main", "get-rare", "Get a type that 3% have, random order", "get", {{bestPeer, 0}, {"EnTT registry", 0}}},
         {"main", "add-remove", "Add one, remove one, random order", "pair", {{bestPeer, 2.5}}},
         {"main", "add-remove-new", "Add and remove a type that is new to the world", "pair", {{"EnTT registry", 1.2}}},
         {"main", "add-remove-rare", "Add and remove a type that only eight have", "pair", {{"EnTT registry", 0}}},

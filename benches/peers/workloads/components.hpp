@@ -106,4 +106,8 @@ BENCH_INLINE std::uint32_t sample(const Position& p) {
     return static_cast<std::uint32_t>(static_cast<int>(p.x));
 }
 
+BENCH_INLINE std::uint32_t sample(const Light& light) {
+    return static_cast<std::uint32_t>(static_cast<int>(light.range));
+}
+
 } // namespace bench

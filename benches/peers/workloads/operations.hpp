@@ -31,7 +31,7 @@ public:
     }
 };
 
-// Reads a Position for each of `keys`, through `Reader::read`.
+// Reads a component for each of `keys`, through `Reader::read`.
 template <class Reader, class Key>
 class RandomReadTrial : public Trial {
 public:
@@ -75,6 +75,31 @@ public:
 
     const Position& read(typename World::Entity entity) {
         return population.world.template read<Position>(entity);
+    }
+
+private:
+    Population<World> population;
+};
+
+// Reads the Light of one entity in 32, at random.
+template <class World>
+class RareGetTrial : public RandomReadTrial<RareGetTrial<World>, typename World::Entity> {
+public:
+    explicit RareGetTrial(std::size_t size)
+        : RareGetTrial::RandomReadTrial(size), population(size) {
+        population.template fill<Build::Spawned>();
+        std::vector<Slot> owners = shuffledSlots(size);
+        owners.resize(1 + size / 32);
+        for (const Slot slot : owners) {
+            population.world.add(population.handles[slot], Light::of(slot));
+        }
+        for (const std::uint32_t turn : Random(9).draws(size, owners.size())) {
+            this->keys.push_back(population.handles[owners[turn]]);
+        }
+    }
+
+    const Light& read(typename World::Entity entity) {
+        return population.world.template read<Light>(entity);
     }
 
 private:
@@ -161,6 +186,7 @@ template <class World>
 void enterOperations(Contestant who) {
     enter<CreateTrial<World>>("create", who);
     enter<GetTrial<World>>("get", who);
+    enter<RareGetTrial<World>>("get-rare", who);
     enter<AddRemoveTrial<World, false>>("add-remove", who);
     enter<AddRemoveTrial<World, true>>("add-remove-new", who);
     enter<PassOnTrial<World>>("add-remove-rare", who);
