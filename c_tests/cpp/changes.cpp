@@ -329,6 +329,35 @@ TEST(which_marks_ahead_a_loop_sees_does_not_depend_on_the_layout) {
     }
 }
 
+TEST(which_marks_ahead_a_loop_sees_does_not_depend_on_whether_a_packed_array_has_to_grow) {
+    using Packed = Plain<Layout::Packed>;
+    const auto visits = [](bool isFull, std::size_t target) {
+        World world;
+        const Entities all = spawnMany<Score>(world, 8);
+        for (std::size_t at = 0; at < 6; ++at) {
+            CHECK(world.emplace<Marker>(all[at]));
+        }
+        CHECK(world.emplace<Packed>(all[6], 0) && world.emplace<Packed>(all[5], 0));
+        CHECK(world.remove<Packed>(all[5]) && (!isFull || world.shrink()));
+        auto changed = world.query<Changed<Score>, tessera::With<Marker>>();
+        changed.each([](Score& /*score*/) {});
+        CHECK(world.markChanged<Score>(all[0]) && world.markChanged<Score>(all[5]));
+        Entities seen;
+        changed.each([&](Entity entity, Score& /*score*/) {
+            seen.push_back(entity);
+            if (entity == all[0]) {
+                CHECK(world.markChanged<Score>(all[2]) && world.remove<Score>(all[target]));
+                CHECK(world.emplace<Packed>(all[target], 0));
+            }
+        });
+        return seen;
+    };
+    // A loop could go on after changes to the entity visited, or to one that cannot match.
+    for (const std::size_t target : {0U, 7U}) {
+        CHECK(visits(false, target) == visits(true, target));
+    }
+}
+
 TEST(clearing_a_type_in_a_loop_over_changes_does_not_show_its_layout) {
     const auto visits = [](auto value, std::size_t holders) {
         using T = decltype(value);

@@ -285,6 +285,9 @@ impl StoreAccess<'_> {
             if self.column(id).packed.is_full() {
                 let old = self.column_mut(id).packed.grow();
                 self.move_values_from(id, old);
+            } else if self.has_readers() {
+                // A loop over changes sees more marks if it matches again, which spare room must not decide.
+                self.changes.note();
             }
             let (moved, ticket) = self.column_mut(id).append_packed(entity);
             self.relocate(id, moved);

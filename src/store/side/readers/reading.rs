@@ -51,6 +51,11 @@ impl Reader {
 }
 
 impl Store {
+    #[inline(always)]
+    pub(in crate::store) fn has_readers(&self) -> bool {
+        !self.side.readers.all.is_empty()
+    }
+
     /// The reader of a type's adds or changes: that one, or its stand-in for a child type.
     #[inline(always)]
     pub(crate) fn reader_for(&self, number: ReaderId, id: TypeId) -> Option<(ReaderId, &Reader)> {
