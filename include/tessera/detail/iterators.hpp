@@ -202,7 +202,7 @@ private:
         std::uint8_t offsets[sizeof(tsr_cell)];
         if (!TESSERA_LIKELY(at % sizeof offsets != 0)) {
             Readable own = own_;
-            offsetCell_ = own.at[at / sizeof offsets].entity;
+            offsetCell_ = own.at[at / sizeof offsets];
         }
         std::memcpy(offsets, &offsetCell_, sizeof offsets);
         return offsets[at % sizeof offsets];
@@ -234,7 +234,8 @@ private:
                    : static_cast<unsigned char*>(array) + by * sizeof(typename Value::Component);
     }
 
-    // In a run or a list: the place in its offsets, counted from their end. Otherwise it is -1.
+    // In a run or a kept list: the place in its offsets, counted from their end. Otherwise it is
+    // -1.
     std::ptrdiff_t offsetAt_ = -1;
     const std::uint8_t* offsetsEnd_ = nullptr;
     const std::uint32_t* generations_ = nullptr;
@@ -255,7 +256,7 @@ private:
     void* values_[width] = {};
     OwnCells own_;
     // The cell of `own_` that has the latest offset.
-    std::uint64_t offsetCell_ = 0;
+    tsr_cell offsetCell_{};
 };
 
 /// A `MatchIterator` that consumes the changes of each entity that it has given, when it moves on
