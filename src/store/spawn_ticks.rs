@@ -1,6 +1,8 @@
 //! When each entity was created, so that a loop can tell newcomers without writing anything.
 
-use crate::base::{Boxed, Buf, Heap, Mask, PAGE, Result};
+use std::ptr::NonNull;
+
+use crate::base::{Boxed, Buf, Heap, Mask, PAGE, Result, prefetch};
 
 #[derive(Default)]
 struct BlockTicks {
@@ -18,14 +20,14 @@ impl BlockTicks {
         u64::from(half(&self.upper)) << 32 | u64::from(half(&self.lower))
     }
 
-    /// The offsets whose tick is later than `time`.
+    /// The offsets whose tick is later than `time`, as that of `newest` is known to be.
     #[inline(never)]
-    fn after(&self, time: u64) -> Mask {
+    fn after(&self, time: u64, newest: Option<usize>) -> Mask {
         // In this form, a compiler compares several at once.
         let bits_of = |ticks: &[u32; 32], time: u32| {
             (0..32).fold(0u32, |bits, at| bits | u32::from(ticks[at] > time) << at)
         };
-        let mut mask = Mask::EMPTY;
+        let mut mask = newest.map_or(Mask::EMPTY, Mask::of);
         if let (Some(lower), None, Ok(time)) = (&self.lower, &self.upper, u32::try_from(time)) {
             for (half, ticks) in lower.as_chunks().0.iter().enumerate() {
                 mask.0[half / 2] |= u64::from(bits_of(ticks, time)) << (half % 2 * 32);
@@ -40,12 +42,15 @@ impl BlockTicks {
 /// The clock never goes back, so a tick left from before a load or a restore is just old.
 pub(crate) struct SpawnTicks {
     clock: u64,
+    /// Invariant: it is in the `lower` of one of `blocks`, and is due to get the clock's lower half. That
+    /// waits for the next tick, since a write to a cold line would hold up all that follow it.
+    unwritten: Option<NonNull<u32>>,
     blocks: Buf<BlockTicks>,
 }
 
 impl SpawnTicks {
     pub(super) fn new(heap: &Heap) -> Self {
-        Self { clock: 0, blocks: Buf::new(heap) }
+        Self { clock: 0, unwritten: None, blocks: Buf::new(heap) }
     }
 
     #[inline]
@@ -95,9 +100,28 @@ impl SpawnTicks {
         let Some(BlockTicks { latest, lower: Some(lower), .. }) = self.blocks.get_mut(block) else {
             return false;
         };
-        self.clock += 1;
-        (*latest, lower[offset % PAGE]) = (self.clock, self.clock as u32);
+        let place = lower.as_ptr().cast::<u32>().wrapping_add(offset % PAGE);
+        prefetch(place.cast());
+        *latest = self.clock + 1;
+        self.catch_up();
+        (self.clock, self.unwritten) = (self.clock + 1, NonNull::new(place));
         true
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self) {
+        if let Some(place) = self.unwritten.take() {
+            // SAFETY: the invariant, and `self` is exclusive.
+            unsafe { place.write(self.clock as u32) };
+        }
+    }
+
+    /// The offset of the latest tick, if that is in this block and is not written yet.
+    #[inline(always)]
+    fn unwritten_in(&self, ticks: &BlockTicks) -> Option<usize> {
+        let bytes =
+            self.unwritten?.addr().get().wrapping_sub(ticks.lower.as_ref()?.as_ptr().addr());
+        Some(bytes / size_of::<u32>()).filter(|&offset| offset < PAGE)
     }
 
     #[inline(always)]
@@ -118,7 +142,9 @@ impl SpawnTicks {
     #[inline(always)]
     pub(crate) fn is_newer(&self, index: usize, time: u64) -> bool {
         self.clock != time
-            && self.ticks_if_newer(index / PAGE, time).is_some_and(|it| it.at(index) > time)
+            && self.ticks_if_newer(index / PAGE, time).is_some_and(|it| {
+                self.unwritten_in(it) == Some(index % PAGE) || it.at(index) > time
+            })
     }
 
     /// `mask` without the entities created after `time`.
@@ -127,12 +153,13 @@ impl SpawnTicks {
         if self.clock != time
             && let Some(ticks) = self.ticks_if_newer(block, time)
         {
-            mask = mask & !ticks.after(time);
+            mask = mask & !ticks.after(time, self.unwritten_in(ticks));
         }
         mask
     }
 
     pub(super) fn shrink(&mut self, has_entities: impl Fn(usize) -> bool) {
+        self.catch_up();
         for (number, block) in self.blocks.iter_mut().enumerate() {
             if !has_entities(number) {
                 *block = BlockTicks::default();
@@ -155,6 +182,7 @@ mod tests {
         for (index, clock) in
             [0, 1 << 31, (1 << 32) - 2, (1 << 32) - 1, 5 << 32].into_iter().enumerate()
         {
+            ticks.catch_up();
             ticks.clock = clock;
             times.push(ticks.now());
             ticks.prepare(0, 1).unwrap();
@@ -173,6 +201,25 @@ mod tests {
         assert!(!ticks.try_record(0, 9) && ticks.prepare(0, 1).is_ok());
         ticks.record(9);
         assert!(ticks.is_newer(9, 5 << 32));
+    }
+
+    #[test]
+    fn the_latest_tick_counts_before_it_is_written_and_outlasts_a_shrink() {
+        let mut ticks = SpawnTicks::new(&Heap::default());
+        let newer = |ticks: &SpawnTicks, time| {
+            let one_by_one = Vec::from_iter((0..3 * PAGE).filter(|&at| ticks.is_newer(at, time)));
+            let in_block = |block| (!ticks.without_newer(block, Mask::FULL, time)).indices(block);
+            assert_eq!(one_by_one, Vec::from_iter((0..3).flat_map(in_block)));
+            one_by_one
+        };
+        for index in [3, 2 * PAGE + 5, PAGE - 1] {
+            ticks.prepare(index / PAGE, 1).unwrap();
+            ticks.record(index);
+            assert_eq!(newer(&ticks, ticks.now() - 1), [index]);
+        }
+        assert_eq!(newer(&ticks, 0), [3, PAGE - 1, 2 * PAGE + 5]);
+        ticks.shrink(|block| block == 0);
+        assert_eq!((newer(&ticks, 2), newer(&ticks, 3)), (vec![PAGE - 1], vec![]));
     }
 
     #[test]
