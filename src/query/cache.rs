@@ -314,12 +314,13 @@ impl Cache {
         }
         // SAFETY: the lock was just taken.
         let usage = unsafe { &mut *self.usage.get() };
-        let mut trees = usage.trees.take().unwrap_or_else(|| Trees::new(store.heap()));
+        let trees = usage.trees.get_or_insert_with(|| Trees::new(store.heap()));
         usage.bytes -= trees.allocated_bytes();
         let rows = trees.rows(matcher);
         if rows.is_ok() && usage.bytes + trees.allocated_bytes() <= limit_for(store) {
             usage.bytes += trees.allocated_bytes();
-            usage.trees = Some(trees);
+        } else {
+            usage.trees = None;
         }
         self.unlock();
         rows

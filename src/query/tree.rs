@@ -75,37 +75,37 @@ impl Trees {
     pub(super) fn rows(&mut self, matcher: &Matcher) -> Result<Rows> {
         let (Matcher { store, terms, .. }, heap) = (*matcher, matcher.store.heap());
         let found = self.kept.iter().position(|it| Term::are_same(&it.terms, terms));
-        let mut last = found.map(|position| self.kept.remove(position));
-        let is_current = |it: &mut KeptRows| {
+        let is_current = |it: &KeptRows| {
             it.links_version == store.links_version() && matcher.is_unchanged_since(it.matched_at)
         };
-        let kept = match last.take_if(is_current) {
-            Some(kept) => kept,
-            None => {
-                self.update_order(store)?;
-                let last = last.filter(|it| it.rows.is_unique());
-                let holds = |it: &&KeptRows| {
-                    it.links_version == store.links_version()
-                        && !it.was_newest_linked
-                        && matcher.is_unedited_since(it.matched_at)
-                };
-                let holding = last.as_ref().filter(holds).map(|it| it.linked);
-                let (terms, mut rows) = match last {
-                    Some(last) => (last.terms, last.rows),
-                    None => (Buf::from_slice(heap, terms)?, Shared::new(heap, Buf::new(heap))?),
-                };
-                let cells = rows.get_mut().expect("no loop has these");
-                let linked = matcher.write_tree(&self.order, cells, holding)?;
-                let newest = store.latest_changes().newest();
-                KeptRows {
-                    terms,
-                    rows,
-                    linked,
-                    matched_at: store.changes(),
-                    was_newest_linked: store.linked_in(newest / PAGE).has(newest),
-                    links_version: store.links_version(),
-                }
-            }
+        if let Some(position) = found.filter(|&position| is_current(&self.kept[position])) {
+            let rows = self.kept[position].rows.clone();
+            (position + 1..self.kept.len()).for_each(|at| self.kept.swap(at - 1, at));
+            return Ok(rows);
+        }
+        let last = found.map(|position| self.kept.remove(position));
+        self.update_order(store)?;
+        let last = last.filter(|it| it.rows.is_unique());
+        let holds = |it: &&KeptRows| {
+            it.links_version == store.links_version()
+                && !it.was_newest_linked
+                && matcher.is_unedited_since(it.matched_at)
+        };
+        let holding = last.as_ref().filter(holds).map(|it| it.linked);
+        let (terms, mut rows) = match last {
+            Some(last) => (last.terms, last.rows),
+            None => (Buf::from_slice(heap, terms)?, Shared::new(heap, Buf::new(heap))?),
+        };
+        let cells = rows.get_mut().expect("no loop has these");
+        let linked = matcher.write_tree(&self.order, cells, holding)?;
+        let newest = store.latest_changes().newest();
+        let kept = KeptRows {
+            terms,
+            rows,
+            linked,
+            matched_at: store.changes(),
+            was_newest_linked: store.linked_in(newest / PAGE).has(newest),
+            links_version: store.links_version(),
         };
         if self.kept.len() == MAX_KEPT {
             self.kept.remove(0);
