@@ -178,15 +178,15 @@ impl Slot<'_> {
 }
 
 impl Store {
-    /// Nothing if there is no such type, or the index's page is closed.
+    /// Nothing if there is no such type, or the index's page is closed or, for a leaf, not plain.
     #[inline(always)]
-    pub(super) fn find_slot(&mut self, id: TypeId, index: usize) -> Option<Slot<'_>> {
+    fn find_slot(&mut self, id: TypeId, index: usize, reach: Reach) -> Option<Slot<'_>> {
         let Self { columns, changes, pending, entities, directory, .. } = self;
-        let place = columns.get_mut(id.wrapping_sub(1) as usize)?.place(index)?;
+        let place = columns.get_mut(id.wrapping_sub(1) as usize)?.place_within(index, reach)?;
         Some(Slot { place, changes, pending, entities, directory })
     }
 
-    /// As `find_slot`, with `flags` ruled out. For a leaf so are `more`, and any page that is not plain.
+    /// As `find_slot`, with `flags` ruled out. For a leaf so are `more`.
     #[inline(always)]
     pub(super) fn slot_within(
         &mut self,
@@ -197,8 +197,8 @@ impl Store {
         let flags = if reach == Reach::Leaf { flags | more } else { flags };
         // First, so that a type which is refused spends nothing on finding its page.
         self.find_column(id).filter(|column| !column.flags.intersects(flags))?;
-        let mut slot = self.find_slot(id, index)?;
-        (slot.rule_out(flags) && (reach == Reach::Usual || slot.is_plain())).then_some(slot)
+        let mut slot = self.find_slot(id, index, reach)?;
+        slot.rule_out(flags).then_some(slot)
     }
 
     /// As `slot`, without the search.
@@ -221,7 +221,7 @@ impl Store {
     /// The slot of an index whose page is open.
     #[inline(always)]
     pub(super) fn slot(&mut self, id: TypeId, index: usize) -> Slot<'_> {
-        self.find_slot(id, index).expect("the page is open")
+        self.find_slot(id, index, Reach::Usual).expect("the page is open")
     }
 
     /// Gives a living entity a slot if that is all there is to it: nothing is pending, the type is
@@ -244,7 +244,7 @@ impl Store {
         }
         let ruled_out = (Flags::UNUSUAL | refused, cleanup);
         let mut slot = self.slot_within((id, entity.index()), reach, ruled_out)?;
-        if slot.is_live() || !slot.has_room() {
+        if !slot.can_be_set() || !slot.has_room() {
             return None;
         }
         let value = slot.occupy(claim);
@@ -293,7 +293,7 @@ impl Store {
         expected: bool,
         claim: Option<Claim>,
     ) -> Result<*mut u8> {
-        if let Some(mut slot) = self.find_slot(id, index)
+        if let Some(mut slot) = self.find_slot(id, index, Reach::Usual)
             && slot.rule_out(Flags::UNUSUAL)
             && slot.has_room()
         {
@@ -382,7 +382,7 @@ impl Store {
     /// Holds the slot that the caller has reserved for an entity, alive or not. Says whether there is one.
     #[inline(always)]
     pub(crate) fn take_reservation(&mut self, id: TypeId, entity: Entity) -> bool {
-        let Some(mut slot) = self.find_slot(id, entity.index()) else { return false };
+        let Some(mut slot) = self.find_slot(id, entity.index(), Reach::Usual) else { return false };
         let is_reserved = slot.claims(Claim::Reserved).has(entity.index())
             && (slot.entities.is_newest_or_alive(entity)
                 || slot.entities.occupant(entity.index()) == entity);

@@ -163,6 +163,12 @@ impl PageTable {
         is_open.then(|| self.record_address(block))
     }
 
+    /// The same if its page is plain and in use, which the closed one is not.
+    #[inline(always)]
+    pub(super) fn find_plain(&self, block: usize) -> Option<*mut PageRecord> {
+        self.record(block)?.page.is_plain_and_used().then(|| self.record_address(block))
+    }
+
     /// An open record, its block's stamp, and the summary.
     ///
     /// # Safety

@@ -6,7 +6,7 @@ use super::page::THIN_SLOTS;
 use super::page_table::{PageRecord, Summary};
 use super::{Column, Flags};
 use crate::base::{Mask, PAGE, ValueOps};
-use crate::store::{Entity, Page, Tickets};
+use crate::store::{Entity, Page, Reach, Tickets};
 
 /// Who is working on a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,9 +47,22 @@ impl Column {
     /// Nothing if the index's page is closed.
     #[inline(always)]
     pub(in crate::store) fn place(&mut self, index: usize) -> Option<Place<'_>> {
-        let record = self.pages.find_open(index / PAGE)?;
+        self.place_within(index, Reach::Usual)
+    }
+
+    /// For a leaf, nothing too unless the page is plain.
+    #[inline(always)]
+    pub(in crate::store) fn place_within(
+        &mut self,
+        index: usize,
+        reach: Reach,
+    ) -> Option<Place<'_>> {
+        let record = match reach {
+            Reach::Leaf => self.pages.find_plain(index / PAGE)?,
+            Reach::Usual => self.pages.find_open(index / PAGE)?,
+        };
         // SAFETY: it was just found.
-        Some(unsafe { self.place_at(record, index) })
+        Some(Place { known_plain: reach == Reach::Leaf, ..unsafe { self.place_at(record, index) } })
     }
 
     /// # Safety
@@ -114,6 +127,13 @@ impl Place<'_> {
     #[inline(always)]
     pub(in crate::store) fn is_live(&self) -> bool {
         self.page().is_live(self.index)
+    }
+
+    /// Whether `set_live(true)` may follow. In this form the two share their work, and a register.
+    #[inline(always)]
+    pub(in crate::store) fn can_be_set(&self) -> bool {
+        let word = self.page().live[self.index / 64 % 4];
+        word ^ 1 << (self.index % 64) > word
     }
 
     #[inline(always)]
