@@ -969,6 +969,24 @@ typedef struct tsr_packed_arrays {
 } tsr_packed_arrays;
 
 /**
+ * A place for a value, its ticket, and the status of the call that gave them.
+ */
+typedef struct tsr_ticket_slot {
+    /**
+     * Null after a refusal.
+     */
+    void *value;
+    /**
+     * Zero after a refusal.
+     */
+    uint32_t ticket;
+    /**
+     * That of the call.
+     */
+    tsr_status status;
+} tsr_ticket_slot;
+
+/**
  * Bytes, which may be any, and which no zero byte need follow.
  */
 typedef struct tsr_text {
@@ -2962,6 +2980,14 @@ tsr_status tsr_manager_add_unset(struct tsr_manager *manager,
                                  void **value);
 
 /**
+ * As `tsr_world_add_unset_slot`.
+ */
+TSR_API
+struct tsr_slot tsr_manager_add_unset_slot(struct tsr_manager *manager,
+                                           size_t id,
+                                           size_t type_index);
+
+/**
  * As `tsr_world_reserve`.
  */
 TSR_API
@@ -3282,6 +3308,12 @@ TSR_API
 tsr_status tsr_registry_store_unset(struct tsr_registry *registry,
                                     size_t *ticket,
                                     void **value);
+
+/**
+ * As `tsr_registry_store_unset`, and a little faster, since most platforms return this in registers.
+ */
+TSR_API
+struct tsr_ticket_slot tsr_registry_store_unset_slot(struct tsr_registry *registry);
 
 /**
  * Takes a ticket that is not valid yet. Build a value in its slot and commit, or cancel.

@@ -72,6 +72,7 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_manager_entity_count(manager, &size) == refusal);
     CHECK(tsr_manager_add(manager, id, type_index, &number) == refusal);
     CHECK(tsr_manager_add_unset(manager, id, type_index, &pointer) == refusal);
+    CHECK(status_without_value(tsr_manager_add_unset_slot(manager, id, type_index)) == refusal);
     CHECK(tsr_manager_add_reserve(manager, id, type_index, &pointer) == refusal);
     CHECK(tsr_manager_add_commit(manager, id, type_index) == refusal);
     CHECK(tsr_manager_add_cancel(manager, id, type_index) == refusal);
@@ -108,6 +109,8 @@ static void pass_bad_handles(void* bad, tsr_status refusal) {
     CHECK(tsr_registry_reserve(registry, 1) == refusal);
     CHECK(tsr_registry_store(registry, &number, &size) == refusal);
     CHECK(tsr_registry_store_unset(registry, &size, &pointer) == refusal);
+    const tsr_ticket_slot stored = tsr_registry_store_unset_slot(registry);
+    CHECK(stored.status == refusal && stored.value == NULL && stored.ticket == 0);
     CHECK(tsr_registry_store_reserve(registry, &size, &pointer) == refusal);
     CHECK(tsr_registry_store_commit(registry, ticket) == refusal);
     CHECK(tsr_registry_store_cancel(registry, ticket) == refusal);

@@ -73,6 +73,7 @@ static void pass_a_stale_id_and_ticket(void) {
     STALE(tsr_manager_destroy(manager, id));
     STALE(tsr_manager_add(manager, id, type_index, &number));
     STALE(tsr_manager_add_unset(manager, id, type_index, &pointer));
+    STALE(status_without_value(tsr_manager_add_unset_slot(manager, id, type_index)));
     STALE(tsr_manager_add_reserve(manager, id, type_index, &pointer));
     STALE(tsr_manager_remove(manager, id, type_index));
     STALE(tsr_manager_has(manager, id, type_index, &flag));
@@ -161,6 +162,7 @@ static void pass_an_unknown_type(void) {
     UNKNOWN(tsr_world_type_info(world, type, &info));
     UNKNOWN(tsr_manager_add(manager, id, type_index, &number));
     UNKNOWN(tsr_manager_add_unset(manager, id, type_index, &pointer));
+    UNKNOWN(status_without_value(tsr_manager_add_unset_slot(manager, id, type_index)));
     UNKNOWN(tsr_manager_add_reserve(manager, id, type_index, &pointer));
     UNKNOWN(tsr_manager_add_commit(manager, id, type_index));
     UNKNOWN(tsr_manager_add_cancel(manager, id, type_index));

@@ -263,11 +263,12 @@ private:
     TESSERA_PER_BUILD void add(EntityID id, Arg&& value) {
         constexpr size_t index = indexOf<T>();
         constexpr const char* call = "EntityManager::addComponent";
-        void* slot = nullptr;
         if constexpr (tessera::detail::storesAsBytes<T, Arg>) {
-            check(tsr_manager_add_unset(handle_, id, index, &slot), call, id, nameOf<T>());
-            ::new (slot) T(std::forward<Arg>(value));
+            const tsr_slot slot = tsr_manager_add_unset_slot(handle_, id, index);
+            check(static_cast<tsr_status>(slot.status), call, id, nameOf<T>());
+            ::new (slot.value) T(std::forward<Arg>(value));
         } else {
+            void* slot = nullptr;
             check(tsr_manager_add_reserve(handle_, id, index, &slot), call, id, nameOf<T>());
             tessera::detail::OnFailure undo([&] { tsr_manager_add_cancel(handle_, id, index); });
             ::new (slot) T(std::forward<Arg>(value));

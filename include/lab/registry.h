@@ -112,19 +112,21 @@ private:
     template <class Arg>
     TESSERA_PER_BUILD size_t put(Arg&& value) {
         tsr_registry* registry = handle();
-        size_t ticket = 0;
-        void* slot = nullptr;
         if constexpr (tessera::detail::storesAsBytes<T, Arg>) {
-            check(tsr_registry_store_unset(registry, &ticket, &slot), "Registry::store", 0);
-            ::new (slot) T(std::forward<Arg>(value));
+            const tsr_ticket_slot slot = tsr_registry_store_unset_slot(registry);
+            check(slot.status, "Registry::store", 0);
+            ::new (slot.value) T(std::forward<Arg>(value));
+            return slot.ticket;
         } else {
+            size_t ticket = 0;
+            void* slot = nullptr;
             check(tsr_registry_store_reserve(registry, &ticket, &slot), "Registry::store", 0);
             tessera::detail::OnFailure undo([&] { tsr_registry_store_cancel(registry, ticket); });
             ::new (slot) T(std::forward<Arg>(value));
             undo.dismiss();
             check(tsr_registry_store_commit(registry, ticket), "Registry::store", ticket);
+            return ticket;
         }
-        return ticket;
     }
 };
 

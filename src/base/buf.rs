@@ -189,9 +189,9 @@ impl<T> Buf<T> {
     #[inline(never)]
     fn append_until(&mut self, len: usize, mut make: impl FnMut() -> T) -> Result {
         self.reserve(len - self.len)?;
-        while self.len < len {
-            self.push_reserved(make());
-        }
+        // SAFETY: each slot is inside the allocation and holds no item.
+        (self.len..len).for_each(|position| unsafe { self.start.add(position).write(make()) });
+        self.len = len;
         Ok(())
     }
 }

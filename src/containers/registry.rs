@@ -82,6 +82,12 @@ impl Registry {
         if self.is_plain { self.tickets.issue() } else { None }
     }
 
+    /// As `remove`, if that takes no call. Says whether it did. It cannot panic.
+    #[inline(always)]
+    pub(crate) fn remove_as_leaf(&mut self, ticket: usize) -> bool {
+        self.is_plain && self.tickets.revoke(ticket)
+    }
+
     #[inline]
     pub(crate) fn begin_store(&mut self) -> Result<(usize, *mut u8)> {
         // The next ticket is no higher than this.

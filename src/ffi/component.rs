@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::boundary::{answer_as_leaf_or, change, change_into, inspect_into, leaf_or, returning};
+use super::boundary::{change, inspect_into, leaf_or};
 use super::pointers::put;
-use super::{TSR_OK, tsr_entity, tsr_status, tsr_type, tsr_world};
+use super::slot::{slot_as_leaf_or, slot_into};
+use super::{tsr_entity, tsr_slot, tsr_status, tsr_type, tsr_world};
 use crate::base::Result;
 use crate::edit::{Editor, State, Target};
 use crate::store::{Claim, Entity, Original, Reach};
@@ -83,15 +84,6 @@ pub unsafe extern "C" fn tsr_world_set(
     }
 }
 
-/// A place for a value, and the status of the call that gave it.
-#[repr(C)]
-pub struct tsr_slot {
-    /// Null after a refusal.
-    pub value: *mut c_void,
-    /// A `tsr_status`, as wide as a register.
-    pub status: isize,
-}
-
 /// # Safety
 /// As for `change`. Unless it `RESERVES`, the value is written before the next call.
 #[inline(always)]
@@ -103,45 +95,11 @@ unsafe fn occupy<const RESERVES: bool>(
     let claim = || RESERVES.then_some(Claim::Reserved);
     // SAFETY: the caller's promise.
     unsafe {
-        answer_as_leaf_or(
-            (world, entity, id, ()),
+        slot_as_leaf_or(
+            (world, entity, id),
             #[inline(always)]
-            |world| {
-                let found = world.store().occupy_at_once(Entity(entity), id, claim(), Reach::Leaf);
-                found.map(|value| tsr_slot { value: value.cast(), status: TSR_OK as isize })
-            },
-            move |world, entity, id, ()| {
-                let mut value = ptr::null_mut();
-                let status = change_into(world, &raw mut value, |world| {
-                    world.occupy(Entity(entity), id, claim())
-                });
-                tsr_slot { value: value.cast(), status: status as isize }
-            },
-        )
-    }
-}
-
-/// As `occupy`, with an out-parameter.
-///
-/// # Safety
-/// As for that, and for `returning`.
-#[inline(always)]
-unsafe fn occupy_into<const RESERVES: bool>(
-    world: *mut tsr_world,
-    entity: tsr_entity,
-    id: tsr_type,
-    out: *mut *mut c_void,
-) -> tsr_status {
-    // SAFETY: the caller's promise.
-    unsafe {
-        returning(
-            out,
-            #[inline(always)]
-            |out| {
-                let slot = occupy::<RESERVES>(world, entity, id);
-                *out = slot.value;
-                slot.status as tsr_status
-            },
+            |world| world.store().occupy_at_once(Entity(entity), id, claim(), Reach::Leaf),
+            move |world, entity, id| world.occupy(Entity(entity), id, claim()),
         )
     }
 }
@@ -157,7 +115,7 @@ pub unsafe extern "C" fn tsr_world_add_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { occupy_into::<false>(world, entity, type_id, value) }
+    unsafe { slot_into(value, || occupy::<false>(world, entity, type_id)) }
 }
 
 /// As `tsr_world_add_unset`, and a little faster, since most platforms return this in registers.
@@ -181,7 +139,7 @@ pub unsafe extern "C" fn tsr_world_reserve(
     slot: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { occupy_into::<true>(world, entity, type_id, slot) }
+    unsafe { slot_into(slot, || occupy::<true>(world, entity, type_id)) }
 }
 
 /// As `tsr_world_reserve`, and a little faster in the same way.

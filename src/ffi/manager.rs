@@ -4,8 +4,9 @@ use std::ffi::c_void;
 
 use super::boundary::{Handle, change, change_into, create, free, inspect_into, leaf_or};
 use super::pointers::{check_array, put, struct_size};
+use super::slot::{slot_as_leaf_or, slot_into};
 use super::{
-    container_heap, duplicate, explaining, tsr_container_options, tsr_copy_fn, tsr_error,
+    container_heap, duplicate, explaining, tsr_container_options, tsr_copy_fn, tsr_error, tsr_slot,
     tsr_status, tsr_type_desc, value_ops,
 };
 use crate::base::{Boxed, Error, ReentrancyCell};
@@ -155,14 +156,22 @@ pub unsafe extern "C" fn tsr_manager_add_unset(
     value: *mut *mut c_void,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
+    unsafe { slot_into(value, || tsr_manager_add_unset_slot(manager, id, type_index)) }
+}
+
+/// As `tsr_world_add_unset_slot`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_manager_add_unset_slot(
+    manager: *mut tsr_manager,
+    id: usize,
+    type_index: usize,
+) -> tsr_slot {
+    // SAFETY: the caller keeps the header's conventions.
     unsafe {
-        leaf_or(
-            (manager, id, type_index, value.cast::<*mut u8>()),
-            |it| {
-                !value.is_null()
-                    && it.add_as_leaf(id, type_index).map(|slot| put(value, slot.cast())).is_some()
-            },
-            |manager, id, of, value| change_into(manager, value, |it| it.add_unset(id, of)),
+        slot_as_leaf_or(
+            (manager, id, type_index),
+            |it| it.add_as_leaf(id, type_index),
+            |it, id, of| it.add_unset(id, of),
         )
     }
 }

@@ -3,11 +3,12 @@
 use std::ffi::c_void;
 
 use super::boundary::{
-    Handle, change, change_into, create, free, inspect_into, leaf_or, returning, with_handle,
+    Handle, answer_as_leaf_or, change, change_into, create, free, inspect_into, leaf_or, returning,
+    with_handle,
 };
 use super::pointers::put;
 use super::{
-    container_heap, explaining, tsr_container_options, tsr_copy_fn, tsr_error, tsr_status,
+    TSR_OK, container_heap, explaining, tsr_container_options, tsr_copy_fn, tsr_error, tsr_status,
     tsr_type_desc, value_ops,
 };
 use crate::base::Boxed;
@@ -162,6 +163,41 @@ pub unsafe extern "C" fn tsr_registry_store_unset(
     }
 }
 
+/// A place for a value, its ticket, and the status of the call that gave them.
+#[repr(C)]
+pub struct tsr_ticket_slot {
+    /// Null after a refusal.
+    pub value: *mut c_void,
+    /// Zero after a refusal.
+    pub ticket: u32,
+    /// That of the call.
+    pub status: tsr_status,
+}
+
+/// As `tsr_registry_store_unset`, and a little faster, since most platforms return this in registers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tsr_registry_store_unset_slot(
+    registry: *mut tsr_registry,
+) -> tsr_ticket_slot {
+    let answer = |(ticket, value): (usize, *mut u8), status| tsr_ticket_slot {
+        value: value.cast(),
+        ticket: ticket as u32,
+        status,
+    };
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        answer_as_leaf_or(
+            (registry, (), (), ()),
+            |registry| registry.store_as_leaf().map(|stored| answer(stored, TSR_OK)),
+            move |registry, (), (), ()| {
+                let mut stored = Default::default();
+                let status = change_into(registry, &raw mut stored, |it| it.store_unset());
+                answer(stored, status)
+            },
+        )
+    }
+}
+
 /// Takes a ticket that is not valid yet. Build a value in its slot and commit, or cancel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tsr_registry_store_reserve(
@@ -200,7 +236,13 @@ pub unsafe extern "C" fn tsr_registry_remove(
     ticket: usize,
 ) -> tsr_status {
     // SAFETY: the caller keeps the header's conventions.
-    unsafe { change(registry, |registry| registry.remove(ticket)) }
+    unsafe {
+        leaf_or(
+            (registry, ticket, (), ()),
+            |registry| registry.remove_as_leaf(ticket),
+            |registry, ticket, (), ()| change(registry, |registry| registry.remove(ticket)),
+        )
+    }
 }
 
 /// Gets a value's address, which is good until it is removed.

@@ -217,6 +217,18 @@ impl Tickets {
         Some((ticket, origin.wrapping_add(ticket * self.shape.size)))
     }
 
+    /// Undoes that for any ticket, if it is live. Says whether it was.
+    #[inline(always)]
+    pub(crate) fn revoke(&mut self, ticket: usize) -> bool {
+        // There is always room, and asking leaves no way to panic.
+        let is_due = self.is_live(ticket) && self.freed.len() < self.freed.capacity();
+        if is_due {
+            self.hide(ticket);
+            self.give_back(ticket);
+        }
+        is_due
+    }
+
     /// As `take`, but makes the room, tells the memory checker, and gives the slot too.
     #[inline(always)]
     pub(crate) fn acquire(&mut self) -> Result<(usize, *mut u8)> {

@@ -39,6 +39,10 @@ extern "C" fn relocate(to: *mut c_void, from: *mut c_void, count: usize, user: *
     ledger(user).relocate(KIND, to, from, count);
 }
 
+fn describe_plain() -> tsr_type_desc {
+    sized!(tsr_type_desc { size: KIND.size, alignment: KIND.alignment })
+}
+
 impl Bench {
     fn describe(&self) -> tsr_type_desc {
         sized!(tsr_type_desc {
@@ -118,16 +122,41 @@ fn status_if(done: bool, otherwise: tsr_status) -> tsr_status {
     if done { TSR_OK } else { otherwise }
 }
 
+/// By either of the two calls.
+fn store_unset(
+    registry: *mut tsr_registry,
+    in_registers: bool,
+) -> (tsr_status, (usize, *mut c_void)) {
+    if in_registers {
+        let slot = c!(tsr_registry_store_unset_slot(registry));
+        return (slot.status, (slot.ticket as usize, slot.value));
+    }
+    let mut ticket = 0;
+    let (status, slot) = try_get!(tsr_registry_store_unset(registry, &mut ticket));
+    (status, (ticket, slot))
+}
+
 #[test]
 fn a_registry_agrees_with_its_model() {
-    for seed in seeds(3) {
+    for (seed, kind) in seeds(3).flat_map(|seed| [(seed, KIND), (seed, PLAIN)]) {
         let (bench, random, mut model) = (Bench::default(), Random::new(seed), Numbered::default());
-        let (desc, options) = (bench.describe(), bench.options());
+        let desc = if kind.owning { bench.describe() } else { describe_plain() };
+        let options = bench.options();
         let mut registry = bench.make(|out| c!(tsr_registry_new(&desc, &options, out, null_mut())));
         for value in 0..3000 {
             let ticket = model.any(&random);
             match random.below(200) {
-                0..60 => {
+                action @ 0..30 => {
+                    let (status, (ticket, slot)) =
+                        bench.persist(|| store_unset(registry, action % 2 == 0));
+                    if kind.owning {
+                        assert_eq!((status, ticket, slot), (TSR_ERR_NEEDS_COMMIT, 0, null_mut()));
+                    } else {
+                        assert_eq!((status, ticket), (TSR_OK, model.insert(value)));
+                        kind.write(slot, value);
+                    }
+                }
+                30..60 => {
                     let source = Temporary::new(KIND, value);
                     let stored =
                         bench.persist(|| try_get!(tsr_registry_store(registry, source.as_ptr())));
@@ -140,7 +169,7 @@ fn a_registry_agrees_with_its_model() {
                     assert_eq!(ticket, model.insert(value));
                     assert_eq!(try_get!(tsr_registry_is_valid(registry, ticket)), (TSR_OK, false));
                     if action < 90 {
-                        bench.ledger.build(KIND, slot, value);
+                        bench.ledger.build(kind, slot, value);
                         ok!(tsr_registry_store_commit(registry, ticket));
                     } else {
                         model.remove(ticket);
@@ -163,10 +192,10 @@ fn a_registry_agrees_with_its_model() {
                 }
             }
             let expected = model.items.get(&ticket).copied().ok_or(TSR_ERR_STALE);
-            assert_eq!(bench.read(KIND, try_get!(tsr_registry_get(registry, ticket))), expected);
+            assert_eq!(bench.read(kind, try_get!(tsr_registry_get(registry, ticket))), expected);
             assert_eq!(try_get!(tsr_registry_next(registry, ticket)), model.next(ticket));
             assert_eq!(try_get!(tsr_registry_size(registry)), (TSR_OK, model.items.len()));
-            assert_eq!(bench.ledger.len(), model.items.len());
+            assert_eq!(bench.ledger.len(), if kind.owning { model.items.len() } else { 0 });
         }
         bench.without_allocating(|| ok!(tsr_registry_free(registry)));
         assert_eq!(bench.ledger.len(), 0);
@@ -212,8 +241,8 @@ fn a_manager_agrees_with_its_model() {
     for seed in seeds(2) {
         let (bench, random, mut model) = (Bench::default(), Random::new(seed), Manager::default());
         // Every other type is plain.
-        let plain = || sized!(tsr_type_desc { size: KIND.size, alignment: KIND.alignment });
-        let (types, options) = ([(); 10].map(|()| [bench.describe(), plain()]), bench.options());
+        let (types, options) =
+            ([(); 10].map(|()| [bench.describe(), describe_plain()]), bench.options());
         let types = types.as_flattened();
         let mut manager =
             bench.make(|out| c!(tsr_manager_new(types.as_ptr(), 20, &options, out, null_mut())));
