@@ -70,7 +70,7 @@ impl<'a> Matcher<'a> {
             }
             let pages = open_pages(columns, block);
             let mut mask = self.matches_among((pages, is_plain), block, progress);
-            if N != 0 && self.reads_changes {
+            if is_plain && self.reads_changes {
                 let unread = |mask, it: &Reader| it.unread_among(self.store, block, mask);
                 mask = readers.into_iter().flatten().fold(mask, unread);
             }

@@ -117,12 +117,7 @@ impl Matcher<'_> {
     /// Those of a match.
     #[inline(always)]
     pub(super) fn write_values(&self, index: usize, cells: &mut [MaybeUninit<Cell>]) {
-        for (cell, term) in cells.iter_mut().zip(self.value_terms()) {
-            let value = if term.is_required() {
-                self.store.column(term.type_id).value(index)
-            } else {
-                self.value_at(term, index)
-            };
+        for (cell, value) in cells.iter_mut().zip(self.values_at(index)) {
             cell.write(Cell { value: value.cast() });
         }
     }

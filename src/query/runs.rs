@@ -72,10 +72,16 @@ impl<'a> Matcher<'a> {
         })
     }
 
-    /// The first value of each term that has one, for a run or a row that starts at `index`.
+    /// The first value of each term that has one, for a run or a row that starts with the match at `index`.
     #[inline(always)]
     pub(crate) fn values_at(&self, index: usize) -> impl Iterator<Item = *mut u8> {
-        self.value_terms().map(move |term| self.value_at(term, index))
+        self.value_terms().map(
+            #[inline(always)]
+            move |term| match term.is_required() {
+                true => self.store.column(term.type_id).value(index),
+                false => self.value_at(term, index),
+            },
+        )
     }
 
     fn run_of_leading(

@@ -80,7 +80,7 @@ impl Trees {
         };
         if let Some(position) = found.filter(|&position| is_current(&self.kept[position])) {
             let rows = self.kept[position].rows.clone();
-            (position + 1..self.kept.len()).for_each(|at| self.kept.swap(at - 1, at));
+            self.kept[position..].rotate_left(1);
             return Ok(rows);
         }
         let last = found.map(|position| self.kept.remove(position));

@@ -71,11 +71,11 @@ impl Walk {
                 || index < last.index() && !self.progress.follows_array()
                 || store.spawn_ticks().is_newer(index, self.progress.began_at)
         };
-        let is_unchanged =
-            |term: &Term| store.find_column(term.type_id).is_none_or(|it| it.changed_at() <= seen);
+        let is_as_seen = |column: &Column| column.changed_at() <= seen;
+        let is_unchanged = |term: &Term| store.find_column(term.type_id).is_none_or(is_as_seen);
         // An entity that has lacked a required type all along was no match, and is none now.
         let is_ruled_out = |index: usize| {
-            let lacks = |it: &Column| it.changed_at() <= seen && !it.is_live(index);
+            let lacks = |it: &Column| is_as_seen(it) && !it.is_live(index);
             terms()
                 .iter()
                 .any(|it| it.is_required() && store.find_column(it.type_id).is_some_and(lacks))

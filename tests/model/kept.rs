@@ -133,6 +133,10 @@ fn valued(terms: &[tsr_term]) -> Vec<tsr_type> {
     terms.iter().filter(has_value).map(|term| term.type_id).collect()
 }
 
+fn copy_of(spans: *const tsr_span, count: usize) -> Vec<tsr_span> {
+    (0..count).map(|at| c!(*spans.add(at))).collect()
+}
+
 /// A loop that goes a run at a time, which never uses kept matches.
 struct Plain {
     cursor: tsr_cursor,
@@ -299,8 +303,7 @@ impl Run<'_> {
         let (world, key) = (self.world, terms.as_ptr().cast());
         let found = self.short_of_memory(|| get!(tsr_view_find_matches(world, key, keep)));
         let Published { spans, span_count, .. } = *c!(found.cast::<Published>().as_ref())?;
-        let spans: Vec<_> = (0..span_count).map(|at| c!(*spans.add(at))).collect();
-        Some(span_rows(&spans, &valued(terms)))
+        Some(span_rows(&copy_of(spans, span_count), &valued(terms)))
     }
 
     /// Loops as the C++ headers do, until `visit` says to stop. Says whether it reached the end.
@@ -327,8 +330,7 @@ impl Run<'_> {
         let (mut spans, mut span_count) = if by_span { (std::ptr::null(), 0) } else { of_batch() };
         if let Some(Some(rows)) = by_key {
             self.reach("a key");
-            let given: Vec<_> = (0..span_count).map(|at| c!(*spans.add(at))).collect();
-            assert_eq!((status, rows), (TSR_DONE, span_rows(&given, &valued)));
+            assert_eq!((status, rows), (TSR_DONE, span_rows(&copy_of(spans, span_count), &valued)));
         } else if way == 0 && status == TSR_DONE {
             ok!(tsr_view_bind_matches(world, start.cast(), start, count));
         }
@@ -482,8 +484,15 @@ fn expect(plan: Plan, usual_seeds: u64, situations: &[&str]) {
 fn loops_over_several_blocks_visit_what_a_plain_cursor_does() {
     let spans =
         ["a kept run", "a kept dense span", "a kept list", "kept rows", "kept rows of one block"];
-    let others = ["a key", "a refusal", "a row anew", "a row gone", "a parent's value"];
-    expect(SEVERAL_BLOCKS, 24, &[&spans[..], &others, &["a list in the caller's cells"]].concat());
+    let others = [
+        "a key",
+        "a refusal",
+        "a row anew",
+        "a row gone",
+        "a parent's value",
+        "a list in the caller's cells",
+    ];
+    expect(SEVERAL_BLOCKS, 24, &[&spans[..], &others].concat());
 }
 
 #[test]

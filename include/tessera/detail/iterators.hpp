@@ -218,6 +218,7 @@ private:
             readAt(ownOffset(at));
             return;
         } else {
+            // Not `readRow`: a pointer into the iterator would keep all of it in memory.
             Readable own = own_;
             entity_ = Entity(own.at[at * width].entity);
             ((values_[K] = own.at[at * width + 1 + K].value), ...);
@@ -234,8 +235,7 @@ private:
                    : static_cast<unsigned char*>(array) + by * sizeof(typename Value::Component);
     }
 
-    // In a run or a kept list: the place in its offsets, counted from their end. Otherwise it is
-    // -1.
+    // In a run or a kept list: the place in its offsets, counted from their end. Otherwise -1.
     std::ptrdiff_t offsetAt_ = -1;
     const std::uint8_t* offsetsEnd_ = nullptr;
     const std::uint32_t* generations_ = nullptr;
